@@ -1,0 +1,1 @@
+"""Airflow's scheduling model as a Kubernetes operator."""

@@ -1,0 +1,128 @@
+"""A DAG as the engine sees it: checked, with `defaultArgs` and every default applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal
+
+from tradewind.scheduling.dataset_trigger import DatasetTrigger
+from tradewind.scheduling.graph import Graph
+from tradewind.scheduling.retries import RetryPolicy
+from tradewind.scheduling.schedule import Schedule
+
+
+@dataclass(frozen=True, slots=True)
+class Bash:
+    script: str
+
+
+@dataclass(frozen=True, slots=True)
+class BashFrom:
+    config_map: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    command: tuple[str, ...]
+    args: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Empty:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class SendEmail:
+    to: tuple[str, ...]
+    subject: str
+    body: str
+
+
+Body = Bash | BashFrom | Container | Empty | SendEmail
+
+
+@dataclass(frozen=True, slots=True)
+class EmailAction:
+    to: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class WebhookAction:
+    url: str
+    format: Literal["json", "slack"] = "json"
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class TaskAction:
+    task_id: str  # a key of `Dag.action_tasks`
+
+
+Action = EmailAction | WebhookAction | TaskAction
+
+
+@dataclass(frozen=True, slots=True)
+class PodSettings:
+    image: str | None = None
+    resources: Mapping[str, Any] | None = None
+    service_account_name: str | None = None
+    run_as_user: int | None = None
+    overlay: Mapping[str, Any] | None = None  # shaped like a Pod; the task's container is named `main`
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Task:
+    id: str
+    body: Body
+    branch: bool = False
+    short_circuit: bool = False
+    ignore_downstream_trigger_rules: bool = True
+    retry: RetryPolicy = field(default_factory=RetryPolicy)
+    restartable: bool = False
+    skip_on_exit_codes: frozenset[int] = frozenset({99})
+    execution_timeout: timedelta | None = None
+    pending_timeout: timedelta = timedelta(minutes=10)
+    sla: timedelta | None = None
+    sla_from: Literal["scheduled", "runStart", "taskStart"] = "scheduled"
+    email: tuple[str, ...] = ()
+    email_on_failure: bool = True
+    email_on_retry: bool = True
+    on_execute: tuple[Action, ...] = ()
+    on_success: tuple[Action, ...] = ()
+    on_failure: tuple[Action, ...] = ()
+    on_retry: tuple[Action, ...] = ()
+    outlets: tuple[str, ...] = ()
+    inlets: tuple[str, ...] = ()
+    params: Mapping[str, Any] = field(default_factory=dict)  # the task's own, over the DAG's
+    env: Mapping[str, str] = field(default_factory=dict)
+    do_xcom_push: bool = True
+    pod: PodSettings = field(default_factory=PodSettings)
+    owner: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Dag:
+    dag_id: str
+    version: str  # a hash of `source`
+    source: bytes  # the spec as canonical JSON, from which `restore_dag` makes this again
+    timezone: str
+    schedule: Schedule
+    datasets: DatasetTrigger | None
+    graph: Graph
+    tasks: Mapping[str, Task]
+    action_tasks: Mapping[str, Task]  # bodies under `on...`, with ids such as `load:onFailure:0` and `:onSuccess:1`
+    params: Mapping[str, Any]
+    params_schema: Mapping[str, Any] | None
+    macros: Mapping[str, Any]
+    max_active_runs: int
+    max_active_tasks: int
+    dagrun_timeout: timedelta | None
+    paused: bool
+    on_success: tuple[Action, ...]
+    on_failure: tuple[Action, ...]
+    on_sla_miss: tuple[Action, ...]
+    owner: str | None
+    tags: tuple[str, ...]
+    sends_mail: bool

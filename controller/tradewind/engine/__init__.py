@@ -1,0 +1,1 @@
+"""The event loop: gather, decide, commit, act."""

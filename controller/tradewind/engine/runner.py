@@ -1,0 +1,136 @@
+"""The edge between the engine and whatever runs attempts: Pods on a cluster, child processes on a laptop."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol
+
+from tradewind.definition.model import PodSettings
+from tradewind.templating.outputs import Text
+
+# Kubernetes keeps this much of a termination message. Processes get the same, so a DAG behaves alike in both places.
+RESULT_LIMIT = 4096
+LAST_LINE_LIMIT = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """One attempt, rendered. `name` is unique, derives from the attempt, and is a valid Pod name."""
+
+    name: str
+    namespace: str
+    dag_id: str
+    run_id: str
+    task_id: str
+    try_number: int
+    script: Text | None  # for a shell; without one, `command` and `args` run
+    command: Sequence[Text]
+    args: Sequence[Text]
+    env: Mapping[str, Text]
+    pod: PodSettings
+    wants_result: bool
+    secrets: tuple[str, ...] = field(repr=False)  # longest first
+
+
+@dataclass(frozen=True, slots=True)
+class OpenAttempt:
+    """An attempt that an earlier controller left unfinished, or finished but with its log incomplete."""
+
+    name: str
+    namespace: str
+    created: bool  # it was seen to exist, so it must never be created again
+    ended: bool  # its result is stored already
+    log_cursor: str | None
+    secrets: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Created:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """The attempt cannot start for now."""
+
+    name: str
+    message: str
+    blameless: bool = False  # a full quota: running out of `pendingTimeout` spends no retry
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    name: str
+    at: datetime
+
+
+class Ending(StrEnum):
+    EXITED = "exited"  # it ran, and `exit_code` decides
+    REFUSED = "refused"  # it can never start as written
+    DISRUPTED = "disrupted"  # evicted, deleted, lost, or stopped at the engine's request
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    text: str = field(repr=False)
+    last_line: bool = False  # taken from a script's output, not written to $TRADEWIND_OUTPUT
+    too_large: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """Nothing of the attempt runs any more, or its node has been lost for too long to wait."""
+
+    name: str
+    at: datetime
+    ending: Ending
+    started_at: datetime | None = None  # None if the task's code never ran
+    exit_code: int | None = None
+    message: str = ""  # the cause in plain words, where an exit code does not tell it all
+    output: Output | None = None
+
+
+Report = Created | Waiting | Started | Ended
+
+
+class LogWriter(Protocol):
+    """Masks, caps and stores one attempt's output."""
+
+    def write(self, data: bytes, cursor: str | None = None) -> None:
+        """`cursor` is the runner's own bookmark for the end of `data`; it comes back in `OpenAttempt`."""
+
+    def mark_gap(self, cause: str) -> None: ...
+
+    async def close(self) -> None:
+        """Return once everything is stored."""
+
+
+class Observer(Protocol):
+    """What the engine gives a runner. A report may be repeated, and any but `Ended` may be left out."""
+
+    @property
+    def report(self) -> Callable[[Report], None]: ...
+
+    def open_log(self, name: str) -> LogWriter:
+        """Must be called, and the writer closed, once for each launched or recovered attempt, even with no output."""
+
+
+class Runner(Protocol):
+    async def recover(self, observer: Observer, attempts: Sequence[OpenAttempt]) -> set[str]:
+        """Take over, report all that is known of `attempts`, and return the names that were certainly never created.
+
+        The runner forgets those, and the engine launches or ends them.
+        """
+
+    async def serve(self) -> None:
+        """Work until cancelled. Called once, after `recover`."""
+
+    def launch(self, launch: Launch) -> None:
+        """Start an attempt that is committed. Exactly one outcome follows, as `Ended`."""
+
+    def stop(self, name: str) -> None:
+        """End an attempt early. `Ended` follows when it has stopped."""
+
+    def release(self, name: str) -> None:
+        """The attempt's result is committed, so its remains may go."""

@@ -1,0 +1,1 @@
+"""Mail and webhooks, delivered from an outbox."""

@@ -1,0 +1,1 @@
+"""The custom resources as Pydantic models, from which the CRDs are generated."""

@@ -1,0 +1,33 @@
+"""The states of runs and tasks, under Airflow's names."""
+
+from enum import StrEnum
+
+
+class TaskState(StrEnum):
+    """A task that still waits for its upstream tasks has no state."""
+
+    SCHEDULED = "scheduled"  # may start, and waits for a slot
+    QUEUED = "queued"  # has an attempt that is not running yet
+    RUNNING = "running"
+    UP_FOR_RETRY = "up_for_retry"
+    SUCCESS = "success"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    UPSTREAM_FAILED = "upstream_failed"
+
+
+FINISHED = frozenset({TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED, TaskState.UPSTREAM_FAILED})
+
+
+class RunState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+    SKIPPED = "skipped"  # passed over while it was queued
+
+
+class RunType(StrEnum):
+    SCHEDULED = "scheduled"
+    MANUAL = "manual"
+    DATASET_TRIGGERED = "dataset_triggered"

@@ -1,0 +1,47 @@
+"""Every setting, each read from the environment variable TRADEWIND_<NAME>."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Settings(BaseSettings):
+    """What the engine needs wherever it runs."""
+
+    model_config = SettingsConfigDict(env_prefix="TRADEWIND_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    fernet_key: SecretStr | None = None  # several keys with commas; the first encrypts
+    log_store_limit: ByteSize = ByteSize(4 * 2**30)  # compressed, over all attempts; the oldest logs go first
+
+    smtp_host: str | None = None
+    smtp_port: int = 587
+    smtp_security: Literal["starttls", "tls", "none"] = "starttls"
+    smtp_ca_file: str | None = None
+    smtp_username: str | None = None
+    smtp_password: SecretStr | None = None
+    smtp_from: str = "tradewind@localhost"
+
+    allowed_networks: CommaList = ()  # loopback, link-local or private ranges that webhooks may reach
+
+
+class ControllerSettings(Settings):
+    database_url: SecretStr
+    database_password: SecretStr | None = None  # overrides the URL's, and needs no escaping
+    namespaces: CommaList = ("default",)  # or "*"
+    own_namespace: str | None = None  # where the controller and its key live, when it runs in a Pod
+    instance: str = "tradewind"  # labels this install's Pods, so that installs leave each other's alone
+    fernet_key_secret: str = "tradewind-fernet-key"  # made in `own_namespace` when `fernet_key` is not set
+    default_image: str = "python:3.12-slim"
+    node_lost_seconds: float = Field(default=300, gt=0)
+    mirrored_runs: int = Field(default=3, ge=0)  # finished runs of each DAG that stay visible as DAGRuns
+    lease_seconds: float = Field(default=4, ge=2)
+    probe_port: int = 8080
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

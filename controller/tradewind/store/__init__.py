@@ -1,0 +1,1 @@
+"""Everything that must survive a restart, in Postgres or SQLite."""

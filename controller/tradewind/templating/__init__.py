@@ -1,0 +1,1 @@
+"""Airflow's templates: sandboxed, bounded, shell-safe, and aware of secrets."""

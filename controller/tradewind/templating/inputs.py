@@ -1,0 +1,102 @@
+"""What a template may see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class DatasetEventFacts:
+    key: str  # as the DAG that sees the event spells it
+    uri: str
+    timestamp: datetime
+    source_dag_id: str
+    source_run_id: str
+    source_task_id: str
+    logical_date: datetime
+    data_interval_start: datetime
+    data_interval_end: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class RunFacts:
+    dag_id: str
+    run_id: str
+    run_type: str
+    logical_date: datetime
+    data_interval_start: datetime
+    data_interval_end: datetime
+    start_date: datetime | None = None
+    timezone: str = "UTC"
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+    conf: Mapping[str, Any] = field(default_factory=dict)
+    macros: Mapping[str, Any] = field(default_factory=dict)
+    triggering_events: tuple[DatasetEventFacts, ...] = ()
+    # The logical dates of the schedule's neighbouring runs, for `prev_ds` and `next_ds`.
+    previous_logical_date: datetime | None = None
+    next_logical_date: datetime | None = None
+    # Of the DAG's latest successful run, for `prev_data_interval_start_success` and its kin.
+    previous_success_interval: tuple[datetime, datetime] | None = None
+    previous_success_dates: tuple[datetime, datetime] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TaskFacts:
+    task_id: str
+    try_number: int = 1
+    retries: int = 0
+    map_index: int = -1
+    owner: str | None = None
+    start_date: datetime | None = None
+    upstream_task_ids: tuple[str, ...] = ()
+    downstream_task_ids: tuple[str, ...] = ()
+    inlets: tuple[str, ...] = ()
+    outlets: tuple[str, ...] = ()
+    inlet_events: tuple[DatasetEventFacts, ...] = ()  # oldest first
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """Holds no secret, so it can be stored with a notification. A DAG's action has no task, a Dataset's no run."""
+
+    run: RunFacts | None = None
+    task: TaskFacts | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)  # before the run's conf overrides them
+    extra: Mapping[str, Any] = field(default_factory=dict)  # further names, such as an action's `reason`
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """A Variable's text or a task's result, with the sensitive strings that it holds."""
+
+    value: Any = field(repr=False)
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectionValue:
+    """The password and everything in `extra` are sensitive."""
+
+    conn_id: str
+    conn_type: str | None = None
+    host: str | None = None
+    port: int | None = None
+    schema: str | None = None
+    login: str | None = None
+    password: str | None = field(default=None, repr=False)
+    extra: str | None = field(default=None, repr=False)
+    description: str | None = None
+
+
+class Unreadable(Exception):
+    """The value exists but cannot be had. Unlike a missing one, it never falls back on a default."""
+
+
+class Lookups(Protocol):
+    """Reads from memory. Each returns None for what does not exist, and may raise `Unreadable`."""
+
+    def variable(self, key: str) -> Value | None: ...
+    def connection(self, conn_id: str) -> ConnectionValue | None: ...
+    def result(self, task_id: str) -> Value | None: ...

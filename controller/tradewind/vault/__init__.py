@@ -1,0 +1,1 @@
+"""Variables, Connections and the keys that protect them."""
