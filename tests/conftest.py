@@ -1,0 +1,57 @@
+"""What all tests share: a clean environment, a real Postgres, and the handling of tiers that cannot run."""
+
+import os
+
+import pytest
+
+from tests.servers.postgres import Postgres, find_programs
+from tests.tiers import Tier
+
+
+def pytest_configure():
+    """Keep the user's settings and clusters out of reach, for the tests and for what they start."""
+    for name in list(os.environ):
+        if name.startswith(("TRADEWIND_", "KUBERNETES_", "HELM_")):
+            del os.environ[name]
+    os.environ["KUBECONFIG"] = os.devnull  # unset, it would mean ~/.kube/config
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if find_programs() is None:
+        Tier.POSTGRES.skip()
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """The URL of an empty database."""
+    url = postgres.create_database()
+    yield url
+    postgres.start()  # the test may have left it stopped
+    postgres.drop_database(url)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skip_in_ci((yield))
+
+
+def _fail_skip_in_ci(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[2]}"
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = {report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", [])}
+    if skipped := [tier.value for tier in Tier if tier.value in reasons]:
+        terminalreporter.write_line(f"Skipped tiers: {'; '.join(skipped)}", yellow=True)

@@ -1,0 +1,15 @@
+"""The tiers of tests that need something installed or running, and how to enable each."""
+
+from enum import Enum
+from typing import NoReturn
+
+import pytest
+
+
+class Tier(Enum):
+    POSTGRES = "Postgres (install its server, such as `apt-get install postgresql`)"
+    CHART = "chart (install helm)"
+    CLUSTER = "cluster (run `make cluster`)"
+
+    def skip(self) -> NoReturn:
+        pytest.skip(self.value)
