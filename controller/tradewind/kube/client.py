@@ -1,0 +1,204 @@
+"""A thin JSON client for the Kubernetes API. The library's typed models are slow and refuse valid Pods."""
+
+import asyncio
+import os
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import aiohttp
+import orjson
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+from kubernetes.aio.config import load_incluster_config, load_kube_config
+
+Json = dict[str, Any]
+Query = Mapping[str, str | int]
+Gate = Callable[[], Awaitable[None]]
+
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
+
+REQUEST_SECONDS = 10  # the server gives up on a request after this long
+CONNECT_SECONDS = 3
+REQUEST_LIFE_SECONDS = 15  # past this, a request that got no answer can no longer take effect
+
+_URGENT_SLOTS = 16
+_ORDINARY_SLOTS = 8
+_TOKEN_SECONDS = 60
+_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=REQUEST_SECONDS + CONNECT_SECONDS, connect=CONNECT_SECONDS)
+
+
+class ApiError(Exception):
+    """A refusal by the API server or, with status 0, a request that got no answer and may have taken effect."""
+
+    def __init__(self, status: int, reason: str, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status, self.reason, self.message, self.retry_after = status, reason, message, retry_after
+
+    @property
+    def transient(self) -> bool:
+        """The same request may succeed later. A 401 counts, since tokens are renewed."""
+        return self.status in (0, 401, 408, 429) or self.status >= 500
+
+
+class Backoff:
+    """Pauses that double, with jitter, and are never shorter than the server asked for."""
+
+    def __init__(self, first: float = 0.2, longest: float = 15) -> None:
+        self._first, self._longest, self._next = first, longest, first
+
+    def delay(self, error: ApiError | None = None) -> float:
+        seconds = self._next * random.uniform(0.75, 1)
+        self._next = min(2 * self._next, self._longest)
+        return max(seconds, error.retry_after or 0) if error else seconds
+
+    async def wait(self, error: ApiError | None = None) -> None:
+        await asyncio.sleep(self.delay(error))
+
+    def reset(self) -> None:
+        self._next = self._first
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    """The fields have the names that `kopf.ConnectionInfo` gives them."""
+
+    server: str
+    ca_path: str | None
+    certificate_path: str | None
+    private_key_path: str | None
+    scheme: str | None
+    token: str | None = field(repr=False)
+    insecure: bool
+
+
+def collection_paths(namespaces: Iterable[str], plural: str, prefix: str = "/api/v1") -> list[str]:
+    """The paths that together list `plural` in `namespaces`, where "*" means all."""
+    names = dict.fromkeys(namespaces)
+    return [f"{prefix}/{plural}"] if "*" in names else [f"{prefix}/namespaces/{name}/{plural}" for name in names]
+
+
+class Kube:
+    def __init__(self, configuration: Configuration, gate: Gate | None = None) -> None:
+        configuration.connection_pool_maxsize = 0  # no limit: the slots bound requests, and streams must not queue
+        self._configuration = configuration
+        self._rest = RESTClientObject(configuration)
+        self._gate = gate
+        self._urgent_slots = asyncio.Semaphore(_URGENT_SLOTS)
+        self._ordinary_slots = asyncio.Semaphore(_ORDINARY_SLOTS)
+
+    @classmethod
+    async def connect(cls, gate: Gate | None = None) -> Self:
+        """Use $KUBECONFIG, else the Pod's service account, else ~/.kube/config. `gate` is awaited before each write."""
+        configuration = Configuration()
+        if "KUBERNETES_SERVICE_HOST" in os.environ and not os.environ.get("KUBECONFIG"):
+            load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+        else:
+            await _load_kubeconfig(configuration)
+        return cls(configuration, gate)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: object = None,
+        query: Query | None = None,
+        content_type: str | None = None,
+        urgent: bool = False,
+    ) -> Json:
+        """Send one request, once. A PATCH is a merge patch unless `content_type` says otherwise."""
+        async with self._urgent_slots if urgent else self._ordinary_slots:
+            headers = await self._headers()
+            headers["Content-Type"] = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
+            if self._gate and method != "GET":
+                await self._gate()
+            query = {**(query or {}), "timeout": f"{REQUEST_SECONDS}s"}
+            with _unanswered_as_api_error():
+                async with await self._send(method, path, query, headers, body, _REQUEST_TIMEOUT) as response:
+                    await _raise_for_status(response)
+                    answer: Json = orjson.loads(await response.read())
+                    return answer
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, query: Query, *, silence: float | None = None
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """GET a body as chunks. It counts as broken once nothing has come for `silence` seconds."""
+        timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence)
+        with _unanswered_as_api_error():
+            async with await self._send("GET", path, query, await self._headers(), None, timeout) as response:
+                await _raise_for_status(response)
+                yield response.content.iter_any()
+
+    async def credentials(self) -> Credentials:
+        scheme, _, token = (await self._headers()).get("Authorization", "").partition(" ")
+        configuration = self._configuration
+        return Credentials(
+            server=configuration.host,
+            ca_path=configuration.ssl_ca_cert,
+            certificate_path=configuration.cert_file,
+            private_key_path=configuration.key_file,
+            scheme=scheme.capitalize() or None,
+            token=token or None,
+            insecure=not configuration.verify_ssl,
+        )
+
+    async def close(self) -> None:
+        await self._rest.close()
+
+    async def _headers(self) -> dict[str, str]:
+        headers = {"User-Agent": "tradewind"}
+        if authorization := await self._configuration.get_api_key_with_prefix("BearerToken"):
+            headers["Authorization"] = authorization.strip()
+        return headers
+
+    async def _send(
+        self, method: str, path: str, query: Query, headers: Json, body: object, limits: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        url = f"{self._configuration.host}{path}?{urlencode(query)}"
+        answer = await self._rest.request(method, url, headers, body, _request_timeout=limits)  # type: ignore[no-untyped-call]
+        response: aiohttp.ClientResponse = answer.response
+        return response
+
+
+async def _load_kubeconfig(configuration: Configuration) -> None:
+    """Load the current context, and renew its token as the in-cluster loader does by itself."""
+    loader = await load_kube_config(client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
+    loaded_at = time.monotonic()
+
+    async def renew(_: Configuration) -> None:
+        nonlocal loaded_at
+        if time.monotonic() - loaded_at > _TOKEN_SECONDS:
+            loaded_at = time.monotonic()
+            await loader.load_and_set(configuration)
+
+    configuration.refresh_api_key_hook = renew  # type: ignore[assignment]
+
+
+@contextmanager
+def _unanswered_as_api_error() -> Iterator[None]:
+    try:
+        yield
+    except (aiohttp.ClientError, OSError) as error:  # TimeoutError is an OSError
+        raise ApiError(0, "NoAnswer", f"no answer from the Kubernetes API: {str(error) or 'timed out'}") from error
+
+
+async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
+    if response.status < HTTPStatus.BAD_REQUEST:
+        return
+    text = await response.text(errors="replace")
+    status = orjson.loads(text) if response.content_type == "application/json" and text else {}
+    retry_after = response.headers.get("Retry-After", "")
+    raise ApiError(
+        response.status,
+        status.get("reason") or response.reason or "",
+        status.get("message") or text.strip() or f"HTTP {response.status}",
+        float(retry_after) if retry_after.isdecimal() else None,
+    )

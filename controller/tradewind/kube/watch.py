@@ -1,0 +1,94 @@
+"""List and watch a collection, through expired versions, silent connections and outages."""
+
+import logging
+import random
+import time
+from collections.abc import AsyncIterator, Callable
+from http import HTTPStatus
+
+import orjson
+
+from tradewind.kube.client import ApiError, Backoff, Json, Kube
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+SILENCE_SECONDS = 75  # a healthy watch gets a bookmark each minute
+RELIST_SECONDS = 1800
+
+
+async def list_all(kube: Kube, path: str, selector: str | None) -> list[Json]:
+    """Every object that matches a label selector, as of now. Raises `ApiError`."""
+    items, _ = await _list(kube, path, selector)
+    return items
+
+
+async def follow(
+    kube: Kube,
+    path: str,
+    selector: str | None,
+    *,
+    on_list: Callable[[list[Json]], None],
+    on_event: Callable[[str, Json], None],
+) -> None:
+    """Until cancelled, give each full listing to `on_list` and each change after it to `on_event`.
+
+    An event is ADDED, MODIFIED or DELETED. What was deleted between two listings may show only by its absence.
+    """
+    backoff = Backoff()
+    while True:
+        try:
+            items, version = await _list(kube, path, selector)
+            on_list(items)
+            del items  # not to be held for as long as the watch lasts
+            await _watch(kube, path, selector, version, on_event, backoff)
+        except ApiError as error:
+            level = logging.DEBUG if error.status == HTTPStatus.GONE else logging.WARNING
+            log.log(level, "Listing %s again: %s", path, error)
+            await backoff.wait(error)
+
+
+async def _whole_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The lines of a stream, without their newlines. One that the stream's end cuts short is dropped."""
+    pending = b""
+    async for chunk in chunks:
+        *lines, pending = (pending + chunk).split(b"\n")
+        for line in lines:
+            yield line
+
+
+async def _list(kube: Kube, path: str, selector: str | None) -> tuple[list[Json], str]:
+    items: list[Json] = []
+    query: Json = {"labelSelector": selector or "", "limit": PAGE_SIZE}
+    while True:
+        page = await kube.request("GET", path, query=query)
+        items += page["items"] or ()
+        if not page["metadata"].get("continue"):
+            return items, page["metadata"]["resourceVersion"]
+        query["continue"] = page["metadata"]["continue"]
+
+
+async def _watch(
+    kube: Kube, path: str, selector: str | None, version: str, on_event: Callable[[str, Json], None], backoff: Backoff
+) -> None:
+    """Return when a relist is due, and raise when the watch cannot go on from where it was."""
+    relist_at = time.monotonic() + RELIST_SECONDS * random.uniform(0.8, 1)
+    query: Json = {"labelSelector": selector or "", "watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version}
+    while (seconds_left := int(relist_at - time.monotonic())) > 0:
+        try:
+            async with kube.stream(path, query | {"timeoutSeconds": seconds_left}, silence=SILENCE_SECONDS) as chunks:
+                async for line in _whole_lines(chunks):
+                    event = orjson.loads(line)
+                    kind, item = event["type"], event["object"]
+                    if kind == "ERROR":
+                        raise ApiError(item["code"], item.get("reason", ""), item.get("message", ""))
+                    query["resourceVersion"] = item["metadata"]["resourceVersion"]
+                    backoff.reset()
+                    if kind != "BOOKMARK":
+                        on_event(kind, item)
+            await backoff.wait()
+        except ApiError as error:
+            if error.status not in (0, HTTPStatus.TOO_MANY_REQUESTS):
+                raise
+            log.warning("Resuming the watch of %s: %s", path, error)
+            await backoff.wait(error)
