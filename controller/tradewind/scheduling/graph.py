@@ -1,0 +1,133 @@
+"""A DAG's tasks and the edges between them."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tradewind.scheduling.cycles import find_cycles
+from tradewind.scheduling.errors import RuleError, did_you_mean, shown
+from tradewind.scheduling.trigger_rules import TriggerRule
+
+_MAX_SUGGESTIONS = 10  # each one looks at every id
+_MAX_PATH_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: str
+    upstream: tuple[str, ...] = ()
+    rule: TriggerRule = TriggerRule.ALL_SUCCESS
+
+
+@dataclass(frozen=True, slots=True)
+class GraphProblem:
+    index: int  # of the node
+    field: Literal["id", "dependsOn"]
+    item: int | None  # the index within `dependsOn`
+    message: str
+    fix: str
+
+
+class Graph:
+    """Raises `RuleError` for the first thing that `find_problems` reports."""
+
+    __slots__ = ("downstream", "leaves", "order", "position", "rule", "upstream")
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        declared = tuple(nodes)
+        indexes = _indexes(declared)
+        successors = _successors(declared, indexes)
+        order = _sorted(declared, successors)
+        if len(order) < len(declared) or len(indexes) < len(declared):
+            problem = find_problems(declared)[0]
+            raise RuleError(problem.message, problem.fix)
+
+        ids = [node.id for node in declared]  # every edge shares these strings
+        self.order: tuple[str, ...] = tuple(ids[index] for index in order)
+        self.position: Mapping[str, int] = {task_id: place for place, task_id in enumerate(self.order)}
+        self.rule: Mapping[str, TriggerRule] = {node.id: node.rule for node in declared}
+        self.upstream: Mapping[str, tuple[str, ...]] = {
+            node.id: tuple(ids[indexes[name]] for name in dict.fromkeys(node.upstream)) for node in declared
+        }
+        self.downstream: Mapping[str, tuple[str, ...]] = {
+            task_id: tuple(ids[index] for index in targets) for task_id, targets in zip(ids, successors, strict=True)
+        }
+        self.leaves: tuple[str, ...] = tuple(task_id for task_id in self.order if not self.downstream[task_id])
+
+    def descendants(self, ids: Iterable[str]) -> set[str]:
+        """Every task downstream of any of these, at any distance."""
+        found: set[str] = set()
+        stack = list(ids)
+        while stack:
+            for child in self.downstream[stack.pop()]:
+                if child not in found:
+                    found.add(child)
+                    stack.append(child)
+        return found
+
+
+def find_problems(nodes: Iterable[Node]) -> list[GraphProblem]:
+    """Every duplicate id and unknown upstream, and one cycle for each knot of tasks, in declaration order."""
+    declared = tuple(nodes)
+    indexes = _indexes(declared)
+    problems = [*_duplicates(declared, indexes), *_unknown_upstream(declared, indexes), *_cycles(declared, indexes)]
+    return sorted(problems, key=lambda problem: problem.index)
+
+
+def _indexes(nodes: Sequence[Node]) -> dict[str, int]:
+    indexes: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        indexes.setdefault(node.id, index)
+    return indexes
+
+
+def _successors(nodes: Sequence[Node], indexes: Mapping[str, int]) -> list[list[int]]:
+    successors: list[list[int]] = [[] for _ in nodes]
+    for index, node in enumerate(nodes):
+        for name in indexes.keys() & node.upstream:
+            successors[indexes[name]].append(index)
+    return successors
+
+
+def _sorted(nodes: Sequence[Node], successors: Sequence[Sequence[int]]) -> list[int]:
+    """Topological order, without the nodes that wait on a cycle or an unknown id."""
+    waiting = [len(set(node.upstream)) for node in nodes]
+    ready = [index for index, count in enumerate(waiting) if not count]
+    order = []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for target in successors[order[-1]]:
+            waiting[target] -= 1
+            if not waiting[target]:
+                heapq.heappush(ready, target)
+    return order
+
+
+def _duplicates(nodes: Sequence[Node], indexes: Mapping[str, int]) -> Iterator[GraphProblem]:
+    for index, node in enumerate(nodes):
+        if indexes[node.id] != index:
+            yield GraphProblem(index, "id", None, f"duplicate task id {shown(node.id)}", "give each task its own id")
+
+
+def _unknown_upstream(nodes: Sequence[Node], indexes: Mapping[str, int]) -> Iterator[GraphProblem]:
+    suggestions = _MAX_SUGGESTIONS
+    for index, node in enumerate(nodes):
+        for item, name in enumerate(node.upstream):
+            if name in indexes:
+                continue
+            suggestions -= 1
+            others = (task_id for task_id in indexes if task_id != node.id)
+            suggestion = did_you_mean(name, others) if suggestions >= 0 else None
+            message = f"task {shown(node.id)} depends on unknown task {shown(name)}"
+            yield GraphProblem(index, "dependsOn", item, message, suggestion or "add that task, or remove it here")
+
+
+def _cycles(nodes: Sequence[Node], indexes: Mapping[str, int]) -> Iterator[GraphProblem]:
+    for cycle in find_cycles(_successors(nodes, indexes)):
+        path = [nodes[index].id for index in cycle]
+        item = nodes[cycle[0]].upstream.index(path[-2])
+        fix = f"remove one of these dependencies, such as that of {shown(path[0])} on {shown(path[-2])}"
+        if len(path) > _MAX_PATH_SHOWN:
+            path[_MAX_PATH_SHOWN - 3 : -2] = [f"({len(path) - _MAX_PATH_SHOWN + 1} more)"]
+        yield GraphProblem(cycle[0], "dependsOn", item, f"the tasks form a cycle: {' -> '.join(path)}", fix)

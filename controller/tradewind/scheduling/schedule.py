@@ -1,0 +1,151 @@
+"""Which scheduled run comes next, and which intervals get no run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from tradewind.scheduling.durations import format_duration
+from tradewind.scheduling.ticks import DAWN, INSTANT, NEVER, Ticks, shifted
+from tradewind.scheduling.timetables import Interval, Timetable
+
+# Nothing starts at the very instant it is due, so a shorter deadline would drop every run.
+_MIN_DEADLINE = timedelta(seconds=1)
+
+
+@dataclass(frozen=True, slots=True)
+class PassedOver:
+    """The logical dates from `first` to `last`, inclusive, were due and get no run."""
+
+    first: datetime
+    last: datetime
+    reason: str
+    resume_after: Interval  # give this as the next call's `last`, and the range is not reported again
+
+
+@dataclass(frozen=True, slots=True)
+class NextRun:
+    interval: Interval | None  # due or still to come; None when the schedule has ended
+    passed_over: PassedOver | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    timetable: Timetable
+    start_date: datetime | None = None
+    end_date: datetime | None = None  # inclusive, and bounds the logical date
+    catchup: bool = False
+    starting_deadline: timedelta | None = None
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether the clock ever starts a run."""
+        return self.timetable.once or self.timetable.ticks is not None
+
+    def next_run(self, *, last: Interval | None, applied_at: datetime, now: datetime) -> NextRun:
+        """The run that follows `last`, the latest scheduled interval, which may be of an earlier schedule."""
+        ticks = self.timetable.ticks
+        if ticks is None:
+            return self._only_run(applied_at, now) if self.timetable.once and last is None else NextRun(None)
+
+        first = date = self._first_date(ticks, last, applied_at)
+        passed: Interval | None = None
+        reasons = []
+        for target, reason in self._skips(ticks, first, applied_at, now):
+            if target > date and self._within_end(date):
+                own = ticks.counted_from(date)
+                latest = own.before(min(target, shifted(self.end_date or NEVER, INSTANT)))
+                # Where `@every` moves to another grid, the last interval on the old one is cut short.
+                passed = Interval(latest, min(self.interval_for(latest).end, target))
+                reasons.append(reason)
+                date = target
+
+        interval = self.interval_for(date)
+        return NextRun(
+            interval if self._within_end(date) and interval.end < NEVER else None,
+            passed and PassedOver(first, passed.start, "; ".join(reasons), passed),
+        )
+
+    def manual_interval(self, at: datetime) -> Interval:
+        """What a run triggered at this time covers: the latest complete interval."""
+        ticks = self.timetable.ticks
+        if ticks is None or not self.timetable.spans:
+            return Interval(at, at)
+        ticks = ticks.counted_from(at)
+        end = ticks.at_or_before(at)
+        return Interval(ticks.before(end), end)
+
+    def interval_for(self, logical_date: datetime) -> Interval:
+        """What the scheduled run with this logical date covers."""
+        ticks = self.timetable.ticks
+        if ticks is None or not self.timetable.spans:
+            return Interval(logical_date, logical_date)
+        return Interval(logical_date, ticks.counted_from(logical_date).after(logical_date))
+
+    def neighbours(self, logical_date: datetime) -> tuple[datetime | None, datetime | None]:
+        """The logical dates before and after this one. As in Airflow, a trigger timetable has none before."""
+        if self.timetable.ticks is None:
+            return None, None
+        ticks = self.timetable.ticks.counted_from(logical_date)
+        previous = ticks.before(logical_date) if self.timetable.spans else DAWN
+        following = ticks.after(logical_date)
+        return (None if previous == DAWN else previous), (None if following == NEVER else following)
+
+    def _only_run(self, applied_at: datetime, now: datetime) -> NextRun:
+        date = self.start_date or applied_at
+        if not self._within_end(date):
+            return NextRun(None)
+        interval = Interval(date, date)
+        if self.starting_deadline is not None:
+            cutoff, reason = _cutoff(self.starting_deadline, now)
+            if date < cutoff:
+                return NextRun(None, PassedOver(date, date, reason, interval))
+        return NextRun(interval)
+
+    def _first_date(self, ticks: Ticks, last: Interval | None, applied_at: datetime) -> datetime:
+        """The next logical date, if nothing is passed over."""
+        earliest = self.start_date and ticks.counted_from(self.start_date).at_or_after(self.start_date)
+        if last is None:
+            return earliest or self._first_due(ticks, shifted(applied_at, INSTANT))
+        ticks = ticks.counted_from(last.end)
+        date = ticks.at_or_before(last.end)
+        if date <= last.start or not self.timetable.spans:
+            date = ticks.after(last.end)
+        return max(date, earliest or DAWN)
+
+    def _skips(
+        self, ticks: Ticks, date: datetime, applied_at: datetime, now: datetime
+    ) -> Iterator[tuple[datetime, str]]:
+        """For each setting that passes intervals over, the earliest logical date that it lets run, and why."""
+        if self.start_date is None:
+            date = max(date, self._first_due(ticks.counted_from(date), applied_at))
+            yield date, "due before the DAG was applied, and it has no startDate"
+        if not self.catchup:
+            date = max(date, self._latest_due(ticks, date, applied_at, now))
+            yield date, "catchup is false, so only the latest due interval runs"
+        if self.starting_deadline is not None:
+            cutoff, reason = _cutoff(self.starting_deadline, now)
+            yield self._first_due(ticks.counted_from(date), cutoff), reason
+
+    def _first_due(self, ticks: Ticks, since: datetime) -> datetime:
+        """The earliest logical date whose run is due at or after `since`."""
+        return ticks.before(since) if self.timetable.spans else ticks.at_or_after(since)
+
+    def _latest_due(self, ticks: Ticks, date: datetime, applied_at: datetime, now: datetime) -> datetime:
+        """The latest logical date whose run is due, for a chain that has reached `date`."""
+        own = ticks.counted_from(date)
+        if not self.timetable.spans:
+            return own.at_or_before(now)
+        due = own.after(date)
+        if due >= applied_at and now < own.after(due):
+            return date
+        # An `@every` chain that is behind restarts, as in Airflow, on the multiples of its period since 1970.
+        return ticks.before(ticks.at_or_before(now))
+
+    def _within_end(self, date: datetime) -> bool:
+        return self.end_date is None or date <= self.end_date
+
+
+def _cutoff(deadline: timedelta, now: datetime) -> tuple[datetime, str]:
+    """The time before which a due run is too late to start, and the reason to give."""
+    deadline = max(deadline, _MIN_DEADLINE)
+    return shifted(now, -deadline), f"later than the startingDeadline of {format_duration(deadline)}"
