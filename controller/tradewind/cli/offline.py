@@ -1,0 +1,140 @@
+"""The commands that need only files: `validate`, `dags next-runs -f` and `tasks render -f`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tradewind.cli.output import Format, emit, fail, load_or_fail
+
+if TYPE_CHECKING:
+    from tradewind.local.files import Document, FileError, Loaded
+
+Files = Annotated[list[Path], typer.Option("--file", "-f", help="A file or a folder of resources. May be repeated.")]
+Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the answer.")]
+Namespace = Annotated[str | None, typer.Option("--namespace", help="Needed when several namespaces have the DAG.")]
+
+
+def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources.")]) -> None:
+    """Check resources with no cluster, and print every error with its file, line, field and fix."""
+    from tradewind.local.catalog import loop_errors
+    from tradewind.local.files import load
+    from tradewind.resources.kinds import KINDS
+
+    loaded = load(paths)
+    if errors := [*loaded.errors, *loop_errors(loaded), *_conf_errors(loaded)]:
+        fail(errors)
+    counts = Counter(document.kind for document in loaded.documents if document.kind in KINDS)
+    if not counts:
+        fail([f"no Tradewind resource in {', '.join(map(str, paths))}"])
+    summary = ", ".join(f"{count} {kind}{'s' if count > 1 else ''}" for kind, count in counts.items())
+    print(f"valid: {summary}", file=sys.stderr)
+
+
+def next_runs(
+    files: Files,
+    dag: Annotated[str | None, typer.Argument(help="A DAG's id or name. Needed when there are several.")] = None,
+    now: Annotated[
+        str | None, typer.Option(help="The time at which the DAG is applied; UTC if it has no offset.")
+    ] = None,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=10_000, help="How many runs to print.")] = 5,
+    output: Output = Format.TABLE,
+    namespace: Namespace = None,
+) -> None:
+    """Print the next runs of a DAG that has no history, due or not."""
+    moment = datetime.now(UTC) if now is None else _date(now, "--now")
+    schedule = _find_dag(load_or_fail(files), dag, namespace).value.schedule
+    rows: list[dict[str, datetime]] = []
+    last = None
+    while len(rows) < count and (last := schedule.next_run(last=last, applied_at=moment, now=moment).interval):
+        rows.append(
+            {
+                "logical_date": last.start,
+                "data_interval_start": last.start,
+                "data_interval_end": last.end,
+                "run_after": last.end,
+            }
+        )
+    if not rows:
+        print("the schedule has ended" if schedule.scheduled else "the DAG has no schedule", file=sys.stderr)
+    emit(rows, output)
+
+
+def render(
+    files: Files,
+    dag: Annotated[str, typer.Argument(help="A DAG's id or name.")],
+    task: Annotated[str, typer.Argument(help="A task's id.")],
+    date: Annotated[str, typer.Argument(help="The run's logical date; UTC if it has no offset.")],
+    output: Output = Format.TABLE,
+    namespace: Namespace = None,
+) -> None:
+    """Print a task's fields as the scheduled run for a logical date would see them, with secrets masked."""
+    from tradewind.local.preview import render_task
+    from tradewind.scheduling.errors import did_you_mean
+    from tradewind.templating.outputs import TemplateError
+
+    logical_date = _date(date, "DATE")
+    loaded = load_or_fail(files)
+    document = _find_dag(loaded, dag, namespace)
+    tasks = document.value.tasks
+    if task not in tasks:
+        fail([f"{dag} has no task {task!r}; {did_you_mean(task, tasks) or _choose_from(list(tasks))}"])
+    try:
+        emit(render_task(loaded, document.value, document.namespace, tasks[task], logical_date), output)
+    except TemplateError as error:
+        line = document.place.find(("spec", "tasks", list(tasks).index(task))).line
+        fail([f"{document.file}:{line}: task {task}: {error}"])
+
+
+def _conf_errors(loaded: Loaded) -> Iterator[FileError]:
+    from tradewind.definition.problems import Invalid
+    from tradewind.definition.runs import check_conf
+
+    dags = {(each.namespace, each.value.dag_id): each.value for each in loaded.documents if each.kind == "DAG"}
+    for document in loaded.documents:
+        if document.kind == "DAGRun" and (dag := dags.get((document.namespace, document.value.dag_id))):
+            try:
+                check_conf(dag, document.value.conf)
+            except Invalid as invalid:
+                yield from map(document.error, invalid.problems)
+
+
+def _find_dag(loaded: Loaded, wanted: str | None, namespace: str | None) -> Document:
+    dags = [each for each in loaded.documents if each.kind == "DAG" and namespace in (None, each.namespace)]
+    if not dags:
+        fail(["there is no DAG in these files" + (f" in namespace {namespace}" if namespace else "")])
+    ids = [each.value.dag_id for each in dags]
+    found = [each for each in dags if wanted in (None, each.value.dag_id)] or [
+        each for each in dags if each.name == wanted
+    ]
+    if not found:
+        fail([f"there is no DAG {wanted!r}; {_choose_from(ids)}"])
+    if len(found) > 1 and wanted is None:
+        fail([f"there are several DAGs; {_choose_from(ids)}"])
+    if len(found) > 1:
+        fail(
+            [
+                f"several namespaces have {wanted!r}; with --namespace, {_choose_from([each.namespace for each in found])}"
+            ]
+        )
+    return found[0]
+
+
+def _choose_from(names: list[str]) -> str:
+    return f"name one of {', '.join(names[:20])}" + (", ..." if len(names) > 20 else "")
+
+
+def _date(text: str, argument: str) -> datetime:
+    from tradewind.resources.fields import parse_date
+    from tradewind.scheduling.errors import RuleError
+
+    try:
+        return parse_date(text)
+    except RuleError as error:
+        fail([f"{argument}: {error}"])

@@ -1,0 +1,165 @@
+"""A DAG's spec to a `Dag`, or to everything that is wrong with it."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import orjson
+
+from tradewind.definition.model import Action, Dag, EmailAction, SendEmail, Task
+from tradewind.definition.parse import parse_model
+from tradewind.definition.problems import Invalid, Problem
+from tradewind.definition.tasks import TaskCompiler
+from tradewind.definition.templates import Templates
+from tradewind.definition.triggers import dataset_trigger_of, schedule_of
+from tradewind.resources.dag import DAGSpec
+from tradewind.resources.dataset import DatasetSpec
+from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.graph import Graph, Node, find_problems
+
+MAX_SPEC_BYTES = 3 * 2**20  # the most that an API server takes in one request
+
+
+def compile_dag(name: str, spec: Any) -> Dag:
+    """Raises `Invalid`, with every problem."""
+    source = _canonical(claimed_dag_id(name, spec), spec)
+    # Reading the source back gives a private copy, with its keys in the order that `restore_dag` will see.
+    data = orjson.loads(source)
+    try:
+        parsed = parse_model(DAGSpec, data, ("spec",))
+    except Invalid as invalid:
+        raise Invalid([*invalid.problems, *_problems_in_the_rest(data, invalid.problems)]) from None
+    return _build(parsed, source, trusted=False)
+
+
+def restore_dag(dag_id: str, source: bytes) -> Dag:
+    """Make a `Dag` again from its `source`, without the slow checks that it has passed before."""
+    return _build(parse_model(DAGSpec, orjson.loads(source) | {"dagId": dag_id}, ("spec",)), source, trusted=True)
+
+
+def claimed_dag_id(name: str, spec: Any) -> str:
+    """The id that the resource asks for, even if its spec is invalid."""
+    dag_id = spec.get("dagId") if isinstance(spec, Mapping) else None
+    return dag_id if isinstance(dag_id, str) and dag_id else name
+
+
+def dataset_actions(spec: DatasetSpec) -> tuple[Action, ...]:
+    """What to do when the dataset is stale. Raises `Invalid`."""
+    problems: list[Problem] = []
+    compiler = TaskCompiler(Templates({}, problems), problems)
+    actions = compiler.actions(spec.on_sla_miss, ("spec", "onSlaMiss"))
+    if problems:
+        raise Invalid(problems)
+    return compiler.bind(actions, ":onSlaMiss")
+
+
+def _canonical(dag_id: str, spec: Any) -> bytes:
+    if spec is None or isinstance(spec, Mapping):
+        spec = dict(spec or {})
+        if spec.get("dagId") is None:
+            spec["dagId"] = dag_id
+    try:
+        source = orjson.dumps(spec, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError as error:
+        raise Invalid([Problem(("spec",), f"cannot be stored as JSON: {error}", "simplify its values")]) from None
+    if len(source) > MAX_SPEC_BYTES:
+        raise Invalid([Problem(("spec",), "is larger than the limit of 3 MiB", "move scripts out with bashFrom")])
+    return source
+
+
+def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
+    problems: list[Problem] = []
+    schedule = schedule_of(spec, problems)
+    datasets = dataset_trigger_of(spec, problems)
+    if spec.params_schema is not None and not trusted:
+        from tradewind.definition.params_schema import schema_problems  # slow to import, and seldom needed
+
+        problems += schema_problems(spec.params_schema)
+
+    compiler = TaskCompiler(Templates(spec.macros, problems, trusted=trusted), problems, spec.default_args, spec.owner)
+    on_success, on_failure, on_sla_miss = (
+        compiler.bind(compiler.actions(actions, ("spec", hook)), f":{hook}")
+        for hook, actions in (
+            ("onSuccess", spec.on_success),
+            ("onFailure", spec.on_failure),
+            ("onSlaMiss", spec.on_sla_miss),
+        )
+    )
+    compiled = [compiler.task(task, ("spec", "tasks", index)) for index, task in enumerate(spec.tasks)]
+    graph = _graph([node for _, node in compiled], problems)
+    if problems or graph is None or schedule is None:
+        raise Invalid(problems)
+
+    tasks = {task.id: task for task, _ in compiled}
+    return Dag(
+        dag_id=str(spec.dag_id),
+        version=hashlib.sha256(source).hexdigest()[:32],
+        source=source,
+        timezone=spec.timezone,
+        schedule=schedule,
+        datasets=datasets,
+        graph=graph,
+        tasks=tasks,
+        action_tasks=compiler.action_tasks,
+        params=spec.params,
+        params_schema=spec.params_schema,
+        macros=spec.macros,
+        max_active_runs=spec.max_active_runs,
+        max_active_tasks=spec.max_active_tasks,
+        dagrun_timeout=spec.dagrun_timeout,
+        paused=spec.paused,
+        on_success=on_success,
+        on_failure=on_failure,
+        on_sla_miss=on_sla_miss,
+        owner=spec.owner,
+        tags=tuple(spec.tags),
+        sends_mail=_mails(on_success + on_failure + on_sla_miss)
+        or any(map(_task_mails, (*tasks.values(), *compiler.action_tasks.values()))),
+    )
+
+
+def _graph(nodes: Sequence[Node], problems: list[Problem]) -> Graph | None:
+    try:
+        return Graph(nodes)
+    except RuleError:
+        for found in find_problems(nodes):
+            item = () if found.item is None else (found.item,)
+            problems.append(Problem(("spec", "tasks", found.index, found.field, *item), found.message, found.fix))
+        return None
+
+
+def _mails(actions: Iterable[Action]) -> bool:
+    return any(isinstance(action, EmailAction) for action in actions)
+
+
+def _task_mails(task: Task) -> bool:
+    return (
+        isinstance(task.body, SendEmail)
+        or bool(task.email and (task.email_on_failure or task.email_on_retry or task.sla))
+        or _mails(task.on_execute + task.on_success + task.on_failure + task.on_retry)
+    )
+
+
+def _problems_in_the_rest(data: Any, known: Sequence[Problem]) -> Iterator[Problem]:
+    """Take the fields that did not parse out of `data`, and check what is left, so that one typo hides no cycle."""
+    damaged = set()
+    for problem in known:
+        match problem.path[1:]:
+            case ("tasks", int(index), *inside):
+                damaged.add(("spec", "tasks", index))
+                task = data["tasks"][index] = data["tasks"][index] if inside else {}
+                task.pop(inside[0] if inside else "", None)
+                task.setdefault("id", f"_{index}")
+            case ("defaultArgs", name, *_):
+                data["defaultArgs"].pop(name, None)
+            case ("tasks",):
+                data["tasks"] = [{"id": "_", "empty": {}}]
+            case (name, *_):
+                data.pop(name, None)
+            case _:
+                return
+    try:
+        _build(parse_model(DAGSpec, data, ("spec",)), b"", trusted=False)
+    except Invalid as invalid:
+        # A damaged task may well have had its body among the fields taken out.
+        yield from (problem for problem in invalid.problems if problem.path not in damaged)

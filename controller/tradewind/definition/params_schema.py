@@ -1,0 +1,137 @@
+"""JSON Schema for a DAG's params, cut down to what cannot stall the process or reach the network."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+import orjson
+import re2
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
+from jsonschema.protocols import Validator
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+
+from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Problem
+
+MAX_SCHEMA_BYTES = 32 * 1024
+MAX_CHECK_SECONDS = 0.5
+
+# jsonschema evaluates these with a backtracking regex engine, or outside the reach of the time limit.
+_REFUSED_KEYWORDS = ("patternProperties", "unevaluatedProperties", "unevaluatedItems")
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_SCHEMA_PATH = ("spec", "paramsSchema")
+
+_FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
+_FORMATS.checks("date-time", ValueError)(
+    lambda value: not isinstance(value, str) or bool(datetime.fromisoformat(value))
+)
+
+_QUIET = re2.Options()
+_QUIET.log_errors = False
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def schema_problems(schema: Mapping[str, Any]) -> list[Problem]:
+    if len(orjson.dumps(schema)) > MAX_SCHEMA_BYTES:
+        return [Problem(_SCHEMA_PATH, "is over the limit of 32 KiB", "shorten it")]
+    try:
+        _draft(schema).check_schema(dict(schema), format_checker=None)  # type: ignore[call-arg]
+    except SchemaError as error:
+        message = f"is not valid JSON Schema: {error.message[:200]}"
+        return [Problem((*_SCHEMA_PATH, *error.absolute_path), message, "see https://json-schema.org")]
+    except RecursionError:
+        return [Problem(_SCHEMA_PATH, "is nested too deeply", "flatten it with $defs and $ref")]
+    return list(_unsafe_parts(schema, schema, _SCHEMA_PATH))
+
+
+def value_problems(schema: Mapping[str, Any], values: Mapping[str, Any], path: FieldPath) -> list[Problem]:
+    """Check `values` against a schema that has no `schema_problems`."""
+    draft = _draft(schema)
+    keywords = {**draft.VALIDATORS, "pattern": _pattern, "uniqueItems": _unique_items}
+    deadline = time.thread_time() + MAX_CHECK_SECONDS
+    bounded = validators.extend(draft, {name: _until(deadline, check) for name, check in keywords.items()})  # type: ignore[no-untyped-call]
+    # With `$schema` left in, a reference to the root would return to the unbounded validator.
+    root = {key: value for key, value in schema.items() if key != "$schema"}
+    try:
+        errors = bounded(root, registry=Registry(), format_checker=_FORMATS).iter_errors(values)
+        return [
+            Problem((*path, *error.absolute_path), _shortened(error.message), "change it to fit the DAG's paramsSchema")
+            for error in islice(errors, MAX_PROBLEMS + 1)
+        ]
+    except (_OutOfTime, RecursionError):
+        message = f"cannot be checked against paramsSchema within {MAX_CHECK_SECONDS} s"
+        return [Problem(path, message, "make it smaller, or look for a $ref that leads back to itself")]
+    except Exception as error:  # A `$ref` may lead to any part of the document, also one that is no schema.
+        return [Problem(path, f"paramsSchema cannot be applied: {_shortened(str(error))}", "check each $ref in it")]
+
+
+def _draft(schema: Mapping[str, Any]) -> type[Validator]:
+    named = {"$schema": str(schema.get("$schema"))}
+    return validators.validator_for(named, default=Draft202012Validator)
+
+
+def _unsafe_parts(root: Mapping[str, Any], node: Any, path: FieldPath) -> Iterator[Problem]:
+    """Looks at every map, since a `$ref` can make a schema of any."""
+    if isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from _unsafe_parts(root, item, (*path, index))
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            where = (*path, key)
+            if key in _REFUSED_KEYWORDS:
+                yield Problem(where, "is not supported", "use properties, propertyNames or additionalProperties")
+            elif key in ("$schema", "$id") and node is not root:
+                yield Problem(where, "is allowed only at the top of the schema", "remove it")
+            elif key in _REFERENCES and isinstance(value, str) and not _resolves(root, value):
+                yield Problem(where, "must point into this schema", "write it as #/$defs/NAME, and define that")
+            elif key == "pattern" and isinstance(value, str) and not _compiles(value):
+                yield Problem(where, "is not an RE2 regular expression", "check it; RE2 has no lookaround or \\1")
+            else:
+                yield from _unsafe_parts(root, value, where)
+
+
+def _resolves(root: Mapping[str, Any], reference: str) -> bool:
+    try:
+        Registry().resolver_with_root(Resource.opaque(root)).lookup(reference)
+    except (Unresolvable, ValueError, TypeError):
+        return False
+    return reference.startswith("#")
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        re2.compile(pattern, _QUIET)
+    except re2.error:
+        return False
+    return True
+
+
+def _pattern(_validator: Validator, pattern: str, instance: Any, _schema: Any) -> Iterator[ValidationError]:
+    if isinstance(instance, str) and not re2.search(pattern, instance, _QUIET):
+        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _unique_items(_validator: Validator, unique: bool, instance: Any, _schema: Any) -> Iterator[ValidationError]:
+    """jsonschema's own compares every pair."""
+    if unique and isinstance(instance, list):
+        distinct = {orjson.dumps(item, option=orjson.OPT_SORT_KEYS) for item in instance}
+        if len(distinct) < len(instance):
+            yield ValidationError("has the same item twice")
+
+
+def _until(deadline: float, check: Callable[..., Any]) -> Callable[..., Any]:
+    def bounded(*arguments: Any) -> Any:
+        if time.thread_time() > deadline:
+            raise _OutOfTime
+        return check(*arguments)
+
+    return bounded
+
+
+def _shortened(message: str) -> str:
+    return message if len(message) <= 200 else f"{message[:80]} ... {message[-115:]}"

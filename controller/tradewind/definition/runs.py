@@ -1,0 +1,39 @@
+"""Checks on a request for a run."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tradewind.definition.model import Dag
+from tradewind.definition.problems import Invalid, Problem
+from tradewind.resources.dag_run import DAGRunSpec
+from tradewind.resources.fields import MAX_ID_LENGTH, PATTERNS_IN_WORDS, RUN_ID_PATTERN
+
+_RESERVED_PREFIXES = ("scheduled__", "backfill__", "dataset_triggered__")
+
+
+def run_id_of(name: str, spec: DAGRunSpec) -> str:
+    return spec.run_id or f"manual__{name}"
+
+
+def check_run_id(run_id: str) -> None:
+    """Raise `Invalid` unless a user may give a run this id. A mirror's id is not the user's."""
+    if len(run_id) > MAX_ID_LENGTH:
+        message, fix = f"is longer than the limit of {MAX_ID_LENGTH} characters", "set a shorter runId"
+    elif not re.fullmatch(RUN_ID_PATTERN, run_id):
+        message, fix = "is not allowed as written", PATTERNS_IN_WORDS[RUN_ID_PATTERN]
+    elif run_id.startswith(_RESERVED_PREFIXES):
+        message, fix = f"{run_id.partition('__')[0]}__ begins only the ids that Tradewind gives", "choose another id"
+    else:
+        return
+    raise Invalid([Problem(("spec", "runId"), message, fix)])
+
+
+def check_conf(dag: Dag, conf: Mapping[str, Any]) -> None:
+    """Raise `Invalid` unless the DAG's params, with `conf` over them, fit its `paramsSchema`."""
+    if dag.params_schema is None:
+        return
+    from tradewind.definition.params_schema import value_problems  # slow to import, and seldom needed
+
+    if problems := value_problems(dag.params_schema, {**dag.params, **conf}, ("spec", "conf")):
+        raise Invalid(problems)

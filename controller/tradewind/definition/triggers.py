@@ -1,0 +1,70 @@
+"""What starts a DAG's runs: its schedule and its datasets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, tzinfo
+
+from tradewind.definition.problems import FieldPath, Problem
+from tradewind.resources.dag import MAX_INPUTS, DAGSpec, Datasets
+from tradewind.resources.fields import MAX_DATASET_KEY_LENGTH, parse_date
+from tradewind.scheduling.dataset_condition import Condition, all_of, any_of, parse_expression
+from tradewind.scheduling.dataset_trigger import DatasetTrigger
+from tradewind.scheduling.errors import RuleError, shown
+from tradewind.scheduling.schedule import Schedule
+from tradewind.scheduling.timetables import parse_timetable
+from tradewind.scheduling.zones import check_timezone
+
+
+def schedule_of(spec: DAGSpec, problems: list[Problem]) -> Schedule | None:
+    zone: tzinfo = UTC
+    zone_name, start, end = "UTC", None, None
+    with _noting(problems, ("spec", "timezone")):
+        zone, zone_name = check_timezone(spec.timezone), spec.timezone
+    with _noting(problems, ("spec", "startDate")):
+        start = None if spec.start_date is None else parse_date(spec.start_date, zone)
+    with _noting(problems, ("spec", "endDate")):
+        end = None if spec.end_date is None else parse_date(spec.end_date, zone)
+        if start and end and end < start:
+            raise RuleError("is before startDate", "move one of them")
+    with _noting(problems, ("spec", "schedule")):
+        timetable = parse_timetable(spec.schedule, spec.timetable, zone_name)
+        return Schedule(timetable, start, end, spec.catchup, spec.starting_deadline)
+    return None
+
+
+def dataset_trigger_of(spec: DAGSpec, problems: list[Problem]) -> DatasetTrigger | None:
+    datasets = spec.datasets
+    if datasets is None:
+        return None
+    if datasets.with_schedule == "and" and spec.schedule is None:
+        problems.append(
+            Problem(("spec", "datasets", "withSchedule"), "the DAG has no schedule", "add one, or remove this")
+        )
+    with _noting(problems, ("spec", "datasets", "expression")):
+        return DatasetTrigger(
+            _condition(datasets), datasets.runs, datasets.match, datasets.max_age, datasets.with_schedule
+        )
+    return None
+
+
+def _condition(datasets: Datasets) -> Condition:
+    if datasets.expression is None:
+        return all_of(datasets.all) if datasets.all else any_of(datasets.any or ())
+    condition = parse_expression(datasets.expression)
+    if len(condition.keys) > MAX_INPUTS:
+        raise RuleError(f"names more than the limit of {MAX_INPUTS:,} datasets", "split the DAG")
+    for key in condition.keys:
+        if len(key) > MAX_DATASET_KEY_LENGTH or not key.isprintable():
+            raise RuleError(
+                f"no outlet can have the key {shown(key)}",
+                f"use one line of at most {MAX_DATASET_KEY_LENGTH} characters",
+            )
+    return condition
+
+
+@contextmanager
+def _noting(problems: list[Problem], path: FieldPath) -> Iterator[None]:
+    try:
+        yield
+    except RuleError as error:
+        problems.append(Problem(path, error.message, error.fix))

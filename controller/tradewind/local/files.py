@@ -1,0 +1,202 @@
+"""Resources from files and folders, checked as a cluster and its controller would check them."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tradewind.definition.compile import claimed_dag_id, compile_dag, dataset_actions
+from tradewind.definition.parse import parse_model, parse_spec
+from tradewind.definition.problems import Invalid, Problem
+from tradewind.definition.runs import check_run_id, run_id_of
+from tradewind.definition.unknown_fields import did_you_mean
+from tradewind.local.yaml_reader import Place, YamlDocument, YamlError, read_documents
+from tradewind.resources.kinds import API_VERSION, KINDS, MIRROR_LABEL
+from tradewind.resources.metadata import DataResource, Resource
+
+MAX_FILE_BYTES = 16 * 2**20
+SUFFIXES = (".yaml", ".yml", ".json")
+
+_DATA_KINDS = ("Secret", "ConfigMap")
+_UNSUPPORTED_KINDS = ("Backfill", "Pool", "TaskOperator", "ClusterTaskOperator", "DAGPolicy")
+
+
+@dataclass(frozen=True, slots=True)
+class FileError:
+    file: Path
+    line: int | None
+    field: str
+    message: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else str(self.file)
+        text = ": ".join(part for part in (place, self.field, self.message) if part)
+        return f"{text}\n  fix: {self.fix}" if self.fix else text
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    kind: str
+    namespace: str
+    name: str
+    labels: Mapping[str, str]
+    body: Mapping[str, Any] = field(repr=False)
+    value: Any = field(repr=False)  # a `Dag` for a DAG, the body for a Secret or ConfigMap, else the parsed spec
+    file: Path
+    place: Place = field(repr=False)
+
+    @property
+    def line(self) -> int:
+        return self.place.line
+
+    def error(self, problem: Problem) -> FileError:
+        return _file_error(self.file, self.place.line_of(problem), problem)
+
+
+@dataclass(slots=True)
+class Loaded:
+    documents: list[Document] = field(default_factory=list)  # only the valid ones
+    errors: list[FileError] = field(default_factory=list)
+
+
+def load(paths: Sequence[Path]) -> Loaded:
+    loader = _Loader()
+    for file in {os.path.realpath(file): file for path in paths for file in _files_at(path)}.values():
+        loader.read(file)
+    return loader.loaded
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    unreadable: list[OSError] = []
+    for folder, subfolders, names in os.walk(path, onerror=unreadable.append):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from (file for file in files if file.suffix.lower() in SUFFIXES)
+    yield from (Path(error.filename) for error in unreadable)  # reading it reports why
+
+
+def _file_error(file: Path, line: int | None, problem: Problem) -> FileError:
+    return FileError(file, line, problem.field, problem.message, problem.fix)
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.loaded = Loaded()
+        self._claims: dict[tuple[str, ...], str] = {}  # each name or id, and where it was first used
+
+    def read(self, file: Path) -> None:
+        errors = self.loaded.errors
+        try:
+            with file.open("rb") as stream:
+                data = stream.read(MAX_FILE_BYTES + 1)
+            if len(data) > MAX_FILE_BYTES:
+                errors.append(FileError(file, None, "", "is larger than the limit of 16 MiB", "split it up"))
+                return
+            for document in read_documents(data):
+                for item in _items(document):
+                    self._add(file, item)
+        except OSError as error:
+            errors.append(FileError(file, None, "", f"cannot be read: {error.strerror}", "check the path"))
+        except YamlError as error:
+            errors.append(_file_error(file, error.line, error.problem))
+
+    def _add(self, file: Path, source: YamlDocument) -> None:
+        problems: list[Problem] = []
+        try:
+            if not _is_relevant(source.value):
+                return
+            document = self._document(file, source, problems)
+        except Invalid as invalid:
+            problems += invalid.problems
+        found = source.problems + [(source.place.line_of(problem), problem) for problem in problems]
+        self.loaded.errors += (_file_error(file, *entry) for entry in sorted(found, key=lambda entry: entry[0]))
+        if not found:
+            self.loaded.documents.append(document)
+
+    def _document(self, file: Path, source: YamlDocument, problems: list[Problem]) -> Document:
+        """Adds to `problems` those that do not stop the spec from being checked."""
+        body = source.value
+        kind = body["kind"]
+        try:
+            metadata = parse_model(DataResource if kind in _DATA_KINDS else Resource, body, ()).metadata
+            namespace, name, labels = metadata.namespace, metadata.name, metadata.labels
+        except Invalid as invalid:
+            problems += invalid.problems
+            namespace, name, labels = "default", "unnamed", {}
+        else:
+            problems += self._claim(f"{file}:{source.place.line}", kind, namespace, name, body.get("spec"))
+        if kind == "Variable" and source.place.find(("spec", "value")).rewritten:
+            problems.append(Problem(("spec", "value"), "YAML would change how this is written", "quote it"))
+        return Document(kind, namespace, name, labels, body, _value(kind, name, labels, body), file, source.place)
+
+    def _claim(self, place: str, kind: str, namespace: str, name: str, spec: Any) -> list[Problem]:
+        for path, key in ((("metadata", "name"), name), *_identities(kind, name, spec)):
+            claim = (kind, namespace, *path, key)
+            if first := self._claims.get(claim):
+                message = f"the {kind} at {first} already has the {path[-1]} {key!r} in namespace {namespace}"
+                return [Problem(path, message, "change one of them")]
+            self._claims[claim] = place
+        return []
+
+
+def _items(document: YamlDocument) -> Iterator[YamlDocument]:
+    """The document, or the resources in it if it is a List."""
+    body = document.value
+    if not (isinstance(body, dict) and body.get("kind") == "List" and isinstance(body.get("items"), list)):
+        yield document
+        return
+    problems: dict[str | int, list[tuple[int, Problem]]] = {}
+    for line, problem in document.problems:
+        index = problem.path[1] if len(problem.path) > 1 and problem.path[0] == "items" else 0
+        problems.setdefault(index, []).append((line, replace(problem, path=problem.path[2:] or problem.path)))
+    for index, item in enumerate(body["items"]):
+        yield from _items(YamlDocument(item, document.place.find(("items", index)), problems.get(index, [])))
+
+
+def _is_relevant(body: Any) -> bool:
+    """False for another program's resource. Raises `Invalid` for what is no resource, or ours but misnamed."""
+    fix = f"begin it with `apiVersion: {API_VERSION}` and a `kind`, such as DAG"
+    if not isinstance(body, dict):
+        raise Invalid([Problem((), "is not a Kubernetes resource", fix)])
+    if missing := [name for name in ("apiVersion", "kind") if not isinstance(body.get(name), str)]:
+        raise Invalid([Problem((), f"is not a Kubernetes resource: it has no {' and no '.join(missing)}", fix)])
+    version, kind = body["apiVersion"], body["kind"]
+    if version != API_VERSION:
+        if "tradewind" in version.lower() or kind in ("DAG", "DAGRun") or (kind in KINDS and "." not in version):
+            raise Invalid([Problem(("apiVersion",), f"{version!r} is not Tradewind's", f"write {API_VERSION}")])
+        return version == "v1" and kind in _DATA_KINDS
+    if kind in _UNSUPPORTED_KINDS:
+        raise Invalid([Problem(("kind",), f"{kind} is not supported by this version of Tradewind", "remove it")])
+    if kind not in KINDS:
+        fix = did_you_mean(kind, KINDS) or f"use one of {', '.join(KINDS)}"
+        raise Invalid([Problem(("kind",), f"unknown kind {kind!r}", fix)])
+    return True
+
+
+def _identities(kind: str, name: str, spec: Any) -> Iterator[tuple[tuple[str, str], str]]:
+    """What must be unique in a namespace besides the name, and the field that sets it."""
+    fields = spec if isinstance(spec, dict) else {}
+    if kind == "DAG":
+        yield ("spec", "dagId"), claimed_dag_id(name, spec)
+    elif kind == "DAGRun" and fields.get("runId"):
+        yield ("spec", "runId"), f"{fields.get('dagId')}/{fields['runId']}"
+    elif key := {"Variable": "key", "Connection": "connId"}.get(kind):
+        yield ("spec", key), str(fields.get(key) or name)
+
+
+def _value(kind: str, name: str, labels: Mapping[str, str], body: Mapping[str, Any]) -> Any:
+    if kind in _DATA_KINDS:
+        return body
+    if kind == "DAG":
+        return compile_dag(name, body.get("spec"))
+    spec = parse_spec(kind, body.get("spec"))
+    if kind == "Dataset":
+        dataset_actions(spec)
+    elif kind == "DAGRun" and labels.get(MIRROR_LABEL) != "true":
+        check_run_id(run_id_of(name, spec))
+    return spec

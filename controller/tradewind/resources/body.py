@@ -1,0 +1,95 @@
+"""What a task runs, and the settings that tasks share with actions."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from tradewind.resources.fields import (
+    WORD_PATTERN,
+    Duration,
+    KeyRef,
+    LongText,
+    Model,
+    Name,
+    Object,
+    OneOrList,
+    PositiveDuration,
+    Text,
+    TextMap,
+)
+from tradewind.resources.pod import Pod, Resources
+from tradewind.scheduling.errors import RuleError
+
+Addresses = OneOrList[Annotated[list[Text], Field(max_length=100)]]
+Arguments = Annotated[list[LongText], Field(max_length=1024)]
+ExitCodes = OneOrList[Annotated[list[Annotated[int, Field(ge=1, le=255)]], Field(max_length=255)]]
+
+
+class BashFrom(Model):
+    config_map_key_ref: KeyRef = Field(description="The ConfigMap key that holds the script.")
+
+
+class Container(Model):
+    command: Arguments | None = Field(None, description="Replaces the image's entrypoint. Each item is a template.")
+    args: Arguments | None = Field(None, description="Replaces the image's arguments. Each item is a template.")
+
+
+class Empty(Model):
+    pass
+
+
+class SendEmail(Model):
+    to: Addresses = Field(description="Recipients. Each entry is a template and may hold several, with commas.")
+    subject: Text = Field(description="The subject, a template.")
+    body: LongText = Field("", description="The text of the mail, a template.")
+
+    @model_validator(mode="after")
+    def _has_recipient(self) -> Self:
+        if not any(self.to):
+            raise RuleError("has no recipient", "give an address in `to`")
+        return self
+
+
+class Body(Model):
+    """A task sets exactly one of these."""
+
+    bash: LongText | None = Field(
+        None, description="A script, run under bash where the image has it, else sh. Template values arrive as text."
+    )
+    bash_from: BashFrom | None = Field(None, description="Like `bash`, with the script read when the task starts.")
+    container: Container | None = Field(None, description="Runs the image with no shell.")
+    empty: Empty | None = Field(None, description="`{}`: does nothing, and needs no Pod.")
+    send_email: SendEmail | None = Field(None, description="Sends a mail from the controller.")
+
+
+class InheritedSettings(Model):
+    """The settings that even an action's body takes from `defaultArgs`."""
+
+    image: Annotated[str, Field(max_length=1024, pattern=WORD_PATTERN)] | None = Field(
+        None, description="The container image. Default: the install's."
+    )
+    resources: Resources | None = Field(None, description="CPU, memory and other resources of the task's container.")
+    service_account_name: Name | None = Field(None, description="The Pod's service account.")
+    run_as_user: int | None = Field(None, ge=0, lt=2**31, description="The user id that the task runs as.")
+    pod: Pod | None = Field(None, description="Merged into the Pod. Shaped like one, or with common fields directly.")
+    env: TextMap | None = Field(
+        None, description="Environment variables, each a template. Merged by name with those of `defaultArgs`."
+    )
+    params: Object | None = Field(None, description="Merged by key over the DAG's `params` and those of `defaultArgs`.")
+    execution_timeout: PositiveDuration | None = Field(
+        None, description="An attempt that runs longer is stopped and fails."
+    )
+    pending_timeout: PositiveDuration | None = Field(
+        None, description="An attempt whose Pod has not started after this long fails. Default: 10m."
+    )
+
+
+class AttemptSettings(InheritedSettings):
+    retries: int | None = Field(None, ge=0, le=10_000, description="Further attempts after a failure. Default: 0.")
+    retry_delay: Duration | None = Field(None, description="The wait before a retry. Default: 5m.")
+    retry_exponential_backoff: bool | None = Field(None, description="Double the wait for each retry. Default: false.")
+    max_retry_delay: PositiveDuration | None = Field(None, description="The longest wait before a retry.")
+    restartable: bool | None = Field(
+        None, description="Run again after an eviction or a lost node even with no `retries`. Default: false."
+    )
+    skip_on_exit_code: ExitCodes | None = Field(None, description="Exit codes that mean `skipped`. Default: 99.")

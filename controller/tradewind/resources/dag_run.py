@@ -1,0 +1,54 @@
+"""The DAGRun resource."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import orjson
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from tradewind.resources.fields import VALIDATIONS, Duration, Id, Model, RunId, parse_date, rule
+from tradewind.scheduling.errors import RuleError
+
+MAX_CONF_BYTES = 256 * 1024
+
+
+def _utc(value: object) -> datetime:
+    return value.astimezone(UTC) if isinstance(value, datetime) else parse_date(str(value))
+
+
+def _within_limit(conf: dict[str, Any]) -> dict[str, Any]:
+    try:
+        size = len(orjson.dumps(conf))
+    except orjson.JSONEncodeError as error:
+        raise RuleError(f"cannot be stored as JSON: {error}", "simplify the value") from None
+    if size > MAX_CONF_BYTES:
+        raise RuleError(f"is {size:,} bytes, over the limit of 256 KiB", "pass a reference to the data instead")
+    return conf
+
+
+def _immutable(field: str) -> dict[str, str]:
+    return rule(
+        f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
+        f"{field} cannot be changed; create another DAGRun",
+    )
+
+
+UtcDate = Annotated[datetime, PlainValidator(_utc), WithJsonSchema({"type": "string", "maxLength": 64})]
+
+
+class DAGRunSpec(Model):
+    """One run of a DAG. Creating it triggers the run, and deleting it stops the run."""
+
+    model_config = ConfigDict(
+        json_schema_extra={VALIDATIONS: [_immutable(field) for field in ("dagId", "runId", "logicalDate")]}
+    )
+
+    dag_id: Id = Field(description="The DAG to run, in this namespace.")
+    run_id: RunId | None = Field(None, description="Unique among the DAG's runs. Default: `manual__<name>`.")
+    logical_date: UtcDate | None = Field(None, description="ISO 8601; UTC if it has no offset. Default: now.")
+    conf: Annotated[dict[str, Any], Field(max_length=10_000), AfterValidator(_within_limit)] = Field(
+        {}, description="Overrides the DAG's `params`. At most 256 KiB."
+    )
+    ttl_after_finished: Duration | None = Field(
+        None, description="Delete this resource so long after the run ends. The run's history stays."
+    )

@@ -1,0 +1,102 @@
+"""Every kind of resource that Tradewind defines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tradewind.resources import status
+from tradewind.resources.connection import ConnectionSpec
+from tradewind.resources.dag import DAGSpec
+from tradewind.resources.dag_run import DAGRunSpec
+from tradewind.resources.dataset import DatasetSpec
+from tradewind.resources.fields import Model
+from tradewind.resources.variable import VariableSpec
+
+GROUP = "tradewind.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+MIRROR_LABEL = f"{GROUP}/mirror"  # "true" on a DAGRun that only shows a run, and triggers none
+READABLE_LABEL = f"{GROUP}/readable"  # "true" on the Secrets and ConfigMaps that the controller may read
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A column of `kubectl get`."""
+
+    name: str
+    path: str
+    type: str = "string"  # kubectl shows a `date` as an age, which suits only the past
+    wide: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    plural: str
+    spec: type[Model]
+    status: type[status.Status]
+    columns: tuple[Column, ...]
+    needs_spec: bool = True
+
+
+_READY = Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
+_MESSAGE = Column("Message", '.status.conditions[?(@.type=="Ready")].message', wide=True)
+_AGE = Column("Age", ".metadata.creationTimestamp", "date")
+
+_DAG_COLUMNS = (
+    _READY,
+    Column("Schedule", ".status.schedule"),
+    Column("Paused", ".status.paused", "boolean"),
+    Column("Active", ".status.activeRuns", "integer"),
+    Column("Last run", ".status.lastRun.state"),
+    Column("Next run", ".status.nextRun"),
+    _AGE,
+    Column("DAG id", ".status.dagId", wide=True),
+    Column("Tasks", ".status.tasks", "integer", wide=True),
+    Column("SLA misses", ".status.slaMisses", "integer", wide=True),
+    _MESSAGE,
+)
+_RUN_COLUMNS = (
+    Column("DAG", ".spec.dagId"),
+    Column("State", ".status.state"),
+    Column("Tasks", ".status.progress"),
+    Column("Type", ".status.runType"),
+    Column("Logical date", ".status.logicalDate"),
+    Column("Duration", ".status.duration"),
+    _AGE,
+    Column("Run id", ".status.runId", wide=True),
+    Column("Reason", ".status.reason", wide=True),
+)
+_DATASET_COLUMNS = (
+    _READY,
+    Column("URI", ".status.uri"),
+    Column("Updated", ".status.lastEvent.timestamp", "date"),
+    Column("By", ".status.lastEvent.sourceDagId"),
+    _AGE,
+    _MESSAGE,
+)
+_VARIABLE_COLUMNS = (
+    _READY,
+    Column("Key", ".status.key"),
+    Column("Sensitive", ".status.sensitive", "boolean"),
+    _AGE,
+    _MESSAGE,
+)
+_CONNECTION_COLUMNS = (
+    _READY,
+    Column("Conn id", ".status.connId"),
+    Column("Type", ".spec.type"),
+    Column("Host", ".spec.host"),
+    _AGE,
+    _MESSAGE,
+)
+
+KINDS: Mapping[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        Kind("DAG", "dags", DAGSpec, status.DAGStatus, _DAG_COLUMNS),
+        Kind("DAGRun", "dagruns", DAGRunSpec, status.DAGRunStatus, _RUN_COLUMNS),
+        Kind("Dataset", "datasets", DatasetSpec, status.DatasetStatus, _DATASET_COLUMNS, needs_spec=False),
+        Kind("Variable", "variables", VariableSpec, status.VariableStatus, _VARIABLE_COLUMNS),
+        Kind("Connection", "connections", ConnectionSpec, status.ConnectionStatus, _CONNECTION_COLUMNS),
+    )
+}
