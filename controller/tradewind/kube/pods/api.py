@@ -1,0 +1,130 @@
+"""The requests made for task Pods and their Secrets."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+from tradewind.kube.client import REQUEST_LIFE_SECONDS, STRATEGIC_MERGE_PATCH, ApiError, Backoff, Json, Kube
+from tradewind.kube.pods import status
+from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL, TASK_LABEL
+from tradewind.kube.watch import list_all
+
+log = logging.getLogger(__name__)
+
+
+def path_of(item: Json, plural: str = "pods") -> str:
+    return f"{_collection(item['metadata']['namespace'], plural)}/{item['metadata']['name']}"
+
+
+def name_held_for(pod: Json) -> float:
+    """Seconds until no request that would create this Pod again can still be under way."""
+    age = datetime.now(UTC) - datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+    return max(0, REQUEST_LIFE_SECONDS + 1 - max(0, age.total_seconds()))  # the stamp is rounded down
+
+
+class PodApi:
+    """Creating raises `ApiError`. Everything else keeps trying until it has an answer."""
+
+    def __init__(self, kube: Kube, instance: str) -> None:
+        self.kube, self.instance = kube, instance
+        self.selector = f"{INSTANCE_LABEL}={instance}"
+        self._secret_selector = f"{self.selector},{TASK_LABEL}"  # so never a Secret of the install itself
+
+    async def create_pod(self, pod: Json, *, urgent: bool) -> Json:
+        path = _collection(pod["metadata"]["namespace"], "pods")
+        return await self.kube.request("POST", path, body=pod, query={"fieldValidation": "Strict"}, urgent=urgent)
+
+    async def create_secret(self, secret: Json, *, urgent: bool) -> None:
+        """One that an earlier try left may hold other values, so it is replaced."""
+        namespace, name = secret["metadata"]["namespace"], secret["metadata"]["name"]
+        try:
+            await self.kube.request("POST", _collection(namespace, "secrets"), body=secret, urgent=urgent)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+            await self.delete_secret(namespace, name)
+            await self.kube.request("POST", _collection(namespace, "secrets"), body=secret, urgent=urgent)
+
+    async def list_pods(self, path: str) -> list[Json]:
+        return await self._list(path, self.selector)
+
+    async def read_pod(self, namespace: str, name: str) -> Json | None:
+        """None if there is no such Pod of ours, or its namespace is closed to us."""
+        pod = await self._persist("GET", f"{_collection(namespace, 'pods')}/{name}", final=HTTPStatus.FORBIDDEN)
+        return pod if pod and status.belongs_to(pod, self.instance) else None
+
+    async def latest_warning(self, pod: Json) -> str | None:
+        """Some causes, such as a volume that cannot be mounted, show only in Events."""
+        query = {"fieldSelector": f"involvedObject.uid={pod['metadata']['uid']},type=Warning"}
+        try:
+            events = await self.kube.request("GET", _collection(pod["metadata"]["namespace"], "events"), query=query)
+        except ApiError as error:
+            log.debug("No Events for %s: %s", path_of(pod), error)
+            return None
+        from_node = [event for event in events["items"] if event.get("reason") != "FailedScheduling"]
+        latest = max(from_node, key=lambda event: event.get("lastTimestamp") or "", default=None)
+        return f"{latest.get('reason')}: {latest.get('message')}" if latest else None
+
+    async def delete_pod(self, pod: Json) -> None:
+        await self._delete(pod, "pods")
+
+    async def remove_finalizer(self, pod: Json) -> None:
+        if status.has_finalizer(pod):
+            patch = {"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}
+            await self._persist("PATCH", path_of(pod), body=patch, content_type=STRATEGIC_MERGE_PATCH)
+
+    async def remove_pod(self, pod: Json, *, stop_first: bool) -> None:
+        """Two writes, in either order. The Pod keeps its name taken for as long as it must."""
+        if stop_first and not status.is_deleted(pod):
+            await self.delete_pod(pod)
+        await asyncio.sleep(name_held_for(pod))
+        await self.remove_finalizer(pod)
+        if not stop_first and not status.is_deleted(pod):
+            await self.delete_pod(pod)
+
+    async def delete_secret(self, namespace: str, name: str) -> None:
+        """Looks first, since a Secret of this name may be someone else's."""
+        query = {"labelSelector": self._secret_selector, "fieldSelector": f"metadata.name={name}"}
+        found = await self._persist("GET", _collection(namespace, "secrets"), query=query, final=HTTPStatus.FORBIDDEN)
+        for secret in found["items"] if found else ():
+            await self._delete(secret, "secrets")
+
+    async def delete_unused_secrets(self, path: str, in_use: Callable[[Json], bool]) -> None:
+        for secret in await self._list(path, self._secret_selector):
+            if not in_use(secret):
+                await self._delete(secret, "secrets")
+
+    async def _list(self, path: str, selector: str) -> list[Json]:
+        """Empty where we may not list."""
+        backoff = Backoff()
+        while True:
+            try:
+                return await list_all(self.kube, path, selector)
+            except ApiError as error:
+                log.warning("Cannot list %s: %s", path, error)
+                if not error.transient:
+                    return []
+                await backoff.wait(error)
+
+    async def _delete(self, item: Json, plural: str) -> None:
+        same_object = {"preconditions": {"uid": item["metadata"]["uid"]}}
+        await self._persist("DELETE", path_of(item, plural), body=same_object, final=HTTPStatus.CONFLICT)
+
+    async def _persist(self, method: str, path: str, *, final: int | None = None, **options: Any) -> Json | None:
+        """Repeat a request until it succeeds, or return None once it gets 404 or the status `final`."""
+        backoff = Backoff(longest=30)
+        while True:
+            try:
+                return await self.kube.request(method, path, **options)
+            except ApiError as error:
+                if error.status in (HTTPStatus.NOT_FOUND, final):
+                    return None
+                log.warning("Will repeat %s %s: %s", method, path, error)
+                await backoff.wait(error)
+
+
+def _collection(namespace: str, plural: str) -> str:
+    return f"/api/v1/namespaces/{namespace}/{plural}"

@@ -1,0 +1,58 @@
+"""Creates an attempt's Secret and Pod, at most once."""
+
+import time
+
+from tradewind.engine.runner import Ending
+from tradewind.kube.client import REQUEST_LIFE_SECONDS, ApiError, Backoff
+from tradewind.kube.pods.api import PodApi
+from tradewind.kube.pods.manifest import Manifests
+from tradewind.kube.pods.progress import Progress
+from tradewind.kube.pods.refusals import may_still_land, waiting_cause
+from tradewind.kube.pods.waiting import wait_for
+
+
+async def create(api: PodApi, progress: Progress, manifests: Manifests) -> None:
+    """Return once the Pod has been seen, or the attempt has ended and no request can still create it."""
+    backoff = Backoff(longest=10)
+    secret, urgent = manifests.secret, True
+    certain_at: float | None = None  # when a read will tell for sure whether the Pod exists
+    refusal: str | None = None
+    while not (progress.created or progress.stopping or refusal):
+        try:
+            if secret:  # first, or the kubelet would miss it and back off
+                await api.create_secret(secret, urgent=urgent)
+                secret = None
+                continue
+            pod = await api.create_pod(manifests.pod, urgent=urgent)
+        except ApiError as error:
+            if not secret and may_still_land(error):
+                certain_at = time.monotonic() + REQUEST_LIFE_SECONDS
+            elif not secret and error.reason == "AlreadyExists":
+                certain_at = certain_at or time.monotonic()
+            if (cause := waiting_cause(error)) is None:
+                refusal = f"Kubernetes refused its {'Secret' if secret else 'Pod'}: {error.message}"
+            elif not progress.created:
+                urgent = False  # a crowd that waits for quota must not hold up other namespaces
+                progress.wait(cause, blameless=True)
+                progress.changed.clear()
+                await wait_for(progress.changed, 0 if progress.stopping else backoff.delay(error))
+        else:
+            if not progress.created:  # else the watch was quicker, and may know more
+                progress.observe(pod)
+    if certain_at:
+        await _adopt_if_there(api, progress, certain_at)
+    if not progress.created:
+        progress.end(Ending.REFUSED if refusal else Ending.DISRUPTED, refusal or "it was stopped")
+
+
+async def _adopt_if_there(api: PodApi, progress: Progress, certain_at: float) -> None:
+    while not progress.created:
+        certain = time.monotonic() >= certain_at
+        pod = await api.read_pod(progress.namespace, progress.name)
+        if pod and not progress.created:
+            progress.observe(pod)
+        elif certain:
+            return
+        else:
+            progress.changed.clear()
+            await wait_for(progress.changed, certain_at - time.monotonic())

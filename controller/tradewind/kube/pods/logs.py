@@ -1,0 +1,109 @@
+"""Copies an attempt's log into the store."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from tradewind.engine.runner import LogWriter, Observer
+from tradewind.kube.client import REQUEST_SECONDS, ApiError, Backoff, Json, Kube
+from tradewind.kube.pods import status
+from tradewind.kube.pods.api import path_of
+from tradewind.kube.pods.log_cursor import LogCursor
+from tradewind.kube.pods.manifest import MAIN
+from tradewind.kube.pods.progress import Progress
+from tradewind.kube.pods.waiting import wait_for
+
+log = logging.getLogger(__name__)
+
+_FOLLOW_AFTER_SECONDS = 0.5  # a shorter task gets one plain fetch, and no connection of its own
+_HEAD_START_SECONDS = 0.3  # for the next task's Pod, before a finished one's log is fetched
+_FOLLOW_SILENCE_SECONDS = 300  # a quiet task and a dead connection look alike
+_FOLLOW_END_SECONDS = 3  # the kubelet notices an exit about a second late
+_FETCH_TRIES = 4
+
+
+async def keep_log(kube: Kube, progress: Progress, observer: Observer, cursor: str | None) -> None:
+    """Return once the log is closed. Trouble with it never harms the attempt."""
+    try:
+        writer = observer.open_log(progress.name)
+        try:
+            await _copy_log(kube, progress, writer, cursor)
+        except Exception:
+            log.exception("Cannot copy the log of attempt %s", progress.name)
+            writer.mark_gap("Tradewind failed while reading the log")
+        await writer.close()
+    except Exception:
+        log.exception("Cannot store the log of attempt %s", progress.name)
+
+
+async def _copy_log(kube: Kube, progress: Progress, writer: LogWriter, cursor: str | None) -> None:
+    await progress.started_or_ended.wait()
+    if (pod := progress.pod) is None:
+        if progress.created:
+            writer.mark_gap("its Pod was removed")
+        return
+    failed_init = status.failed_init_container(pod)
+    copy = _LogCopy(kube, path_of(pod), failed_init.get("name", MAIN), writer, cursor)
+    if not await wait_for(progress.ended, _FOLLOW_AFTER_SECONDS):
+        await copy.follow(progress.ended, progress.log_attached)
+    outcome = progress.outcome
+    if progress.node_lost:
+        writer.mark_gap("its node was lost")
+    elif failed_init or status.start_time(pod) or (outcome and outcome.started_at):
+        if outcome and outcome.exit_code == 0:  # a failure's mail wants the log now
+            await asyncio.sleep(_HEAD_START_SECONDS)
+        await copy.fetch_rest()
+
+
+class _LogCopy:
+    def __init__(self, kube: Kube, pod_path: str, container: str, writer: LogWriter, cursor: str | None) -> None:
+        self._kube, self._path, self._container, self._writer = kube, f"{pod_path}/log", container, writer
+        self._cursor = LogCursor(writer, cursor)
+        self._followed_to_an_end = False
+
+    async def follow(self, ended: asyncio.Event, attached: asyncio.Event) -> None:
+        """Copy as the container writes, until shortly after `ended`."""
+        async with asyncio.TaskGroup() as tasks:
+            following = tasks.create_task(self._follow(ended, attached))
+            await ended.wait()
+            await asyncio.wait([following], timeout=_FOLLOW_END_SECONDS)
+            following.cancel()
+
+    async def fetch_rest(self) -> None:
+        """Copy what remains, or mark the gap.
+
+        A followed stream can end early without an error, so this is tried after one too. But then a failure is
+        no sign of loss: the kubelet drops the log of a deleted Pod at once.
+        """
+        backoff = Backoff(first=0.5)
+        for tries_left in reversed(range(_FETCH_TRIES)):
+            try:
+                problem = await self._read({}, REQUEST_SECONDS)
+            except ApiError as error:
+                problem = error.message
+                if error.transient and tries_left:
+                    await backoff.wait(error)
+                    continue
+            if problem and not self._followed_to_an_end:
+                self._writer.mark_gap(f"the rest of the log could not be read: {problem}")
+            return
+
+    async def _follow(self, ended: asyncio.Event, attached: asyncio.Event) -> None:
+        backoff = Backoff(first=_FOLLOW_END_SECONDS)
+        while not ended.is_set():
+            self._followed_to_an_end = False
+            with suppress(ApiError):  # a lasting one shows as the gap's cause
+                self._followed_to_an_end = not await self._read({"follow": "true"}, _FOLLOW_SILENCE_SECONDS, attached)
+            await wait_for(ended, backoff.delay())
+
+    async def _read(self, query: Json, silence: float, attached: asyncio.Event | None = None) -> str | None:
+        query = query | {"container": self._container, "timestamps": "true"}
+        if since := self._cursor.restart():
+            query["sinceTime"] = since
+        async with self._kube.stream(self._path, query, silence=silence) as chunks:
+            if attached:
+                attached.set()
+            async for chunk in chunks:
+                self._cursor.feed(chunk)
+                await asyncio.sleep(0)  # buffered chunks come without yielding, and must not hold up the loop
+        return self._cursor.finish()

@@ -1,0 +1,221 @@
+"""Translates a launch into its Pod and, if it holds anything sensitive, its Secret."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tradewind.engine.runner import Launch
+from tradewind.kube.client import Json
+from tradewind.kube.pods import wrapper
+from tradewind.kube.pods.overlay import merge
+from tradewind.templating.outputs import Text
+
+INSTANCE_LABEL = "tradewind.dev/instance"
+TASK_LABEL = "tradewind.dev/task"
+FINALIZER = "tradewind.dev/result"
+MAIN = "main"
+OUTPUT_VARIABLE = "TRADEWIND_OUTPUT"
+NO_OUTPUT_PATH = "/dev/null"
+GRACE_SECONDS = 10
+DEFAULT_USER = 65532
+
+STRING_LIMIT = 128 * 1024  # Linux passes no longer argument or NAME=value to a program, the closing NUL included
+TOTAL_LIMIT = 1024 * 1024  # what a Secret holds; a Pod holds little more
+_LABEL_LIMIT = 63
+
+
+class Unlaunchable(Exception):
+    """The launch can never become a working Pod. The text holds no value of the task's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Manifests:
+    pod: Json
+    secret: Json | None = field(repr=False)
+
+
+def build_manifests(launch: Launch, *, instance: str, default_image: str) -> Manifests:
+    """Raises `Unlaunchable`."""
+    command, args, env = _process(launch)
+    _check_executable([*command, *args], env)
+    delivery = _Delivery(launch.name)
+    for name, text in env.items():
+        delivery.add_variable(name, text)
+    main = {
+        "name": MAIN,
+        "image": launch.pod.image or default_image,
+        "command": [delivery.argument(text) for text in command],
+        "args": [delivery.argument(text) for text in args],
+        "env": delivery.env,
+        "resources": merge(None, launch.pod.resources or {}),
+    }
+    metadata = _metadata(launch, instance)
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": True, "data": delivery.data}
+    return Manifests(_pod(launch, metadata, main), secret if delivery.data else None)
+
+
+def main_container(pod: Json) -> Json:
+    main: Json = next(container for container in pod["spec"]["containers"] if container["name"] == MAIN)
+    return main
+
+
+def output_path(pod: Json) -> str | None:
+    variables = main_container(pod).get("env", ())
+    return next((variable.get("value") for variable in variables if variable["name"] == OUTPUT_VARIABLE), None)
+
+
+def label_value(text: str) -> str:
+    """`text` as far as a label can hold it."""
+    safe = re.sub(r"[^A-Za-z0-9_.-]", "-", text)
+    if len(safe) > _LABEL_LIMIT:
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        safe = f"{safe[: _LABEL_LIMIT - len(digest) - 1]}-{digest}"
+    return safe.strip("-_.")
+
+
+class _Delivery:
+    """Gets texts to a container unchanged: plain ones in the Pod, sensitive ones through the Secret."""
+
+    def __init__(self, secret_name: str) -> None:
+        self._secret_name = secret_name
+        self.env: list[Json] = []
+        self.data: dict[str, str] = {}
+
+    def add_variable(self, name: str, text: Text) -> None:
+        if text.sensitive:
+            key = str(len(self.data))
+            self.data[key] = base64.b64encode(text.value.encode()).decode()
+            self.env.append({"name": name, "valueFrom": {"secretKeyRef": {"name": self._secret_name, "key": key}}})
+        else:
+            self.env.append({"name": name, "value": self.argument(text)})
+
+    def argument(self, text: Text) -> str:
+        if not text.sensitive:
+            return text.value.replace("$", "$$")  # the kubelet expands $(NAME), and turns $$ into $
+        name = f"TRADEWIND_ARGUMENT_{len(self.data)}"
+        self.add_variable(name, text)
+        return f"$({name})"
+
+
+def _process(launch: Launch) -> tuple[Sequence[Text], Sequence[Text], dict[str, Text]]:
+    """The main container's command, arguments and environment."""
+    command, args, env = launch.command, launch.args, dict(launch.env)
+    output = wrapper.MESSAGE_PATH if launch.wants_result else NO_OUTPUT_PATH
+    if launch.script is not None:
+        words = wrapper.wrapper_command(wants_result=launch.wants_result, secrets=launch.secrets)
+        command, args = [Text(word) for word in words], [launch.script]
+        if launch.wants_result and launch.secrets:
+            output = wrapper.PRIVATE_OUTPUT_PATH
+            env |= {name: Text(value, sensitive=True) for name, value in wrapper.hidden_values(launch.secrets).items()}
+    return command, args, env | {OUTPUT_VARIABLE: Text(output)}
+
+
+def _check_executable(words: Sequence[Text], env: Mapping[str, Text]) -> None:
+    """Kubernetes accepts a Pod that breaks these rules, and then fails to start it."""
+    room_for_a_name = "TRADEWIND_ARGUMENT_0000="
+    strings = [("the script or an argument", room_for_a_name * word.sensitive + word.value) for word in words]
+    strings += [(f"the environment variable {name}", f"{name}={text.value}") for name, text in env.items()]
+    total = 0
+    for what, string in strings:
+        size = len(string.encode())
+        total += size
+        if "\0" in string:
+            raise Unlaunchable(f"{what} holds a NUL character, which no program can be given; encode the value")
+        if size >= STRING_LIMIT:
+            raise Unlaunchable(f"{what} takes {size:,} bytes and must be under 128 KiB; pass large data in a file")
+    if total > TOTAL_LIMIT:
+        raise Unlaunchable(
+            f"the command and environment take {total:,} bytes and the limit is 1 MiB; pass large data in a file"
+        )
+
+
+def _metadata(launch: Launch, instance: str) -> Json:
+    return {
+        "name": launch.name,
+        "namespace": launch.namespace,
+        "labels": {
+            "app.kubernetes.io/managed-by": "tradewind",
+            INSTANCE_LABEL: instance,
+            "tradewind.dev/dag": label_value(launch.dag_id),
+            "tradewind.dev/run": label_value(launch.run_id),
+            TASK_LABEL: label_value(launch.task_id),
+        },
+        "annotations": {
+            "tradewind.dev/dag-id": launch.dag_id,
+            "tradewind.dev/run-id": launch.run_id,
+            "tradewind.dev/task-id": launch.task_id,
+            "tradewind.dev/try-number": str(launch.try_number),
+        },
+    }
+
+
+def _pod(launch: Launch, metadata: Json, main: Json) -> Json:
+    settings = launch.pod
+    annotations = metadata["annotations"] | {"kubectl.kubernetes.io/default-container": MAIN}
+    pod: Json = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata | {"annotations": annotations, "finalizers": [FINALIZER]},
+        "spec": {
+            "restartPolicy": "Never",
+            "enableServiceLinks": False,
+            "terminationGracePeriodSeconds": GRACE_SECONDS,
+            "securityContext": {
+                "runAsUser": DEFAULT_USER if settings.run_as_user is None else settings.run_as_user,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [main],
+        },
+    }
+    if settings.service_account_name:
+        pod["spec"]["serviceAccountName"] = settings.service_account_name
+    try:
+        if settings.overlay:
+            pod = _with_overlay(pod, settings.overlay)
+        _add_safe_defaults(pod["spec"])
+    except (AttributeError, KeyError, StopIteration, TypeError):
+        raise Unlaunchable(
+            "`pod` is not shaped like a Pod; see `kubectl explain pod`, and name each container"
+        ) from None
+    return pod
+
+
+def _with_overlay(pod: Json, overlay: Mapping[str, Any]) -> Json:
+    merged: Json = merge(pod, overlay)
+    ours, theirs = _reserved_fields(pod), _reserved_fields(merged)
+    if changed := [name for name in ours if ours[name] != theirs[name]]:
+        raise Unlaunchable(f"`pod` changes {', '.join(changed)}, which Tradewind must control; remove it")
+    return merged
+
+
+def _reserved_fields(pod: Json) -> Json:
+    metadata, main = pod["metadata"], main_container(pod)
+    return {
+        **{f"metadata.{key}": metadata.get(key) for key in ("name", "namespace", "finalizers", "ownerReferences")},
+        f"the label {INSTANCE_LABEL}": metadata["labels"].get(INSTANCE_LABEL),
+        "spec.restartPolicy": pod["spec"].get("restartPolicy"),
+        **{
+            f"{key} of the container {MAIN}": main.get(key)
+            for key in ("command", "args", "restartPolicy", "terminationMessagePath", "terminationMessagePolicy")
+        },
+        f"the variable {OUTPUT_VARIABLE}": output_path(pod),
+    }
+
+
+def _add_safe_defaults(spec: Json) -> None:
+    """Meet the `restricted` Pod Security level, except in containers that ask for more."""
+    if not spec.get("serviceAccountName"):
+        spec.setdefault("automountServiceAccountToken", False)
+    shared = spec.get("securityContext", {})
+    for container in (*spec.get("initContainers", ()), *spec["containers"]):
+        own = container.setdefault("securityContext", {})
+        effective = shared | own
+        if effective.get("runAsUser") == 0 or own.get("privileged") or own.get("capabilities", {}).get("add"):
+            continue
+        if "runAsNonRoot" not in effective:
+            own["runAsNonRoot"] = True
+        own.setdefault("allowPrivilegeEscalation", False)
+        own.setdefault("capabilities", {"drop": ["ALL"]})

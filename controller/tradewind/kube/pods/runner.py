@@ -1,0 +1,137 @@
+"""The engine's runner on a cluster: one watch of this install's Pods, and one asyncio task for each attempt."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from functools import partial
+from typing import Any
+
+from tradewind.engine.runner import Launch, Observer, OpenAttempt
+from tradewind.kube.client import Json, Kube, collection_paths
+from tradewind.kube.pods import status
+from tradewind.kube.pods.api import PodApi, path_of
+from tradewind.kube.pods.attempt import Attempt
+from tradewind.kube.watch import follow
+from tradewind.settings import ControllerSettings
+
+log = logging.getLogger(__name__)
+
+
+class PodRunner:
+    def __init__(self, kube: Kube, settings: ControllerSettings) -> None:
+        self._api = PodApi(kube, settings.instance)
+        self._settings = settings
+        self._scopes = ["*"] if "*" in settings.namespaces else list(dict.fromkeys(settings.namespaces))
+        self._observer: Observer
+        self._attempts: dict[str, Attempt] = {}
+        self._strays: dict[str, Json] = {}  # by uid, while they are being removed
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def recover(self, observer: Observer, attempts: Sequence[OpenAttempt]) -> set[str]:
+        self._observer = observer
+        paths = collection_paths(self._scopes, "pods") if attempts else []
+        listings = await asyncio.gather(*(self._api.list_pods(path) for path in paths))
+        listed = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pods in listings for pod in pods}
+
+        async def take_over(known: OpenAttempt) -> None:
+            attempt = Attempt(self._api, self._settings, observer, known)
+            if pod := listed.get((known.namespace, known.name)):
+                attempt.on_event("ADDED", pod)
+            else:
+                await attempt.look_up()
+            if attempt.progress.created or known.ended:
+                self._start(attempt, None)
+
+        await asyncio.gather(*map(take_over, attempts))
+        return {known.name for known in attempts} - self._attempts.keys()
+
+    async def serve(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as watches:
+                for scope in self._scopes:
+                    [path] = collection_paths([scope], "pods")
+                    on_list = partial(self._on_list, scope)
+                    watches.create_task(
+                        follow(self._api.kube, path, self._api.selector, on_list=on_list, on_event=self._on_event)
+                    )
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def launch(self, launch: Launch) -> None:
+        if launch.name not in self._attempts:
+            known = OpenAttempt(
+                launch.name, launch.namespace, created=False, ended=False, log_cursor=None, secrets=launch.secrets
+            )
+            self._start(Attempt(self._api, self._settings, self._observer, known), launch)
+
+    def stop(self, name: str) -> None:
+        if attempt := self._attempts.get(name):
+            attempt.stop()
+
+    def release(self, name: str) -> None:
+        if attempt := self._attempts.get(name):
+            attempt.progress.released.set()
+
+    async def drain(self, seconds: float) -> None:
+        """Before or after `serve` is cancelled, free the Pods whose results are stored. Running ones are left alone."""
+        work = [attempt.let_go() for attempt in self._attempts.values() if attempt.progress.released.is_set()]
+        work += map(self._api.remove_finalizer, self._strays.values())
+        try:
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*work)
+        except TimeoutError:
+            log.warning("Some finished Pods keep their finalizer until a controller runs again")
+
+    def _start(self, attempt: Attempt, launch: Launch | None) -> None:
+        name = attempt.progress.name
+        self._attempts[name] = attempt
+        self._spawn(attempt.run(launch), name).add_done_callback(partial(self._forget, name))
+
+    def _forget(self, name: str, task: asyncio.Task[None]) -> None:
+        if not task.cancelled():  # `drain` may still need it
+            del self._attempts[name]
+
+    def _attempt_of(self, item: Json) -> Attempt | None:
+        attempt = self._attempts.get(item["metadata"]["name"])
+        return attempt if attempt and attempt.progress.namespace == item["metadata"]["namespace"] else None
+
+    def _on_list(self, scope: str, pods: list[Json]) -> None:
+        for pod in pods:
+            self._on_event("ADDED", pod)
+        listed = {pod["metadata"]["name"] for pod in pods}
+        for name, attempt in self._attempts.items():
+            if name not in listed and scope in ("*", attempt.progress.namespace):
+                attempt.on_unlisted()
+        # A crash between a Secret and its Pod leaves a Secret that no Pod leads to.
+        [secrets] = collection_paths([scope], "secrets")
+        self._spawn(self._api.delete_unused_secrets(secrets, lambda secret: bool(self._attempt_of(secret))), secrets)
+
+    def _on_event(self, kind: str, pod: Json) -> None:
+        attempt = self._attempt_of(pod)
+        if attempt and attempt.accepts(pod):
+            attempt.on_event(kind, pod)
+            return
+        leaving = kind == "DELETED" or (status.is_deleted(pod) and not status.has_finalizer(pod))
+        if not leaving and pod["metadata"]["uid"] not in self._strays:
+            self._strays[pod["metadata"]["uid"]] = pod
+            self._spawn(self._remove_stray(pod), path_of(pod))
+
+    async def _remove_stray(self, pod: Json) -> None:
+        log.info("Removing %s, which belongs to no open attempt", path_of(pod))
+        if status.uses_own_secret(pod):
+            await self._api.delete_secret(pod["metadata"]["namespace"], pod["metadata"]["name"])
+        await self._api.remove_pod(pod, stop_first=status.has_finalizer(pod) or status.may_still_run(pod))
+        del self._strays[pod["metadata"]["uid"]]
+
+    def _spawn(self, work: Coroutine[Any, Any, None], name: str) -> asyncio.Task[None]:
+        task = asyncio.create_task(work, name=name)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("Work on %s failed", task.get_name(), exc_info=error)
