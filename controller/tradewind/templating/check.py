@@ -1,0 +1,141 @@
+"""Finds the mistakes in a template that show without rendering it. Nothing here evaluates one."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from jinja2 import nodes
+
+from tradewind.templating.limits import MAX_SOURCE, cached_by_source, over_limit
+from tradewind.templating.macros import MACROS
+from tradewind.templating.outputs import Template, TemplateError
+from tradewind.templating.pieces import Piece
+from tradewind.templating.sandbox import SANDBOX
+from tradewind.templating.scope import BUILT_IN_NAMES
+from tradewind.templating.shell.script import check_positions
+from tradewind.templating.syntax import is_template, local_names, parse
+from tradewind.templating.views import did_you_mean
+
+__all__ = ["check_macros", "check_template", "is_template"]
+
+_ADVICE = {"conf": "a run's conf is `dag_run.conf`, and `params` includes it"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Use:
+    name: str
+    line: int
+    qualified: bool  # written as `macros.NAME`
+    guarded: bool  # the template allows for its being undefined
+
+
+def check_template(template: Template, *, macros: Collection[str] = (), extra: Collection[str] = ()) -> None:
+    """`macros` are the names of the DAG's own, and `extra` those that `Facts.extra` will hold."""
+    if len(template.source) > MAX_SOURCE:
+        raise over_limit("the template", "1 MiB")
+    if not is_template(template.source):
+        return
+    for use in _uses(template.source):
+        known = (MACROS, macros) if use.qualified else (BUILT_IN_NAMES, macros, extra)
+        if not use.guarded and not any(use.name in names for names in known):
+            raise _undefined(use, [name for names in known for name in names])
+    if template.shell:
+        _check_script(template.source)
+
+
+def check_macros(macros: Mapping[str, Any], *, extra: Collection[str] = ()) -> None:
+    """The error's `field` is the name of the macro."""
+    needs: dict[str, list[str]] = {}
+    for name, value in macros.items():
+        try:
+            _check_macro_name(name)
+            if isinstance(value, str) and is_template(value):
+                check_template(Template(value), macros=macros, extra=extra)
+                needs[name] = [use.name for use in _uses(value) if use.name in macros]
+        except TemplateError as error:
+            error.field = name
+            raise
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        message = f"the macros use each other in a cycle: {' -> '.join(cycle)}"
+        raise TemplateError(message, fix="remove one of these uses", field=cycle[0]) from None
+
+
+def _check_macro_name(name: str) -> None:
+    if not name.isidentifier() or name.startswith("_"):
+        raise TemplateError(f"{name!r} cannot be a macro's name", fix="use a letter, then letters, digits and _")
+    if name in BUILT_IN_NAMES or name in MACROS or name in ("self", "true", "false", "none", "True", "False", "None"):
+        raise TemplateError(f"the macro {name!r} would hide a built-in name", fix="rename it")
+
+
+def _undefined(use: _Use, known: list[str]) -> TemplateError:
+    message = f"macros has no attribute {use.name!r}" if use.qualified else f"{use.name!r} is undefined"
+    fallback = "define it in the DAG's `macros`, or give a default with `| default(...)`"
+    return TemplateError(message, fix=_ADVICE.get(use.name) or did_you_mean(use.name, known) or fallback, line=use.line)
+
+
+@cached_by_source
+def _uses(source: str) -> tuple[_Use, ...]:
+    """The first use of each name that the template does not bind itself."""
+    tree = parse(source)
+    local = local_names(tree)
+    guarded: set[tuple[str, bool] | None] = set()
+    for node in tree.find_all((nodes.Filter, nodes.Test)):
+        _check_exists(node.name, node.lineno, is_filter=isinstance(node, nodes.Filter))
+        if node.name in ("default", "d", "defined", "undefined"):
+            guarded.update(_reference(part, local) for part in _outcomes(node.node))
+    first: dict[tuple[str, bool], int] = {}
+    for expression in tree.find_all(nodes.Expr):
+        if reference := _reference(expression, local):
+            first.setdefault(reference, expression.lineno)
+    return tuple(_Use(name, line, qualified, (name, qualified) in guarded) for (name, qualified), line in first.items())
+
+
+def _outcomes(node: nodes.Node | None) -> list[nodes.Node | None]:
+    """The expressions whose value this one may pass on untouched."""
+    match node:
+        case nodes.CondExpr():
+            return [*_outcomes(node.expr1), *_outcomes(node.expr2)]
+        case nodes.Filter(name="default" | "d", args=[fallback, *_]):
+            return _outcomes(fallback)
+    return [node]
+
+
+def _reference(node: nodes.Node | None, local: set[str]) -> tuple[str, bool] | None:
+    match node:
+        case nodes.Name(name=name) if name not in local:
+            return name, False
+        case (
+            nodes.Getattr(node=nodes.Name(name="macros"), attr=name)
+            | nodes.Getitem(node=nodes.Name(name="macros"), arg=nodes.Const(value=str(name)))
+        ) if "macros" not in local:
+            return name, True
+    return None
+
+
+def _check_exists(name: str, line: int, *, is_filter: bool) -> None:
+    kind, known = ("filter", SANDBOX.filters) if is_filter else ("test", SANDBOX.tests)
+    if name not in known:
+        fix = did_you_mean(name, filter(str.isidentifier, known)) or f"use one of Jinja's or Airflow's {kind}s"
+        raise TemplateError(f"there is no {kind} named {name!r}", fix=fix, line=line)
+
+
+@cached_by_source
+def _check_script(source: str) -> None:
+    check_positions(list(_certain_pieces(parse(source))))
+
+
+def _certain_pieces(tree: nodes.Template) -> Iterator[Piece]:
+    """The script, as far as its text is the same in every rendering."""
+    for statement in tree.body:
+        if not isinstance(statement, nodes.Output):
+            return
+        for node in statement.nodes:
+            if any(
+                isinstance(part, nodes.Filter) and part.name == "raw" for part in (node, *node.find_all(nodes.Filter))
+            ):
+                return
+            yield Piece(node.data, code=True) if isinstance(node, nodes.TemplateData) else Piece("", line=node.lineno)

@@ -1,0 +1,112 @@
+"""The names that one field's template sees, each worked out when it is first used."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from jinja2 import TemplateRuntimeError
+from jinja2.defaults import DEFAULT_NAMESPACE
+from jinja2.sandbox import safe_range
+
+from tradewind.templating.budget import ITEM, Budget
+from tradewind.templating.inputs import DatasetEventFacts, Facts, Lookups
+from tradewind.templating.macros import MACROS
+from tradewind.templating.names import RUN_NAMES, TASK, TASK_INSTANCE, TASK_NAMES, Events
+from tradewind.templating.stored import Accessor, Stored
+from tradewind.templating.syntax import is_template
+from tradewind.templating.taint import Taint
+from tradewind.templating.views import Attributes, View, constants
+
+
+class Snippet:
+    """One of the DAG's `macros` that is a template. It is rendered where it is used, not when Jinja fetches it."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+
+class Scope:
+    def __init__(self, facts: Facts, lookups: Lookups, budget: Budget, render: Callable[[str, "Scope"], str]) -> None:
+        self.facts, self.budget, self._render = facts, budget, render
+        self.taint = Taint()
+        self.stored = Stored(lookups, self.taint, budget, facts.run.dag_id if facts.run else None)
+        self.own_macros: Mapping[str, Any] = facts.run.macros if facts.run else {}
+        self._values: dict[str, Any] = {}
+
+    def __contains__(self, name: str) -> bool:
+        if name not in self._values:
+            self._values.update(self._find(name))
+        return name in self._values
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self._values[name]
+
+    def _find(self, name: str) -> dict[str, Any]:
+        run, task = self.facts.run, self.facts.task
+        if name in self.facts.extra:
+            return {name: self.facts.extra[name]}
+        if run and name in RUN_NAMES:
+            return {name: RUN_NAMES[name](run)}
+        if task and name in TASK_NAMES:
+            return {name: TASK_NAMES[name](task)}
+        for applies, table in ((True, _ALWAYS), (run, _WITH_RUN), (run and task, _WITH_TASK)):
+            if applies and name in table:
+                return {name: table[name](self)}
+        return {name: _own_macro(self.own_macros[name])} if name in self.own_macros else {}
+
+    def use(self, value: Any) -> Any:
+        if not isinstance(value, Snippet):
+            return value
+        try:
+            return self.taint.follow(lambda: self._render(value.source, self))
+        except (TypeError, LookupError) as error:  # Jinja would take these for an undefined `macros.NAME`
+            raise TemplateRuntimeError(f"{type(error).__name__}: {error}") from None
+
+    def events(self, events: tuple[DatasetEventFacts, ...], inlets: tuple[str, ...] = ()) -> Events:
+        self.budget.spend(len(events) * ITEM * 4)
+        return Events(events, inlets)
+
+
+def _own_macro(value: Any) -> Any:
+    return Snippet(value) if isinstance(value, str) and is_template(value) else value
+
+
+class _Macros(View):
+    """Airflow's macros and the DAG's own."""
+
+    __slots__ = ()
+
+    def __getitem__(self, name: str) -> Any:
+        scope = self._subject
+        return super().__getitem__(name) if name in MACROS else scope.use(_own_macro(scope.own_macros[name]))
+
+
+def _task_instance(scope: Scope) -> View:
+    return View("ti", TASK_INSTANCE, scope, f"<TaskInstance: {scope['task']['task_id']} {scope['run_id']}>")
+
+
+_ALWAYS: Attributes = {
+    **constants(**DEFAULT_NAMESPACE | {"range": safe_range}),
+    "params": lambda scope: {**scope.facts.params, **(scope.facts.run.conf if scope.facts.run else {})},
+    "macros": lambda scope: _Macros("macros", MACROS, scope),
+    "conn": lambda scope: Accessor("conn", scope.stored.connection),
+    "var": lambda scope: {
+        "value": Accessor("var.value", scope.stored.text),
+        "json": Accessor("var.json", scope.stored.json),
+    },
+}
+_WITH_RUN: Attributes = {
+    "triggering_dataset_events": lambda scope: scope.events(scope.facts.run.triggering_events),
+}
+_WITH_TASK: Attributes = {
+    "task": lambda scope: View("task", TASK, scope, f"<Task: {scope.facts.task.task_id}>"),
+    "ti": _task_instance,
+    "task_instance": _task_instance,
+    "task_instance_key_str": lambda scope: (
+        f"{scope.facts.run.dag_id}__{scope.facts.task.task_id}__{scope['ds_nodash']}"
+    ),
+    "inlet_events": lambda scope: scope.events(scope.facts.task.inlet_events, scope.facts.task.inlets),
+}
+
+BUILT_IN_NAMES = frozenset({*_ALWAYS, *RUN_NAMES, *_WITH_RUN, *TASK_NAMES, *_WITH_TASK})

@@ -1,0 +1,174 @@
+"""Variables, Connections and results as templates read them. Every secret enters a rendering here."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode
+
+from tradewind.templating.budget import Budget, free
+from tradewind.templating.inputs import ConnectionValue, Lookups, Value
+from tradewind.templating.masking import secrets_in
+from tradewind.templating.taint import Taint
+from tradewind.templating.views import View
+
+_REQUIRED: Any = object()
+
+
+class NotAvailable(Exception):
+    """Not a LookupError, which Jinja would take for an undefined name. The message may come from a secret."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
+class Stored:
+    def __init__(self, lookups: Lookups, taint: Taint, budget: Budget, dag_id: str | None) -> None:
+        self._lookups, self._taint, self._budget, self._dag_id = lookups, taint, budget, dag_id
+
+    def __repr__(self) -> str:
+        return "<lookups>"
+
+    @free
+    def text(self, key: str, default: Any = _REQUIRED) -> Any:
+        found = self._lookups.variable(str(key))
+        return _missing_variable(key, default) if found is None else self._open(found)
+
+    @free
+    def json(self, key: str, default: Any = _REQUIRED) -> Any:
+        found = self._lookups.variable(str(key))
+        if found is None:
+            return _missing_variable(key, default)
+        self._budget.weigh(found.value)
+        try:
+            return json.loads(self._open(found))
+        except ValueError:
+            raise NotAvailable(f"Variable {key} is not JSON", "correct it, or read it with var.value") from None
+
+    @free
+    def connection(self, key: str, default_conn: Any = None) -> Any:
+        found = self._lookups.connection(str(key))
+        if found is not None:
+            return View("Connection", _CONNECTION, _Connection(found, self._reveal), shown=found.conn_id)
+        if default_conn is _REQUIRED:
+            raise NotAvailable(f"The conn_id `{key}` isn't defined", "create the Connection in the DAG's namespace")
+        return default_conn
+
+    @free
+    def xcom_pull(
+        self,
+        task_ids: str | Iterable[str] | None = None,
+        dag_id: str | None = None,
+        key: str | None = "return_value",
+        include_prior_dates: bool = False,
+        *,
+        default: Any = None,
+    ) -> Any:
+        if task_ids is None or dag_id not in (None, self._dag_id) or include_prior_dates:
+            raise NotAvailable("xcom_pull reads the results of named tasks in this run only", "give it just task_ids")
+        if isinstance(task_ids, str):
+            return next(iter(self._results([task_ids], key)), default)
+        return self._results(self._budget.weigh(task_ids), key)
+
+    def _results(self, task_ids: Iterable[str], key: str | None) -> list[Any]:
+        found = (self._lookups.result(str(task_id)) for task_id in task_ids)
+        values = [self._open(result) for result in found if result is not None]
+        if key in (None, "return_value"):
+            return values
+        return [value[key] for value in values if isinstance(value, Mapping) and key in value]
+
+    def _open(self, found: Value) -> Any:
+        if found.secrets:
+            self._budget.spend(len(found.secrets))
+            self._taint.read(found.secrets)
+        return found.value
+
+    def _reveal(self, secret: str | None) -> str | None:
+        if secret:
+            self._budget.scan(secret)
+            self._taint.read(secrets_in(secret))
+        return secret
+
+
+def _missing_variable(key: str, default: Any) -> Any:
+    if default is _REQUIRED:
+        raise NotAvailable(
+            f"Variable {key} does not exist", "create it, or give a default: var.value.get(KEY, DEFAULT)"
+        )
+    return default
+
+
+class Accessor:
+    """`var.value`, `var.json` or `conn`: any attribute but `get` is a key, and the keys cannot be listed."""
+
+    __iter__ = None
+
+    def __init__(self, name: str, get: Callable[..., Any]) -> None:
+        self._name, self.get = name, get
+
+    def __getitem__(self, key: str) -> Any:
+        return self.get(key, _REQUIRED)
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+
+class _Connection:
+    def __init__(self, value: ConnectionValue, reveal: Callable[[str | None], str | None]) -> None:
+        self.value, self._reveal = value, reveal
+
+    @free
+    def get_password(self) -> str | None:
+        return self._reveal(self.value.password)
+
+    @free
+    def get_extra(self) -> str | None:
+        return self._reveal(self.value.extra)
+
+    @free
+    def get_extra_dejson(self) -> Any:
+        with suppress(ValueError):
+            return json.loads(self.get_extra() or "{}")
+        return {}
+
+    @free
+    def get_uri(self) -> str | None:
+        value, password = self.value, self.get_password()
+        scheme = f"{value.conn_type.lower().replace('_', '-')}:" if value.conn_type else ""
+        protocol, separator, host = (value.host or "").rpartition("://")
+        user = quote(value.login or "", safe="")
+        if password is not None:
+            user += f":{self._reveal(quote(password, safe=''))}"
+        at = "@" if user or (value.port and not host) else ""
+        port = f":{value.port}" if value.port else ""
+        path = f"/{quote(value.schema or '', safe='')}" if value.schema or value.extra else ""
+        query = f"?{self._reveal(self._query())}" if value.extra else ""
+        return self._reveal(f"{scheme}//{protocol}{separator}{user}{at}{quote(host, safe='')}{port}{path}{query}")
+
+    def _query(self) -> str:
+        extra = self.get_extra_dejson()
+        query = urlencode(extra) if isinstance(extra, dict) else ""
+        survives = query and dict(parse_qsl(query, keep_blank_values=True)) == extra
+        return query if survives else urlencode({"__extra__": self.value.extra})
+
+    def __repr__(self) -> str:
+        return self.value.conn_id
+
+
+_CONNECTION: dict[str, Callable[[_Connection], Any]] = {
+    "conn_id": lambda connection: connection.value.conn_id,
+    "conn_type": lambda connection: connection.value.conn_type,
+    "description": lambda connection: connection.value.description,
+    "host": lambda connection: connection.value.host,
+    "port": lambda connection: connection.value.port,
+    "schema": lambda connection: connection.value.schema,
+    "login": lambda connection: connection.value.login,
+    "password": _Connection.get_password,
+    "extra": _Connection.get_extra,
+    "extra_dejson": _Connection.get_extra_dejson,
+    "get_password": lambda connection: connection.get_password,
+    "get_extra": lambda connection: connection.get_extra,
+    "get_extra_dejson": lambda connection: connection.get_extra_dejson,
+    "get_uri": lambda connection: connection.get_uri,
+}
