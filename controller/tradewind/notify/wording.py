@@ -1,0 +1,116 @@
+"""What a notice says, in plain text, whichever channel carries it."""
+
+import shlex
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from tradewind.notify.notice import Notice, Occasion
+from tradewind.notify.text import clip, one_line, printable
+
+_LONGEST_REASON = 4000
+_MOST_MISSES = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    """Where the controller runs. It has no namespace when it runs outside the cluster that it serves."""
+
+    namespace: str | None = None
+    name: str = "tradewind"
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    headline: str
+    reason: str
+    details: list[tuple[str, str]]
+    misses: list[tuple[str, str, str, str]]  # under MISS_COLUMNS
+    misses_left_out: int
+    commands: list[str]
+
+
+MISS_COLUMNS = ("Task", "Run", "Deadline", "State then")
+
+
+def report(notice: Notice, install: Install | None) -> Report:
+    """`install` is None for a local run, which has no command to offer."""
+    misses = [
+        (one_line(miss.task_id), one_line(miss.run_id), _time(miss.deadline), miss.state or "not started")
+        for miss in notice.misses[:_MOST_MISSES]
+    ]
+    return Report(
+        headline=headline(notice),
+        reason=clip(printable(notice.reason).strip(), _LONGEST_REASON),
+        details=_details(notice),
+        misses=misses,
+        misses_left_out=len(notice.misses) - len(misses),
+        commands=commands(notice, install) if install else [],
+    )
+
+
+def headline(notice: Notice) -> str:
+    """One line that says what happened."""
+    run, task = notice.facts.run, notice.facts.task
+    dag = run.dag_id if run else notice.about[1]
+    the_task = f"Task {task.task_id} of {dag}" if task else f"A task of {dag}"
+    failed = "timed out" if notice.timed_out else "failed"
+    match notice.occasion:
+        case Occasion.TASK_STARTED:
+            text = f"{the_task} started"
+        case Occasion.TASK_SUCCEEDED:
+            text = f"{the_task} succeeded"
+        case Occasion.TASK_RETRYING:
+            text = f"{the_task} {failed} and will be retried"
+        case Occasion.TASK_FAILED:
+            text = f"{the_task} {failed}"
+        case Occasion.RUN_SUCCEEDED:
+            text = f"A run of {dag} succeeded"
+        case Occasion.RUN_FAILED:
+            text = f"A run of {dag} {failed}"
+        case Occasion.RUN_TIMED_OUT:
+            text = f"A run of {dag} timed out"
+        case Occasion.SLA_MISSED if len(task_ids := {miss.task_id for miss in notice.misses}) > 1:
+            text = f"{len(task_ids)} tasks of {dag} missed their SLA"
+        case Occasion.SLA_MISSED if notice.misses:
+            text = f"Task {notice.misses[0].task_id} of {dag} missed its SLA"
+        case Occasion.SLA_MISSED:
+            text = f"{the_task} missed its SLA"
+        case Occasion.DATASET_STALE:
+            text = f"Dataset {notice.about[1]} is stale"
+        case Occasion.MESSAGE:
+            text = notice.subject or f"A message from {dag}"
+    return one_line(text, 600)
+
+
+def commands(notice: Notice, install: Install) -> list[str]:
+    """The shell commands that show more."""
+    kind, name = notice.about
+    found = [["kubectl", "-n", notice.namespace, "describe", kind.lower(), name]]
+    run, task = notice.facts.run, notice.facts.task
+    if notice.attempt and run and task and install.namespace:
+        in_controller = ["kubectl", "-n", install.namespace, "exec", f"deploy/{install.name}", "--"]
+        logs = ["tradewind", "tasks", "logs", run.dag_id, task.task_id, run.run_id]
+        found.append([*in_controller, *logs, "--try-number", str(task.try_number), "--namespace", notice.namespace])
+    return [shlex.join(one_line(word, 600) for word in command) for command in found]
+
+
+def _details(notice: Notice) -> list[tuple[str, str]]:
+    run, task = notice.facts.run, notice.facts.task
+    rows = [("Namespace", notice.namespace)]
+    if run:
+        rows.append(("DAG", run.dag_id))
+    # Misses may be of several runs, and their table names each.
+    if run and all(miss.run_id == run.run_id for miss in notice.misses):
+        rows += [("Run", run.run_id), ("Logical date", _time(run.logical_date))]
+    if task and not notice.misses:
+        # A task that was cleared or evicted can be past its retries.
+        tries = f" of {task.retries + 1}" if task.try_number <= task.retries + 1 else ""
+        rows += [("Task", task.task_id), ("Try", f"{task.try_number}{tries}")]
+    rows.append(("Time", _time(notice.at)))
+    if notice.next_try_at:
+        rows.append(("Next try", _time(notice.next_try_at)))
+    return [(label, one_line(value)) for label, value in rows]
+
+
+def _time(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
