@@ -31,7 +31,7 @@ _RANGE = re.compile(r"(\w+)-(\w+)")
 _ANY_TIME = datetime.fromisoformat("2000-01-01")
 
 
-def parse_cron(text: str) -> croniter:
+def parse_cron(text: str) -> "croniter[datetime]":
     """An iterator over the wall-clock times that a cron expression or a preset names."""
     fields = _split(text)
     for index, field in enumerate(fields):

@@ -3,7 +3,8 @@
 import difflib
 import heapq
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 _MAX_SHOWN = 80
 _SHORTLIST = 20
@@ -33,9 +34,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
     def shared_ends(candidate: str) -> int:
         lowered = candidate.lower()
-        return len(commonprefix([wanted, lowered])) + len(commonprefix([wanted[::-1], lowered[::-1]]))
+        return _shared_start(wanted, lowered) + _shared_start(wanted[::-1], lowered[::-1])
 
     # difflib is too slow for thousands of names, and a slip leaves a name's start or end intact.
     shortlist = {each[:_MAX_SHOWN].lower(): each for each in heapq.nlargest(_SHORTLIST, known, key=shared_ends)}
     matches = difflib.get_close_matches(wanted, shortlist, n=1)
     return f"did you mean {shortlist[matches[0]]!r}?" if matches else None
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))

@@ -19,7 +19,7 @@ class Decision:
 
 
 class Progress:
-    """Each task is decided once. A decision counts as applied as soon as it is returned."""
+    """A decision counts as applied as soon as it is returned. Only a skip revises one: see `finish`."""
 
     __slots__ = ("_graph", "_states", "_tallies", "_unfinished")
 
@@ -35,15 +35,22 @@ class Progress:
         return self._cascade([task_id for task_id in self._graph.order if task_id not in self._states])
 
     def finish(self, task_id: str, state: TaskState, skips: Mapping[str, str] = _NO_SKIPS) -> list[Decision]:
-        """All that follows from a task's end. `skips` maps tasks to reasons, and binds only undecided tasks."""
+        """All that follows from a task's end.
+
+        `skips` maps tasks to reasons, and binds those that were never scheduled. As in Airflow, that includes
+        one already `upstream_failed`: a task that was not chosen is skipped, whichever upstream task ended first.
+        """
         if state not in FINISHED:
             raise ValueError(f"{state} is not a finished state")
         if self._states.get(task_id) in FINISHED:
             return []
         self._states[task_id] = state
         self._tallies.pop(task_id, None)
-        skipped = {name: reason for name, reason in skips.items() if name not in self._states}
-        decisions = [self._decide(name, TaskState.SKIPPED, reason) for name, reason in skipped.items()]
+        skipped = [name for name in skips if self._states.get(name) in (None, TaskState.UPSTREAM_FAILED)]
+        for name in skipped:
+            if name in self._states:
+                self._uncount(name)
+        decisions = [self._decide(name, TaskState.SKIPPED, skips[name]) for name in skipped]
         return decisions + self._cascade(self._count([task_id, *skipped]))
 
     @property
@@ -87,3 +94,9 @@ class Progress:
                     self._tallies[child].add(task_id, self._states[task_id])
                     touched.add(child)
         return sorted(touched, key=self._graph.position.__getitem__)
+
+    def _uncount(self, task_id: str) -> None:
+        self._unfinished += 1
+        for child in self._graph.downstream[task_id]:
+            if child in self._tallies:
+                self._tallies[child].remove(task_id, self._states[task_id])

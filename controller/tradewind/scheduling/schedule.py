@@ -62,7 +62,7 @@ class Schedule:
         interval = self.interval_for(date)
         return NextRun(
             interval if self._within_end(date) and interval.end < NEVER else None,
-            passed and PassedOver(first, passed.start, "; ".join(reasons), passed),
+            PassedOver(first, passed.start, "; ".join(reasons), passed) if passed else None,
         )
 
     def manual_interval(self, at: datetime) -> Interval:

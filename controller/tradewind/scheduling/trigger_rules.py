@@ -31,18 +31,22 @@ ALIASES: Mapping[str, TriggerRule] = {
 class Tally:
     """How one task's upstream tasks stand."""
 
-    __slots__ = ("first", "last", "unfinished")
+    __slots__ = ("ended", "last", "unfinished")
 
     def __init__(self, upstream_count: int) -> None:
         self.unfinished = upstream_count
-        self.first: dict[TaskState, str] = {}  # for each state reached, the first task to reach it
+        self.ended: dict[TaskState, dict[str, None]] = {}  # for each state, the tasks in it, in order of arrival
         self.last: str | None = None
 
     def add(self, task_id: str, state: TaskState) -> None:
         """Count an upstream task that has finished."""
         self.unfinished -= 1
-        self.first.setdefault(state, task_id)
+        self.ended.setdefault(state, {})[task_id] = None
         self.last = task_id
+
+    def remove(self, task_id: str, state: TaskState) -> None:
+        self.unfinished += 1
+        del self.ended[state][task_id]
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,8 +108,8 @@ def evaluate(trigger_rule: TriggerRule, tally: Tally) -> Verdict:
     needs = f"{trigger_rule} needs {rule.needs}"
     for states, verdict in rule.at_once if tally.unfinished else rule.at_once + rule.at_end:
         for state in states:
-            if state in tally.first:
-                return Verdict(verdict, f"upstream task {tally.first[state]!r} {_ENDINGS[state]}, and {needs}")
+            if tasks := tally.ended.get(state):
+                return Verdict(verdict, f"upstream task {next(iter(tasks))!r} {_ENDINGS[state]}, and {needs}")
     if tally.unfinished:
         return Verdict(None, f"{needs}, with {tally.unfinished} still to finish")
     met = "is met" if rule.otherwise == _RUN else f"is not met: it needs {rule.needs}"
