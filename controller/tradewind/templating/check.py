@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from tradewind.templating.limits import MAX_SOURCE, cached_by_source, over_limit
+from tradewind.templating.limits import MAX_SOURCE, SHORT_SOURCE, cached_by_source, over_limit
 from tradewind.templating.macros import MACROS
 from tradewind.templating.outputs import Template, TemplateError
 from tradewind.templating.pieces import Piece
@@ -40,7 +40,7 @@ def check_template(template: Template, *, macros: Collection[str] = (), extra: C
         known = (MACROS, macros) if use.qualified else (BUILT_IN_NAMES, macros, extra)
         if not use.guarded and not any(use.name in names for names in known):
             raise _undefined(use, [name for names in known for name in names])
-    if template.shell:
+    if template.shell and len(template.source) <= SHORT_SOURCE:  # a longer script is scanned only by a worker
         _check_script(template.source)
 
 

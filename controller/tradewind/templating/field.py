@@ -139,4 +139,6 @@ def _line(error: Exception) -> int | None:
     for frame, line in walk_tb(error.__traceback__):
         if template := frame.f_globals.get("__jinja_template__"):
             return int(template.get_corresponding_lineno(line))
-    return error.line if isinstance(error, TemplateError) else getattr(error, "lineno", None)
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return error.lineno
+    return error.line if isinstance(error, TemplateError) else None

@@ -114,7 +114,7 @@ class Scanner(WordScanner):
     def _add(self, word: _Word, command: list[_Word]) -> None:
         name = command[0].text if command else ""
         assignment = _ASSIGNMENT.match(word.text)
-        if name in _DECLARATIONS and any(re.fullmatch(r"-\w*i\w*", option.text) for option in command[1:4]):
+        if name in _DECLARATIONS and any(option.text.startswith("-") and "i" in option.text for option in command[1:4]):
             self._integers.add(assignment[1] if assignment else word.text)
         if assignment and (not name or name in _DECLARATIONS):
             self._assignment(word, assignment[1], names_it=not name)
