@@ -376,7 +376,7 @@ spec:
                     runAsUser:
                       description: The user id that the task runs as.
                       type: integer
-                      exclusiveMaximum: 2147483648
+                      maximum: 2147483647
                       minimum: 0
                       nullable: true
                     pod:
@@ -605,7 +605,7 @@ spec:
                     runAsUser:
                       description: The user id that the task runs as.
                       type: integer
-                      exclusiveMaximum: 2147483648
+                      maximum: 2147483647
                       minimum: 0
                       nullable: true
                     pod:
@@ -834,7 +834,7 @@ spec:
                     runAsUser:
                       description: The user id that the task runs as.
                       type: integer
-                      exclusiveMaximum: 2147483648
+                      maximum: 2147483647
                       minimum: 0
                       nullable: true
                     pod:
@@ -943,7 +943,7 @@ spec:
                   runAsUser:
                     description: The user id that the task runs as.
                     type: integer
-                    exclusiveMaximum: 2147483648
+                    maximum: 2147483647
                     minimum: 0
                     nullable: true
                   pod:
@@ -1380,7 +1380,7 @@ spec:
                         runAsUser:
                           description: The user id that the task runs as.
                           type: integer
-                          exclusiveMaximum: 2147483648
+                          maximum: 2147483647
                           minimum: 0
                           nullable: true
                         pod:
@@ -1610,7 +1610,7 @@ spec:
                         runAsUser:
                           description: The user id that the task runs as.
                           type: integer
-                          exclusiveMaximum: 2147483648
+                          maximum: 2147483647
                           minimum: 0
                           nullable: true
                         pod:
@@ -1840,7 +1840,7 @@ spec:
                         runAsUser:
                           description: The user id that the task runs as.
                           type: integer
-                          exclusiveMaximum: 2147483648
+                          maximum: 2147483647
                           minimum: 0
                           nullable: true
                         pod:
@@ -2070,7 +2070,7 @@ spec:
                         runAsUser:
                           description: The user id that the task runs as.
                           type: integer
-                          exclusiveMaximum: 2147483648
+                          maximum: 2147483647
                           minimum: 0
                           nullable: true
                         pod:
@@ -2245,6 +2245,7 @@ spec:
                         ignoreDownstreamTriggerRules:
                           description: 'Skip everything downstream. If false, skip only the direct children. Default: true.'
                           type: boolean
+                      nullable: true
                     bash:
                       description: A script, run under bash where the image has it, else sh. Template values arrive as text.
                       type: string
@@ -2354,7 +2355,7 @@ spec:
                     runAsUser:
                       description: The user id that the task runs as.
                       type: integer
-                      exclusiveMaximum: 2147483648
+                      maximum: 2147483647
                       minimum: 0
                       nullable: true
                     pod:
@@ -2791,7 +2792,7 @@ spec:
                           runAsUser:
                             description: The user id that the task runs as.
                             type: integer
-                            exclusiveMaximum: 2147483648
+                            maximum: 2147483647
                             minimum: 0
                             nullable: true
                           pod:
@@ -3021,7 +3022,7 @@ spec:
                           runAsUser:
                             description: The user id that the task runs as.
                             type: integer
-                            exclusiveMaximum: 2147483648
+                            maximum: 2147483647
                             minimum: 0
                             nullable: true
                           pod:
@@ -3251,7 +3252,7 @@ spec:
                           runAsUser:
                             description: The user id that the task runs as.
                             type: integer
-                            exclusiveMaximum: 2147483648
+                            maximum: 2147483647
                             minimum: 0
                             nullable: true
                           pod:
@@ -3481,7 +3482,7 @@ spec:
                           runAsUser:
                             description: The user id that the task runs as.
                             type: integer
-                            exclusiveMaximum: 2147483648
+                            maximum: 2147483647
                             minimum: 0
                             nullable: true
                           pod:

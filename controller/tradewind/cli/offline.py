@@ -113,16 +113,13 @@ def _find_dag(loaded: Loaded, wanted: str | None, namespace: str | None) -> Docu
     found = [each for each in dags if wanted in (None, each.value.dag_id)] or [
         each for each in dags if each.name == wanted
     ]
+    namespaces = [each.namespace for each in found]
     if not found:
         fail([f"there is no DAG {wanted!r}; {_choose_from(ids)}"])
     if len(found) > 1 and wanted is None:
         fail([f"there are several DAGs; {_choose_from(ids)}"])
     if len(found) > 1:
-        fail(
-            [
-                f"several namespaces have {wanted!r}; with --namespace, {_choose_from([each.namespace for each in found])}"
-            ]
-        )
+        fail([f"several namespaces have {wanted!r}; with --namespace, {_choose_from(namespaces)}"])
     return found[0]
 
 

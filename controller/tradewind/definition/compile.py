@@ -64,7 +64,7 @@ def _canonical(dag_id: str, spec: Any) -> bytes:
         raise Invalid([Problem(("spec",), f"cannot be stored as JSON: {error}", "simplify its values")]) from None
     if len(source) > MAX_SPEC_BYTES:
         raise Invalid([Problem(("spec",), "is larger than the limit of 3 MiB", "move scripts out with bashFrom")])
-    return source
+    return bytes(memoryview(source))  # orjson's own is in a buffer of at least 4 KiB
 
 
 def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:

@@ -6,14 +6,14 @@ from typing import Any
 
 from tradewind.definition.model import Dag
 from tradewind.definition.problems import Invalid, Problem
-from tradewind.resources.dag_run import DAGRunSpec
 from tradewind.resources.fields import MAX_ID_LENGTH, PATTERNS_IN_WORDS, RUN_ID_PATTERN
 
 _RESERVED_PREFIXES = ("scheduled__", "backfill__", "dataset_triggered__")
 
 
-def run_id_of(name: str, spec: DAGRunSpec) -> str:
-    return spec.run_id or f"manual__{name}"
+def default_run_id(name: str) -> str:
+    """For a DAGRun that sets none."""
+    return f"manual__{name}"
 
 
 def check_run_id(run_id: str) -> None:

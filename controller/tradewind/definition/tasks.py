@@ -33,6 +33,7 @@ _POD_FIELDS = {name: name for name in ("image", "resources", "service_account_na
     "pod": "overlay"
 }
 _SETTINGS = frozenset(TaskSettings.model_fields)
+_INHERITED = frozenset(InheritedSettings.model_fields)
 _TASK_FIELDS = frozenset(field.name for field in fields(model.Task)) - {"pod"}
 _BODIES = {name: str(field.alias) for name, field in Body.model_fields.items()}
 
@@ -56,16 +57,11 @@ class TaskCompiler:
     ) -> None:
         self.action_tasks: dict[str, model.Task] = {}
         self._templates, self._problems, self._owner = templates, problems, owner
-        self._defaults: Settings = {}
-        self._inherited: Settings = {}
-        if defaults:
-            path = ("spec", "defaultArgs")
-            self._defaults = self._settings(defaults, path, templates)
-            self._inherited = {
-                name: value for name, value in self._defaults.items() if name in InheritedSettings.model_fields
-            }
-            self._defaults |= self._hooks(defaults, path)
-        self._default_pod = model.PodSettings(**_renamed(self._defaults, _POD_FIELDS))
+        path = ("spec", "defaultArgs")
+        settings = self._settings(defaults, path, templates) if defaults else {}
+        self._default_pod = model.PodSettings(**_renamed(settings, _POD_FIELDS))
+        self._inherited = {name: value for name, value in settings.items() if name in _INHERITED}
+        self._defaults = settings | (self._hooks(defaults, path) if defaults else {})
 
     def task(self, spec: TaskSpec, path: FieldPath) -> tuple[model.Task, Node]:
         own = self._settings(spec, path, self._templates) | self._hooks(spec, path)

@@ -29,6 +29,7 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{
 _OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_TOO_DEEP = (f"is nested deeper than the limit of {MAX_DEPTH} levels", "flatten it")
 _STRING_TAG = "tag:yaml.org,2002:str"
 
 
@@ -124,7 +125,7 @@ class _Reader:
     def _node(self, event: Any) -> _Node:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, line)
+            return self._alias(str(event.anchor), line)
         if event.tag not in (None, _STRING_TAG):
             self._note(line, "a value that begins with ! is read as a YAML tag", "quote it")
         if isinstance(event, yaml.ScalarEvent):
@@ -215,7 +216,7 @@ class _Reader:
 
     def _check_depth(self, line: int, height: int) -> None:
         if len(self._path) + height > MAX_DEPTH:
-            raise YamlError(line, Problem((), f"is nested deeper than the limit of {MAX_DEPTH} levels", "flatten it"))
+            raise YamlError(line, Problem((), *_TOO_DEEP))
 
     def _note(self, line: int, message: str, fix: str) -> None:
         self._problems.append((line, Problem(tuple(self._path), message, fix)))
@@ -232,6 +233,8 @@ def _parent(value: Any, place: Place, children: list[_Node]) -> _Node:
 def _explain(error: yaml.MarkedYAMLError) -> tuple[str, str]:
     problem, context = error.problem or "", error.context or ""
     message = f"is not valid YAML: {problem} {context}".strip()
+    if "nesting depth" in problem:
+        return _TOO_DEEP
     if "alias" in context:
         return "a value that begins with * is read as an alias", "quote it"
     if "cannot start any token" in problem:

@@ -70,7 +70,7 @@ class InheritedSettings(Model):
     )
     resources: Resources | None = Field(None, description="CPU, memory and other resources of the task's container.")
     service_account_name: Name | None = Field(None, description="The Pod's service account.")
-    run_as_user: int | None = Field(None, ge=0, lt=2**31, description="The user id that the task runs as.")
+    run_as_user: int | None = Field(None, ge=0, le=2**31 - 1, description="The user id that the task runs as.")
     pod: Pod | None = Field(None, description="Merged into the Pod. Shaped like one, or with common fields directly.")
     env: TextMap | None = Field(
         None, description="Environment variables, each a template. Merged by name with those of `defaultArgs`."

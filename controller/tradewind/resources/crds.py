@@ -20,7 +20,7 @@ _NOT_FOR_KUBERNETES = ("title", "default", "model", TYPE_NAME)
 
 def crd(kind: Kind) -> dict[str, Any]:
     spec = _structural(schema_tree(kind.spec))
-    status = _structural(schema_tree(kind.status)) | {"description": "What the controller reports."}
+    status: JsonSchema = _structural(schema_tree(kind.status)) | {"description": "What the controller reports."}
     # Without these, kstatus would call a resource ready before the controller has seen it.
     status["default"] = {"observedGeneration": -1}
     status["properties"]["observedGeneration"]["default"] = -1
@@ -83,7 +83,7 @@ def _column(column: Column) -> dict[str, Any]:
 
 
 def _structural(node: JsonSchema) -> JsonSchema:
-    schema = {key: node[key] for key in ("description", "type") if key in node}
+    schema: JsonSchema = {key: node[key] for key in ("description", "type") if key in node}
     schema |= {key: value for key, value in node.items() if key not in _NOT_FOR_KUBERNETES}
     if schema.pop(SHORT_FORM, None):
         del schema["type"]

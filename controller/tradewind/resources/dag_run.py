@@ -13,7 +13,11 @@ MAX_CONF_BYTES = 256 * 1024
 
 
 def _utc(value: object) -> datetime:
-    return value.astimezone(UTC) if isinstance(value, datetime) else parse_date(str(value))
+    if isinstance(value, datetime):
+        return value.astimezone(UTC)
+    if not isinstance(value, str):
+        raise RuleError("must be text", "write it as 2024-03-01, or quote it")
+    return parse_date(value)
 
 
 def _within_limit(conf: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +30,7 @@ def _within_limit(conf: dict[str, Any]) -> dict[str, Any]:
     return conf
 
 
-def _immutable(field: str) -> dict[str, str]:
+def _immutable(field: str) -> dict[str, Any]:
     return rule(
         f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
         f"{field} cannot be changed; create another DAGRun",

@@ -64,7 +64,7 @@ class Schema:
         return {**handler(core), **self._keywords}
 
 
-def rule(expression: str, message: str) -> dict[str, str]:
+def rule(expression: str, message: str) -> dict[str, Any]:
     """A CEL rule for the API server."""
     return {"rule": expression, "message": message}
 

@@ -1,9 +1,9 @@
 """A task, and the settings that `defaultArgs` gives to all tasks."""
 
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from tradewind.resources.action import Actions
 from tradewind.resources.body import Addresses, AttemptSettings, Body
@@ -19,13 +19,17 @@ from tradewind.resources.fields import (
     count_set,
     rule,
 )
+from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.trigger_rules import ALIASES, TriggerRule
 
 MAX_TASKS = 5000
 DAG_FIELD_FIX = "move it to the top of the DAG's spec"
 
 DatasetKeys = Annotated[list[DatasetKey], Field(max_length=256)]
-TriggerRuleName = Literal[(*map(str, TriggerRule), *ALIASES)]  # type: ignore[valid-type]
+if TYPE_CHECKING:
+    TriggerRuleName = str
+else:
+    TriggerRuleName = Literal[(*map(str, TriggerRule), *ALIASES)]
 
 
 class TaskSettings(AttemptSettings):
@@ -76,13 +80,19 @@ class ShortCircuit(Model):
     )
 
 
+def _not_null(value: ShortCircuit | None) -> ShortCircuit:
+    if value is None:
+        raise RuleError("has no value", "write it as {} if it has no settings")
+    return value
+
+
 class TaskIdentity(Model):
     id: Id = Field(description="The task's name, unique in the DAG.")
     depends_on: OneOrList[Annotated[list[Id], Field(max_length=MAX_TASKS)]] = Field(
         [], description="The ids of the tasks directly upstream."
     )
     branch: bool = Field(False, description="The task's result names the children to follow; the others are skipped.")
-    short_circuit: ShortCircuit | None = Field(
+    short_circuit: Annotated[ShortCircuit | None, AfterValidator(_not_null)] = Field(
         None, description="`{}`: a result that is empty, `false`, `0` or `null` skips what follows."
     )
 
@@ -98,4 +108,4 @@ class TaskSpec(TaskSettings, Body, TaskIdentity):
             ]
         }
     )
-    nullable = _SETTINGS
+    nullable = _SETTINGS | {"shortCircuit"}  # a bare `shortCircuit:` is refused, not taken as absent
