@@ -1,0 +1,68 @@
+# Each target sets up what it needs. `make help` lists them.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip --quiet --disable-pip-version-check
+PIN := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE)
+RUNTIME := .venv/.requirements
+DEV := .venv/.requirements-dev
+# Folders are listed too, so that deleting a file counts as a change.
+IMAGE_SOURCES := $(shell find controller images/controller hack/postgres -name __pycache__ -prune -o -print)
+
+.PHONY: help demo test lint generate requirements cluster images cluster-down bench
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s%s\n", $$1, $$2}' Makefile
+
+demo: $(RUNTIME) ## Run a small pipeline on this machine, with no cluster
+	@$(BIN)/tradewind run examples/quickstart.yaml
+
+test: $(DEV) ## Run every tier of tests that can run here; ARGS go to pytest
+	@if hack/dev-cluster running; then $(MAKE) --silent .cluster/images; fi
+	$(BIN)/pytest $(ARGS)
+
+lint: $(DEV) ## Check style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: $(RUNTIME) ## Write crds/ from the resource models
+	$(BIN)/python -m tradewind.resources.crds crds
+
+requirements: $(DEV) ## Pin what pyproject.toml asks for; UPGRADE=--upgrade takes the newest versions
+	$(PIN) --output-file requirements.txt
+	$(PIN) --output-file requirements-dev.txt --extra dev --constraint requirements.txt
+
+cluster: ## Start a throw-away cluster, with the images loaded
+	@hack/dev-cluster up
+	@$(MAKE) --silent .cluster/images
+	@echo "The cluster is ready. To point kubectl and helm at it: . .cluster/env"
+
+images: ## Build the images and load them into that cluster
+	@hack/dev-cluster images
+	@touch .cluster/images
+
+cluster-down: ## Delete that cluster
+	@hack/dev-cluster down
+
+bench: $(DEV) ## Run the benchmarks; ARGS go to them
+	@if hack/dev-cluster running; then $(MAKE) --silent .cluster/images; fi
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.cluster/images: $(IMAGE_SOURCES) pyproject.toml requirements.txt
+	@hack/dev-cluster images
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: try PYTHON=python3.12")'
+	@$(PYTHON) -m venv .venv
+
+$(BIN)/tradewind: | $(BIN)/pip
+	@$(PIP) install --no-deps --editable .
+
+$(RUNTIME) $(DEV): .venv/.%: %.txt | $(BIN)/tradewind
+	@echo "Installing $< into .venv" >&2
+	@$(PIP) install --no-deps --requirement $<
+	@touch $@
