@@ -1,0 +1,74 @@
+"""`tradewind install`: the steps that the Helm chart runs in Pods, since a template cannot take them."""
+
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from tradewind.kube.client import Kube
+
+T = TypeVar("T")
+PATIENCE_SECONDS = 30
+
+app = typer.Typer(help="Steps that the Helm chart runs.", hidden=True, no_args_is_help=True)
+
+OwnNamespace = Annotated[str, typer.Option(envvar="TRADEWIND_OWN_NAMESPACE", help="The release's namespace.")]
+
+
+@app.command()
+def ensure_password(name: Annotated[str, typer.Argument(help="The Secret.")], own_namespace: OwnNamespace) -> None:
+    """Make the Secret that holds the bundled database's password, unless it exists."""
+    from tradewind.kube.secrets import ensure_secret
+
+    _run(lambda kube: ensure_secret(kube, own_namespace, name, "password", lambda: secrets.token_hex(24)))
+    typer.echo(f"The password is in the Secret {own_namespace}/{name}.", err=True)
+
+
+@app.command()
+def release_pods(
+    own_namespace: OwnNamespace,
+    instance: Annotated[str, typer.Option(envvar="TRADEWIND_INSTANCE", help="The release's name.")],
+    namespaces: Annotated[str, typer.Option(envvar="TRADEWIND_NAMESPACES", help="Separated by commas, or *.")],
+) -> None:
+    """After an uninstall, take the finalizer off the task Pods that are left. They go on running."""
+    from tradewind.kube.uninstall import release_left_pods
+
+    count = _run(lambda kube: release_left_pods(kube, own_namespace, instance, namespaces.split(",")))
+    if count is None:
+        typer.echo(
+            f"Nothing was released: the Deployment {own_namespace}/{instance} still looks after its Pods.", err=True
+        )
+    else:
+        typer.echo(f"Pods released: {count}.", err=True)
+
+
+def _run(step: "Callable[[Kube], Awaitable[T]]") -> T:
+    """Take a step that is safe to repeat. Passing trouble is waited out here, as the kubelet's back-off is slow."""
+    import asyncio
+
+    from tradewind.kube.client import ApiError, Backoff, Kube
+    from tradewind.kube.secrets import MissingKeyError
+
+    async def persist() -> T:
+        kube, backoff, deadline = await Kube.connect(), Backoff(longest=2), time.monotonic() + PATIENCE_SECONDS
+        try:
+            while True:
+                try:
+                    return await step(kube)
+                except ApiError as error:
+                    # A role that was made a moment ago may not be in force yet.
+                    if not (error.transient or error.status == HTTPStatus.FORBIDDEN) or time.monotonic() > deadline:
+                        raise
+                    await backoff.wait(error)
+        finally:
+            await kube.close()
+
+    try:
+        return asyncio.run(persist())
+    except (ApiError, MissingKeyError) as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(1) from None

@@ -1,0 +1,18 @@
+{{- /* What the values' schema cannot say. */}}
+{{- if gt (len .Release.Name) 43 }}
+{{- fail "The release's name may have at most 43 characters, since longer names are made from it." }}
+{{- end }}
+{{- if not .Values.clusterWide }}
+{{- if not .Values.namespaces }}
+{{- fail "namespaces is empty: list where your DAGs live, or set clusterWide=true." }}
+{{- end }}
+{{- if and (has .Release.Namespace .Values.namespaces) (gt (len .Values.namespaces) 1) }}
+{{- fail (printf "namespaces lists the release's own namespace, %s, along with others. A DAG there could read the key and the database of them all. Install into a namespace of its own, or list this one alone." .Release.Namespace) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.postgres.enabled .Values.externalDatabase.existingSecret }}
+{{- fail "externalDatabase.existingSecret is set, and so is the bundled Postgres: set postgres.enabled=false." }}
+{{- end }}
+{{- if not (or .Values.postgres.enabled .Values.externalDatabase.existingSecret) }}
+{{- fail "With postgres.enabled=false, set externalDatabase.existingSecret to a Secret whose key `url` names the database." }}
+{{- end }}

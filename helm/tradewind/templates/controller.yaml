@@ -1,0 +1,101 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tradewind.labels" (list . "controller") | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    # The new Pod is standing by before the leader is asked to stop.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "tradewind.selector" (list . "controller") | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tradewind.selector" (list . "controller") | nindent 8 }}
+      annotations:
+        kubectl.kubernetes.io/default-container: controller
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ .Release.Name | quote }}
+      {{- include "tradewind.podSettings" (list . 65532 .Values) | nindent 6 }}
+      {{- if .Values.postgres.enabled }}
+      initContainers:
+        {{- include "tradewind.ensurePassword" (list . .Values.resources) | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: controller
+          {{- include "tradewind.container" (list . .Values.resources) | nindent 10 }}
+          env:
+            {{- include "tradewind.ownNamespaceEnv" . | nindent 12 }}
+            - {name: TRADEWIND_INSTANCE, value: {{ .Release.Name | quote }}}
+            - {name: TRADEWIND_NAMESPACES, value: {{ include "tradewind.namespaces" . | quote }}}
+            - {name: TRADEWIND_DEFAULT_IMAGE, value: {{ .Values.tasks.defaultImage | quote }}}
+            - {name: TRADEWIND_LOG_STORE_LIMIT, value: {{ .Values.logs.storeLimit | quote }}}
+
+            {{- if .Values.postgres.enabled }}
+            - name: TRADEWIND_DATABASE_URL
+              value: postgresql://tradewind@{{ include "tradewind.postgres" . }}:5432/tradewind
+            {{- include "tradewind.envFromSecret" (list "TRADEWIND_DATABASE_PASSWORD" (include "tradewind.postgres" .) "password") | nindent 12 }}
+            {{- else }}
+            {{- include "tradewind.envFromSecret" (list "TRADEWIND_DATABASE_URL" .Values.externalDatabase.existingSecret "url") | nindent 12 }}
+            {{- end }}
+
+            {{- with .Values.fernetKey.existingSecret }}
+            {{- include "tradewind.envFromSecret" (list "TRADEWIND_FERNET_KEY" . "key") | nindent 12 }}
+            {{- else }}
+            - {name: TRADEWIND_FERNET_KEY_SECRET, value: {{ include "tradewind.fernetKeySecret" . | quote }}}
+            {{- end }}
+
+            {{- if .Values.smtp.host }}
+            {{- range $name, $value := pick .Values.smtp "host" "port" "security" "from" }}
+            - {name: TRADEWIND_SMTP_{{ upper $name }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- with .Values.smtp.existingSecret }}
+            {{- include "tradewind.envFromSecret" (list "TRADEWIND_SMTP_USERNAME" . "username") | nindent 12 }}
+            {{- include "tradewind.envFromSecret" (list "TRADEWIND_SMTP_PASSWORD" . "password") | nindent 12 }}
+            {{- end }}
+            {{- if .Values.smtp.caSecret }}
+            - {name: TRADEWIND_SMTP_CA_FILE, value: /etc/tradewind/smtp/ca.crt}
+            {{- end }}
+            {{- end }}
+
+            {{- with .Values.webhooks.allowedNetworks }}
+            - {name: TRADEWIND_ALLOWED_NETWORKS, value: {{ join "," . | quote }}}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: probes, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 1
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.smtp.caSecret }}
+            - {name: smtp-ca, mountPath: /etc/tradewind/smtp, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- with .Values.smtp.caSecret }}
+        - name: smtp-ca
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: ca.crt, path: ca.crt}]
+        {{- end }}

@@ -1,0 +1,21 @@
+{{- define "tradewind.controllerRules" -}}
+- apiGroups: [tradewind.dev]
+  resources: [dags, dagruns, datasets, variables, connections]
+  verbs: [get, list, watch]
+- apiGroups: [tradewind.dev]
+  resources: [dags/status, dagruns/status, datasets/status, variables/status, connections/status]
+  verbs: [patch]
+- {apiGroups: [tradewind.dev], resources: [dagruns], verbs: [create, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, patch, delete]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+
+{{- $secrets := list }}
+{{- if not .Values.fernetKey.existingSecret }}{{ $secrets = append $secrets (include "tradewind.fernetKeySecret" .) }}{{ end }}
+{{- if .Values.postgres.enabled }}{{ $secrets = append $secrets (include "tradewind.postgres" .) }}{{ end }}
+{{- $controller := dict "root" . "component" "controller" "account" .Release.Name }}
+{{- include "tradewind.account" (merge (dict "rules" (include "tradewind.secretRules" $secrets)) $controller) }}
+{{- include "tradewind.grantWhereWatched" (merge (dict "rules" (include "tradewind.controllerRules" .)) $controller) }}

@@ -1,0 +1,78 @@
+# No image is published: build images/controller/Dockerfile and name it here. The default is what `make cluster` loads.
+image:
+  repository: tradewind-controller
+  tag: dev
+  pullPolicy: IfNotPresent
+# For the chart's own Pods, such as [{name: registry}]. Tasks take theirs from their service account.
+imagePullSecrets: []
+
+# Where DAGs live and their Pods run. Each must exist. The release's own namespace may be listed only alone.
+namespaces: [default]
+# Watch every namespace instead, through a ClusterRole.
+clusterWide: false
+
+crds:
+  # Install and upgrade the CRDs with this release. Turn it off for a second release, or if you apply crds/ yourself.
+  install: true
+
+# One replica leads and the others stand by.
+replicas: 1
+resources:
+  requests: {cpu: 100m, memory: 192Mi}
+  limits: {memory: 1Gi}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+podAnnotations: {}
+# More variables for the controller, such as [{name: TRADEWIND_LOG_LEVEL, value: DEBUG}].
+extraEnv: []
+
+tasks:
+  # For tasks that name no image.
+  defaultImage: python:3.12-slim
+
+logs:
+  # The most space that compressed task logs take in the database. The oldest go first.
+  storeLimit: 4GiB
+
+fernetKey:
+  # A Secret whose `key` holds Fernet keys, separated by commas; the first encrypts.
+  # If empty, the controller makes <release>-fernet-key at its first start.
+  existingSecret: ""
+
+smtp:
+  # With no host, no mail is sent.
+  host: ""
+  port: 587
+  # starttls, tls or none
+  security: starttls
+  from: tradewind@localhost
+  # A Secret with `username` and `password`.
+  existingSecret: ""
+  # A Secret with `ca.crt`, for a server whose certificate comes from a private authority.
+  caSecret: ""
+
+webhooks:
+  # Loopback, link-local or private ranges that webhooks may reach, such as [10.96.0.0/12].
+  allowedNetworks: []
+
+# One Postgres server with a volume, and no replication or backup.
+postgres:
+  enabled: true
+  # The official image. A new major version cannot read the volume of an older one.
+  image: postgres:17
+  # Kubernetes lets neither of these change after the install.
+  storage: 10Gi
+  storageClassName: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+externalDatabase:
+  # With postgres.enabled=false: a Secret whose `url` is postgresql://USER:PASSWORD@HOST:PORT/DATABASE.
+  existingSecret: ""

@@ -1,0 +1,28 @@
+# Build from the repository's root: docker build -t tradewind-controller:dev -f images/controller/Dockerfile .
+
+FROM python:3.12-slim AS dependencies
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+WORKDIR /src
+COPY requirements.txt ./
+RUN python -m venv --without-pip /opt/tradewind \
+ && pip --python /opt/tradewind/bin/python install --no-deps --only-binary :all: -r requirements.txt \
+ && pip install 'hatchling>=1.25,<2'
+
+FROM dependencies AS package
+COPY pyproject.toml README.md LICENSE ./
+COPY controller controller
+RUN python -m hatchling build --target wheel \
+ && pip --python /opt/tradewind/bin/python install --no-deps --no-warn-script-location --root /package dist/*.whl
+
+FROM python:3.12-slim
+# A read-only root cannot keep byte code. pip compiles what it installs, but the base image ships none for the
+# standard library.
+RUN python -m compileall -q -x 'site-packages|/tests?/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+ && useradd --key UID_MAX=65532 --uid 65532 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin tradewind
+COPY --from=dependencies /opt/tradewind /opt/tradewind
+COPY --from=package /package/opt/tradewind /opt/tradewind
+ENV PATH=/opt/tradewind/bin:$PATH PYTHONUNBUFFERED=1
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["tradewind"]
+CMD ["controller"]

@@ -1,0 +1,187 @@
+"""What the chart renders. Installing it is tested in tests/cluster."""
+
+import tomllib
+
+import pytest
+import yaml
+
+from tests.servers.devcluster import ROOT
+from tradewind.settings import ControllerSettings
+
+EXTERNAL = {"postgres": {"enabled": False}, "externalDatabase": {"existingSecret": "database"}}
+
+
+def of_kind(objects, *kinds):
+    return [found for (kind, _, _), found in objects.items() if kind in kinds]
+
+
+def controller_pod(objects):
+    return objects["Deployment", "system", "etl"]["spec"]["template"]["spec"]
+
+
+def rights(objects, account):
+    """Each (namespace, resource, verb, name) that an account is granted; None stands for any."""
+    return {
+        (role["metadata"].get("namespace"), resource, verb, name)
+        for binding in of_kind(objects, "RoleBinding", "ClusterRoleBinding")
+        if binding["subjects"][0]["name"] == account
+        for role in [
+            objects[binding["roleRef"]["kind"], binding["metadata"].get("namespace"), binding["roleRef"]["name"]]
+        ]
+        for rule in role["rules"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+        for name in rule.get("resourceNames", [None])
+    }
+
+
+@pytest.fixture
+def settings_of(monkeypatch):
+    """The settings that the controller reads from its Pod. A value from a Secret is given as SECRET/KEY."""
+
+    def read(objects):
+        for variable in controller_pod(objects)["containers"][0]["env"]:
+            assert variable["name"].removeprefix("TRADEWIND_").lower() in ControllerSettings.model_fields
+            match variable:
+                case {"valueFrom": {"secretKeyRef": {"name": name, "key": key}}}:
+                    monkeypatch.setenv(variable["name"], f"{name}/{key}")
+                case {"valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}:
+                    monkeypatch.setenv(variable["name"], "system")
+                case _:
+                    monkeypatch.setenv(variable["name"], variable["value"])
+        return ControllerSettings()
+
+    return read
+
+
+def test_it_passes_lint(chart):
+    done = chart.helm("lint", "--strict")
+    assert done.returncode == 0, done.stdout
+
+
+def test_it_has_the_version_of_the_package(chart):
+    described = yaml.safe_load((chart.path / "Chart.yaml").read_text())
+    assert described["appVersion"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+
+def test_rendering_again_gives_the_same_objects_and_no_secret(chart, defaults):
+    assert chart.render() == defaults
+    assert not of_kind(defaults, "Secret")
+
+
+def test_the_crds_are_those_of_the_repository_and_outlive_the_release(chart):
+    rendered = {crd["metadata"]["name"]: crd for crd in of_kind(chart.render(crds={}), "CustomResourceDefinition")}
+    sources = [yaml.load(path.read_text(), yaml.CSafeLoader) for path in (ROOT / "crds").glob("*.yaml")]
+    assert "dags.tradewind.dev" in rendered
+    assert {name: crd["spec"] for name, crd in rendered.items()} == {s["metadata"]["name"]: s["spec"] for s in sources}
+    assert {crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in rendered.values()} == {"keep"}
+
+
+def test_the_crds_can_be_left_out(defaults):
+    assert not of_kind(defaults, "CustomResourceDefinition")
+
+
+def test_the_defaults_of_the_chart_are_those_of_the_controller(defaults, settings_of):
+    plain = ControllerSettings(database_url="postgresql://tradewind@etl-postgres:5432/tradewind")
+    differences = {name: value for name, value in settings_of(defaults) if value != getattr(plain, name)}
+    assert differences.pop("database_password").get_secret_value() == "etl-postgres/password"
+    assert differences == {"instance": "etl", "own_namespace": "system", "fernet_key_secret": "etl-fernet-key"}
+
+
+def test_values_reach_the_settings(chart, settings_of):
+    smtp = {"host": "mail", "port": 465, "security": "tls", "from": "ETL: <etl@example.com>"}
+    objects = chart.render(
+        **EXTERNAL,
+        namespaces=["sales", "123"],
+        tasks={"defaultImage": "busybox:1"},
+        logs={"storeLimit": "1GiB"},
+        fernetKey={"existingSecret": "keys"},
+        smtp=smtp | {"existingSecret": "login", "caSecret": "authority"},
+        webhooks={"allowedNetworks": ["10.0.0.0/8", "fd00::/8"]},
+        extraEnv=[{"name": "TRADEWIND_LOG_LEVEL", "value": "DEBUG"}],
+    )
+    settings = settings_of(objects)
+    assert settings.database_url.get_secret_value() == "database/url"
+    assert settings.database_password is None
+    assert settings.namespaces == ("sales", "123")
+    assert (settings.default_image, settings.log_store_limit, settings.log_level) == ("busybox:1", 2**30, "DEBUG")
+    assert settings.fernet_key.get_secret_value() == "keys/key"
+    assert {name: getattr(settings, f"smtp_{name}") for name in smtp} == smtp
+    assert (settings.smtp_username, settings.smtp_password.get_secret_value()) == ("login/username", "login/password")
+    assert settings.allowed_networks == ("10.0.0.0/8", "fd00::/8")
+    mounts = {mount["name"]: mount["mountPath"] for mount in controller_pod(objects)["containers"][0]["volumeMounts"]}
+    assert settings.smtp_ca_file == f"{mounts['smtp-ca']}/ca.crt"
+    assert not of_kind(objects, "StatefulSet", "Service")
+    assert {namespace for namespace, *_ in rights(objects, "etl")} == {"sales", "123"}
+
+
+def test_scheduling_settings_reach_their_own_pods(chart):
+    placement = {
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"operator": "Exists"}],
+        "priorityClassName": "high",
+    }
+    objects = chart.render(
+        **placement, imagePullSecrets=[{"name": "registry"}], postgres={"nodeSelector": {"disk": "ssd"}}
+    )
+    postgres = objects["StatefulSet", "system", "etl-postgres"]["spec"]["template"]["spec"]
+    assert {name: controller_pod(objects)[name] for name in placement} == placement
+    assert {name: postgres[name] for name in placement if name in postgres} == {"nodeSelector": {"disk": "ssd"}}
+    assert controller_pod(objects)["imagePullSecrets"] == postgres["imagePullSecrets"] == [{"name": "registry"}]
+
+
+def test_every_container_has_a_read_only_root(defaults):
+    pods = [found["spec"]["template"]["spec"] for found in of_kind(defaults, "Deployment", "StatefulSet", "Job")]
+    containers = [container for pod in pods for container in pod["containers"] + pod.get("initContainers", [])]
+    assert {container["securityContext"]["readOnlyRootFilesystem"] for container in containers} == {True}
+
+
+def test_in_its_own_namespace_the_controller_may_only_make_and_read_its_secrets(defaults):
+    granted = rights(defaults, "etl")
+    assert {namespace for namespace, *_ in granted} == {"default", "system"}
+    assert {tuple(right) for namespace, *right in granted if namespace == "system"} == {
+        ("secrets", "create", None),
+        ("secrets", "get", "etl-fernet-key"),
+        ("secrets", "get", "etl-postgres"),
+    }
+
+
+def test_the_controller_may_change_no_spec(defaults):
+    patched = {resource for _, resource, verb, _ in rights(defaults, "etl") if verb in ("patch", "update", "*")}
+    assert {resource for resource in patched if not resource.endswith("/status")} == {"pods", "secrets"}
+
+
+def test_rights_are_cluster_wide_only_by_choice(chart, defaults, settings_of):
+    assert not of_kind(defaults, "ClusterRole", "ClusterRoleBinding")
+    objects = chart.render(clusterWide=True)
+    assert (None, "pods", "create", None) in rights(objects, "etl")
+    assert (None, "pods", "patch", None) in rights(objects, "etl-uninstall")
+    assert settings_of(objects).namespaces == ("*",)
+
+
+def test_an_install_may_be_confined_to_its_own_namespace(chart):
+    granted = rights(chart.render(namespace="default"), "etl")
+    assert {("default", "pods", "create", None), ("default", "secrets", "get", "etl-fernet-key")} <= granted
+
+
+def test_the_uninstall_job_is_renamed_when_it_changes(chart, defaults):
+    (before,), (after,) = of_kind(defaults, "Job"), of_kind(chart.render(image={"tag": "next"}), "Job")
+    assert before["metadata"]["name"] != after["metadata"]["name"]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"namespaces": ["system", "sales"]}, "own namespace, system, along with others"),
+        ({"namespaces": []}, "namespaces is empty"),
+        ({"namespaces": ["*"]}, "namespaces"),
+        ({"postgres": {"enabled": False}}, "set externalDatabase.existingSecret"),
+        ({"externalDatabase": {"existingSecret": "database"}}, "set postgres.enabled=false"),
+        ({"smtp": {"hots": "mail"}}, "hots"),
+        ({"logs": {"storeLimit": "4Gi"}}, "storeLimit"),
+    ],
+)
+def test_bad_values_are_refused(chart, values, message):
+    done = chart.helm("template", "etl", **values)
+    assert done.returncode != 0
+    assert message in done.stderr
