@@ -1,0 +1,146 @@
+"""An install of the chart on the development cluster, and what tests do to it."""
+
+import csv
+import io
+import json
+import secrets
+import shlex
+import subprocess
+from contextlib import contextmanager
+
+from tests.cluster.api import Api, wait_until
+from tests.servers import devcluster
+
+CHART = devcluster.ROOT / "helm/tradewind"
+RELEASE = "tradewind"
+POSTGRES = f"{RELEASE}-postgres"
+CONTROLLERS = "app.kubernetes.io/component=controller"
+KILL_CONTROLLER = "kill -KILL $(grep -las 'bin/tradewind.controlle[r]' /proc/[0-9]*/cmdline | cut -d/ -f3)"
+
+
+class Cluster(Api):
+    """As an `Api`, it is the namespace of the DAGs and their Pods; `own` is that of the controller."""
+
+    def __init__(self, namespace, own_namespace):
+        super().__init__(namespace)
+        self.own = Api(own_namespace)
+
+    def kubectl(self, *arguments, stdin=None, check=True):
+        """Run kubectl in the DAGs' namespace, unless the arguments name another."""
+        return _run("kubectl", "--namespace", self.namespace, *arguments, stdin=stdin, check=check)
+
+    def helm(self, *arguments, values=None, check=True):
+        if values is not None:
+            arguments = (*arguments, "--values", "-")
+        return _run("helm", "--namespace", self.own.namespace, *arguments, stdin=json.dumps(values), check=check)
+
+    def apply(self, manifests):
+        """`kubectl apply` of YAML text."""
+        return self.kubectl("apply", "--filename", "-", stdin=manifests)
+
+    def install(self, values=None, *, wait=True):
+        """Install or upgrade. The CRDs are taken over from kubectl or an earlier release."""
+        values = {"namespaces": [self.namespace], "tasks": {"defaultImage": "busybox:local"}} | (values or {})
+        self.helm("upgrade", "--install", "--take-ownership", RELEASE, CHART, values=values)
+        if wait:
+            self.wait_for_postgres()
+            self.wait_for_controller()
+
+    def uninstall(self):
+        self.helm("uninstall", RELEASE, "--ignore-not-found", "--timeout", "2m")
+
+    def exec(self, target, *command, check=True):
+        """Run a command in a Pod of the controller's namespace."""
+        return self.kubectl("--namespace", self.own.namespace, "exec", target, "--", *command, check=check)
+
+    def sql(self, query):
+        """The rows of a statement, as dicts of text, where NULL is empty and true is "t"."""
+        output = self.exec(f"{POSTGRES}-0", "psql", "--username=tradewind", "--quiet", "--csv", "--command", query)
+        return list(csv.DictReader(io.StringIO(output.stdout)))
+
+    def dump_database(self):
+        return self.exec(f"{POSTGRES}-0", "pg_dump", "--username=tradewind").stdout
+
+    def controller_pods(self):
+        return [pod["metadata"]["name"] for pod in self.own.list("pods", CONTROLLERS)]
+
+    def controller_logs(self):
+        return "".join(self.own.log(pod, "controller") for pod in self.controller_pods())
+
+    def scale_controller(self, replicas):
+        """With 0, this is a clean stop."""
+        self.own.patch("deployments", RELEASE, {"spec": {"replicas": replicas}})
+        self.wait_for_controller()
+
+    def allow_killing(self):
+        """Nothing in a container can kill its PID 1, so let the Pod's sandbox be that."""
+        self.own.patch("deployments", RELEASE, {"spec": {"template": {"spec": {"shareProcessNamespace": True}}}})
+        self.wait_for_controller()
+
+    def kill_controller(self, *, restart=True):
+        """SIGKILL every replica. Without `restart`, they stay down until `scale_controller`."""
+        pods = self.controller_pods()
+        for pod in pods:
+            killing = self.exec(pod, "sh", "-c", KILL_CONTROLLER, check=False)
+            assert killing.returncode in (0, 137), killing.stderr  # the shell may go down with its container
+        # New Pods, since the kubelet is slower to restart a container each time.
+        self.scale_controller(0)
+        if restart:
+            self.scale_controller(len(pods))
+
+    def wait_for_controller(self):
+        """Wait until the replicas asked for are ready and no other Pod of the controller is left."""
+
+        def rolled_out(deployment):
+            status, replicas = deployment["status"], deployment["spec"]["replicas"]
+            counts = {status.get(name, 0) for name in ("replicas", "updatedReplicas", "readyReplicas")}
+            is_current = status["observedGeneration"] == deployment["metadata"]["generation"]
+            return is_current and counts == {replicas} and len(self.controller_pods()) == replicas
+
+        self.own.wait_for("deployments", RELEASE, rolled_out)
+
+    def wait_for_postgres(self):
+        self.own.wait_for("statefulsets", POSTGRES, lambda found: found["status"]["readyReplicas"])
+
+    def diagnostics(self):
+        commands = [
+            ("get", "dags,dagruns,pods", "--output", "wide"),
+            ("events",),
+            ("--namespace", self.own.namespace, "get", "pods"),
+            ("--namespace", self.own.namespace, "events", "--types", "Warning"),
+            ("--namespace", self.own.namespace, "logs", "--selector", CONTROLLERS, "--all-containers", "--tail", "100"),
+        ]
+        results = [(command, self.kubectl(*command, check=False)) for command in commands]
+        return "\n".join(
+            f"$ kubectl {shlex.join(command)}\n{done.stdout[-8000:]}{done.stderr}" for command, done in results
+        )
+
+
+@contextmanager
+def fresh_namespaces():
+    """A `Cluster` with nothing installed yet. The controller's namespace enforces the restricted level."""
+    name = f"test-{secrets.token_hex(3)}"
+    cluster = Cluster(f"{name}-tasks", name)
+    labels = {cluster.namespace: {}, name: {"pod-security.kubernetes.io/enforce": "restricted"}}
+    try:
+        for namespace in labels:
+            cluster.send("POST", "/api/v1/namespaces", {"metadata": {"name": namespace, "labels": labels[namespace]}})
+        wait_until(lambda: cluster.get("serviceaccounts", "default"), "Pods can be created")
+        yield cluster
+    finally:
+        try:
+            cluster.uninstall()
+        finally:
+            for namespace in labels:
+                cluster.send("DELETE", f"/api/v1/namespaces/{namespace}")
+            for pod in cluster.list("pods"):  # without Helm, nothing has released them
+                cluster.patch("pods", pod["metadata"]["name"], {"metadata": {"finalizers": None}})
+
+
+def _run(program, *arguments, stdin, check):
+    command = [devcluster.find_program(program), *map(str, arguments)]
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, env=devcluster.environment(), timeout=300
+    )
+    assert not (check and done.returncode), f"{shlex.join(command)}\n{done.stdout}{done.stderr}"
+    return done

@@ -1,0 +1,98 @@
+"""The life of an install: what is made once, what an upgrade keeps and what an uninstall leaves."""
+
+import asyncio
+import itertools
+
+import pytest
+
+from tests.cluster.api import wait_until
+from tests.cluster.release import CHART, POSTGRES, RELEASE
+from tests.servers import devcluster
+from tradewind.kube.client import Kube
+from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL
+from tradewind.kube.secrets import MissingKeyError, ensure_secret, read_secret
+
+FERNET_KEY = f"{RELEASE}-fernet-key"
+SLOW_RUN = """
+apiVersion: tradewind.dev/v1alpha1
+kind: DAG
+metadata: {name: slow}
+spec:
+  tasks:
+    - {id: sleep, bash: sleep 3600}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: DAGRun
+metadata: {name: slow}
+spec: {dagId: slow}
+"""
+
+
+@pytest.fixture
+async def kube(host_ip, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(devcluster.KUBECONFIG))
+    kube = await Kube.connect()
+    yield kube
+    await kube.close()
+
+
+async def test_callers_that_race_to_make_a_secret_all_get_one_value(spare_cluster, kube):
+    place, numbers = (kube, spare_cluster.namespace, "made", "key"), itertools.count()
+    assert await read_secret(*place) is None
+    values = await asyncio.gather(*(ensure_secret(*place, lambda: f"value {next(numbers)}") for _ in range(8)))
+    assert set(values) == {await read_secret(*place)}
+
+
+async def test_a_secret_that_lacks_the_key_is_named_and_left_alone(spare_cluster, kube):
+    theirs = spare_cluster.create("secrets", {"metadata": {"name": "theirs"}, "stringData": {"other": "value"}})
+    with pytest.raises(MissingKeyError, match="/theirs has no value for `key`"):
+        await ensure_secret(kube, spare_cluster.namespace, "theirs", "key", lambda: "ours")
+    assert spare_cluster.get("secrets", "theirs") == theirs
+
+
+def test_an_uninstall_frees_running_pods_and_the_next_install_finds_its_data(spare_cluster):
+    cluster = spare_cluster
+    cluster.install()
+    made = made_once(cluster)
+    pod = start_slow_task(cluster)
+
+    cluster.uninstall()
+    assert "finalizers" not in cluster.get("pods", pod)["metadata"]
+    assert cluster.get("dags", "slow")
+
+    cluster.install()
+    assert made_once(cluster) == made
+
+
+def test_the_rendered_chart_can_be_applied_again_and_upgraded(spare_cluster):
+    cluster = spare_cluster
+
+    def apply(**values):
+        values |= {"namespaces": [cluster.namespace], "tasks": {"defaultImage": "busybox:local"}}
+        rendered = cluster.helm("template", RELEASE, CHART, values=values).stdout
+        cluster.kubectl("--namespace", "", "apply", "--filename", "-", stdin=rendered)
+        cluster.wait_for_postgres()
+        cluster.wait_for_controller()
+
+    apply()
+    made = made_once(cluster)
+    pod = start_slow_task(cluster)
+
+    apply()
+    apply(resources={"requests": {"cpu": "50m"}})
+    assert made_once(cluster) == made
+    # Applied like this the uninstall hook runs beside the controller, and must leave its Pods alone.
+    wait_until(lambda: all(job["status"].get("succeeded") for job in cluster.own.list("jobs")), "the hooks have run")
+    assert cluster.get("pods", pod)["metadata"]["finalizers"] == [FINALIZER]
+
+
+def made_once(cluster):
+    secrets = [cluster.own.wait_for("secrets", name)["data"] for name in (POSTGRES, FERNET_KEY)]
+    return secrets, cluster.sql("SELECT system_identifier FROM pg_control_system()")
+
+
+def start_slow_task(cluster):
+    cluster.apply(SLOW_RUN)
+    (pod,) = wait_until(lambda: cluster.list("pods", INSTANCE_LABEL), "the task has a Pod")
+    assert pod["metadata"]["finalizers"] == [FINALIZER]
+    return pod["metadata"]["name"]
