@@ -425,7 +425,7 @@ spec:
                       type: boolean
                       nullable: true
                     maxRetryDelay:
-                      description: The longest wait before a retry.
+                      description: The longest wait under exponential back-off.
                       maxLength: 64
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -654,7 +654,7 @@ spec:
                       type: boolean
                       nullable: true
                     maxRetryDelay:
-                      description: The longest wait before a retry.
+                      description: The longest wait under exponential back-off.
                       maxLength: 64
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -883,7 +883,7 @@ spec:
                       type: boolean
                       nullable: true
                     maxRetryDelay:
-                      description: The longest wait before a retry.
+                      description: The longest wait under exponential back-off.
                       maxLength: 64
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -1153,7 +1153,7 @@ spec:
                     type: boolean
                     nullable: true
                   maxRetryDelay:
-                    description: The longest wait before a retry.
+                    description: The longest wait under exponential back-off.
                     maxLength: 64
                     x-kubernetes-preserve-unknown-fields: true
                     nullable: true
@@ -1429,7 +1429,7 @@ spec:
                           type: boolean
                           nullable: true
                         maxRetryDelay:
-                          description: The longest wait before a retry.
+                          description: The longest wait under exponential back-off.
                           maxLength: 64
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -1659,7 +1659,7 @@ spec:
                           type: boolean
                           nullable: true
                         maxRetryDelay:
-                          description: The longest wait before a retry.
+                          description: The longest wait under exponential back-off.
                           maxLength: 64
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -1889,7 +1889,7 @@ spec:
                           type: boolean
                           nullable: true
                         maxRetryDelay:
-                          description: The longest wait before a retry.
+                          description: The longest wait under exponential back-off.
                           maxLength: 64
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2119,7 +2119,7 @@ spec:
                           type: boolean
                           nullable: true
                         maxRetryDelay:
-                          description: The longest wait before a retry.
+                          description: The longest wait under exponential back-off.
                           maxLength: 64
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2565,7 +2565,7 @@ spec:
                       type: boolean
                       nullable: true
                     maxRetryDelay:
-                      description: The longest wait before a retry.
+                      description: The longest wait under exponential back-off.
                       maxLength: 64
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -2841,7 +2841,7 @@ spec:
                             type: boolean
                             nullable: true
                           maxRetryDelay:
-                            description: The longest wait before a retry.
+                            description: The longest wait under exponential back-off.
                             maxLength: 64
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -3071,7 +3071,7 @@ spec:
                             type: boolean
                             nullable: true
                           maxRetryDelay:
-                            description: The longest wait before a retry.
+                            description: The longest wait under exponential back-off.
                             maxLength: 64
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -3301,7 +3301,7 @@ spec:
                             type: boolean
                             nullable: true
                           maxRetryDelay:
-                            description: The longest wait before a retry.
+                            description: The longest wait under exponential back-off.
                             maxLength: 64
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -3531,7 +3531,7 @@ spec:
                             type: boolean
                             nullable: true
                           maxRetryDelay:
-                            description: The longest wait before a retry.
+                            description: The longest wait under exponential back-off.
                             maxLength: 64
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true

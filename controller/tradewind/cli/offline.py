@@ -23,11 +23,15 @@ Namespace = Annotated[str | None, typer.Option("--namespace", help="Needed when 
 
 def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources.")]) -> None:
     """Check resources with no cluster, and print every error with its file, line, field and fix."""
+    from tradewind.definition.nulls import fragile_nulls
     from tradewind.local.catalog import loop_errors
     from tradewind.local.files import load
     from tradewind.resources.kinds import KINDS
 
     loaded = load(paths)
+    for document in loaded.documents:
+        for problem in fragile_nulls(document.kind, document.body.get("spec") or {}):
+            print(f"warning: {document.error(problem)}", file=sys.stderr)
     if errors := [*loaded.errors, *loop_errors(loaded), *_conf_errors(loaded)]:
         fail(errors)
     counts = Counter(document.kind for document in loaded.documents if document.kind in KINDS)

@@ -89,7 +89,7 @@ def plain_value(text: str) -> Any:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
         return text
-    digits = text.replace("_", "")
+    digits = text if text[0] == "." else text.replace("_", "")
     if (octal := _OCTAL.fullmatch(digits)) or _INTEGER.fullmatch(digits):
         integer = int(digits, 8 if octal else 0)
         return integer if -(2**63) <= integer < 2**63 else float(integer)
@@ -204,14 +204,15 @@ class _Reader:
 
     def _merge(self, node: _Node, line: int, values: dict[str, Any], places: dict[str | int, Place]) -> None:
         listed = isinstance(node.value, list)
-        earlier = set(values)
+        merged: set[str] = set()
         for index, source in enumerate(node.value if listed else [node.value]):
             if not isinstance(source, dict):
                 self._note(line, "can merge only maps", "give it the alias of a map")
-            elif clash := earlier & source.keys():
-                self._note(line, f"kubectl would let it override {min(clash)} above", "put << first in its map")
+            elif clash := [name for name in source if name in values and name not in merged]:
+                self._note(line, f"kubectl would let it override {clash[0]} above", "put << first in its map")
             else:
-                for name in source.keys() - values.keys():
+                for name in [name for name in source if name not in values]:
+                    merged.add(name)
                     values[name], places[name] = source[name], node.place.find((index, name) if listed else (name,))
 
     def _check_depth(self, line: int, height: int) -> None:

@@ -16,6 +16,7 @@ from tradewind.resources.fields import (
     PositiveDuration,
     Text,
     TextMap,
+    TimeLimit,
 )
 from tradewind.resources.pod import Pod, Resources
 from tradewind.scheduling.errors import RuleError
@@ -76,9 +77,7 @@ class InheritedSettings(Model):
         None, description="Environment variables, each a template. Merged by name with those of `defaultArgs`."
     )
     params: Object | None = Field(None, description="Merged by key over the DAG's `params` and those of `defaultArgs`.")
-    execution_timeout: PositiveDuration | None = Field(
-        None, description="An attempt that runs longer is stopped and fails."
-    )
+    execution_timeout: TimeLimit = Field(None, description="An attempt that runs longer is stopped and fails.")
     pending_timeout: PositiveDuration | None = Field(
         None, description="An attempt whose Pod has not started after this long fails. Default: 10m."
     )
@@ -88,7 +87,7 @@ class AttemptSettings(InheritedSettings):
     retries: int | None = Field(None, ge=0, le=10_000, description="Further attempts after a failure. Default: 0.")
     retry_delay: Duration | None = Field(None, description="The wait before a retry. Default: 5m.")
     retry_exponential_backoff: bool | None = Field(None, description="Double the wait for each retry. Default: false.")
-    max_retry_delay: PositiveDuration | None = Field(None, description="The longest wait before a retry.")
+    max_retry_delay: TimeLimit = Field(None, description="The longest wait under exponential back-off.")
     restartable: bool | None = Field(
         None, description="Run again after an eviction or a lost node even with no `retries`. Default: false."
     )

@@ -38,7 +38,6 @@ class Model(BaseModel):
         strict=True,
         frozen=True,
         hide_input_in_errors=True,
-        defer_build=True,
     )
 
     # Fields that people often put here by mistake, each with its type and the fix. The CRD refuses them by name.
@@ -115,6 +114,11 @@ def _positive_duration(value: object) -> timedelta:
     raise RuleError("must be longer than zero", "give a longer time, or remove the field")
 
 
+def _time_limit(value: object) -> timedelta | None:
+    # A null would do, but a client-side `kubectl apply` drops it.
+    return None if value in (None, "none") else _positive_duration(value)
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
@@ -156,9 +160,12 @@ Objects = Annotated[list[Object], Field(max_length=256)]
 Labels = Annotated[dict[str, Annotated[str, Field(max_length=63, pattern=LABEL_VALUE_PATTERN)]], Field(max_length=256)]
 TextMap = Annotated[dict[str, LongText], Field(max_length=256)]
 
-_DURATION_SCHEMA = WithJsonSchema({"type": "string", TYPE_NAME: "duration", "maxLength": 64, SHORT_FORM: "number"})
-Duration = Annotated[timedelta, PlainValidator(_duration), _DURATION_SCHEMA]
-PositiveDuration = Annotated[timedelta, PlainValidator(_positive_duration), _DURATION_SCHEMA]
+_DURATION: dict[str, Any] = {"type": "string", TYPE_NAME: "duration", "maxLength": 64, SHORT_FORM: "number"}
+Duration = Annotated[timedelta, PlainValidator(_duration), WithJsonSchema(_DURATION)]
+PositiveDuration = Annotated[timedelta, PlainValidator(_positive_duration), WithJsonSchema(_DURATION)]
+TimeLimit = Annotated[
+    timedelta | None, PlainValidator(_time_limit), WithJsonSchema(_DURATION | {TYPE_NAME: "duration, or `none`"})
+]
 OneOrList = Annotated[T, BeforeValidator(_listed), Schema({SHORT_FORM: "one value"})]
 
 

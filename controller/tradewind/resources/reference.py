@@ -54,7 +54,8 @@ def _task_sections() -> list[str]:
         _table(TaskIdentity),
         _table(Body, "Body"),
         "### Task settings\n\nSet these on a task or in `defaultArgs`. The task's value wins, also when it is `[]`, "
-        "`0` or `false`.\n`env` and `params` are merged by key.\n",
+        "`0` or `false`.\n`env` and `params` are merged by key. A null restores the built-in default, but only "
+        "`kubectl apply --server-side`\nkeeps nulls; `none` lifts a time limit however the DAG is applied.\n",
         _table(TaskSettings),
         "### Action\n\nAn action is one of these, or (except in a Dataset) a [task's body](#task). Its templates also "
         "see `reason`,\n`exception`, `failed_task_ids` and `missed_task_ids`.\n",

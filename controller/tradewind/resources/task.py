@@ -15,7 +15,7 @@ from tradewind.resources.fields import (
     LongText,
     Model,
     OneOrList,
-    PositiveDuration,
+    TimeLimit,
     count_set,
     rule,
 )
@@ -33,14 +33,14 @@ else:
 
 
 class TaskSettings(AttemptSettings):
-    trigger_rule: TriggerRuleName | None = Field(
-        None, description="The upstream states that let the task run. Default: all_success."
+    trigger_rule: TriggerRuleName = Field(
+        "all_success", description="The upstream states that let the task run. Default: all_success."
     )
-    sla: PositiveDuration | None = Field(
+    sla: TimeLimit = Field(
         None, description="A miss is recorded and told if the task has not ended this long after `slaFrom`."
     )
-    sla_from: Literal["scheduled", "runStart", "taskStart"] | None = Field(
-        None, description="When the SLA's clock starts. Default: scheduled, the time that the run was due."
+    sla_from: Literal["scheduled", "runStart", "taskStart"] = Field(
+        "scheduled", description="When the SLA's clock starts. Default: scheduled, the time that the run was due."
     )
     email: Addresses | None = Field(
         None, description="Who is told of failures, retries and SLA misses. Each entry is a template."

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tradewind.definition.compile import claimed_dag_id, compile_dag, restore_dag
 from tradewind.definition.emissions import certain_outlets
 from tradewind.definition.model import Bash, BashFrom, Container, Empty, SendEmail, Task, TaskAction
+from tradewind.definition.nulls import fragile_nulls
 from tradewind.definition.problems import Invalid
 from tradewind.scheduling.retries import RetryPolicy
 from tradewind.scheduling.trigger_rules import TriggerRule
@@ -77,6 +78,16 @@ def test_a_tasks_own_value_wins_even_when_it_is_empty():
     assert (compiled.sla, compiled.email, compiled.restartable) == (None, (), False)
     assert (compiled.pod.image, compiled.pod.run_as_user) == ("busybox", 0)
     assert compiled.skip_on_exit_codes == frozenset()
+
+
+def test_none_lifts_a_time_limit():
+    compiled = dag(task(sla="none", executionTimeout="none"), defaultArgs={"sla": 5, "executionTimeout": 5}).tasks["a"]
+    assert (compiled.sla, compiled.execution_timeout) == (None, None)
+
+
+def test_nulls_that_kubectl_apply_would_drop_are_found():
+    spec = {"params": {"a": [{"b": None}]}, "defaultArgs": {"sla": 5}, "tasks": [task(sla=None, retries=None)]}
+    assert [problem.field for problem in fragile_nulls("DAG", spec)] == ["spec.params.a[0].b", "spec.tasks[0].sla"]
 
 
 def test_env_and_params_merge_by_key():

@@ -12,7 +12,6 @@ def notes(text):
     return [(line, str(problem)) for line, problem in read(text).problems]
 
 
-# What kubectl 1.34 sends for each.
 @pytest.mark.parametrize(
     ("text", "value"),
     [
@@ -34,6 +33,7 @@ def notes(text):
         ("1e999", "1e999"),
         ("12:30", "12:30"),
         ("2020-01-01", "2020-01-01"),
+        ("._5", "._5"),
         ("=", "="),
         ("'010'", "010"),
         ("!!str 010", "010"),
