@@ -1,13 +1,18 @@
 """Every setting, each read from the environment variable TRADEWIND_<NAME>."""
 
+from ipaddress import ip_network
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ByteSize, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _check_networks(networks: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(str(ip_network(network, strict=False)) for network in networks)
 
 
 CommaList = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
@@ -29,7 +34,8 @@ class Settings(BaseSettings):
     smtp_password: SecretStr | None = None
     smtp_from: str = "tradewind@localhost"
 
-    allowed_networks: CommaList = ()  # loopback, link-local or private ranges that webhooks may reach
+    # Loopback, link-local or private ranges that webhooks may reach.
+    allowed_networks: Annotated[CommaList, AfterValidator(_check_networks)] = ()
 
 
 class ControllerSettings(Settings):

@@ -1,0 +1,129 @@
+"""Connections, and the fence that lets only the leader write."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Executable, Integer, MetaData, Table, Text, bindparam, event, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from tradewind.settings import ControllerSettings
+from tradewind.store.columns import Instant
+
+# Outside the migrated schema, because migrations run under the lease.
+leader = Table(
+    "leader",
+    MetaData(),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    # Being unique makes it a key column: changing it waits for the fence's lock, while a renewal does not.
+    Column("epoch", BigInteger, nullable=False, unique=True),
+    Column("holder", Text, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+)
+_FENCE = select(leader.c.id).where(leader.c.epoch == bindparam("epoch")).with_for_update(read=True, key_share=True)
+
+# Without these, a cut connection hangs for minutes, and a frozen leader keeps its locks.
+_CONNECTION_OPTIONS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "3",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "15000",
+    "application_name": "tradewind",
+}
+_SESSION_SETTINGS = {
+    "postgresql": ("SET statement_timeout = '60s'", "SET idle_in_transaction_session_timeout = '10s'"),
+    "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "PRAGMA busy_timeout = 30000"),
+}
+
+
+class StoreError(Exception):
+    """The database cannot be reached, or refused a statement."""
+
+
+class Deposed(StoreError):
+    """Another controller holds the lease."""
+
+
+class Database:
+    def __init__(self, engine: AsyncEngine, epoch: int | None = None) -> None:
+        self._engine = engine
+        self._unbracketed = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._epoch = epoch
+
+    @classmethod
+    def at(cls, address: str, password: str | None = None) -> "Database":
+        """Connects only when first used."""
+        try:
+            url = make_url(address)
+        except (ArgumentError, ValueError):
+            raise StoreError("the database URL is malformed; write postgresql://USER:PASSWORD@HOST/DATABASE") from None
+        if url.get_backend_name() == "sqlite":
+            url = url.set(drivername="sqlite+aiosqlite")
+        elif url.get_backend_name() in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg", password=password, query=_CONNECTION_OPTIONS | url.query)
+        else:
+            raise StoreError(f"the database URL must begin with postgresql://, not {url.drivername}://")
+        engine = create_async_engine(url, hide_parameters=True, pool_use_lifo=True)
+
+        @event.listens_for(engine.sync_engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            for setting in _SESSION_SETTINGS[engine.name]:
+                connection.cursor().execute(setting)
+            connection.commit()
+
+        return cls(engine)
+
+    @classmethod
+    def of(cls, settings: ControllerSettings) -> "Database":
+        password = settings.database_password
+        return cls.at(settings.database_url.get_secret_value(), password.get_secret_value() if password else None)
+
+    @property
+    def is_postgres(self) -> bool:
+        return self._engine.name == "postgresql"
+
+    def fenced(self, epoch: int) -> "Database":
+        """The same database, in which a transaction fails unless `epoch` is still the lease's."""
+        return Database(self._engine, epoch)
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[AsyncConnection]:
+        """For reads and single statements, which need no round trips to begin and end."""
+        async with _plain_errors(), self._unbracketed.connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        async with _plain_errors(), self._engine.begin() as connection:
+            if self._epoch is not None and not await connection.scalar(_FENCE, {"epoch": self._epoch}):
+                raise Deposed("another controller has taken the lease")
+            yield connection
+
+    def upsert(self, table: Table) -> Executable:
+        return _upsert(table, self.is_postgres)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+@cache
+def _upsert(table: Table, on_postgres: bool) -> Executable:
+    insert = postgresql.insert(table) if on_postgres else sqlite.insert(table)
+    values = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    if not values:
+        return insert.on_conflict_do_nothing()
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+
+
+@asynccontextmanager
+async def _plain_errors() -> AsyncIterator[None]:
+    try:
+        yield
+    except SQLAlchemyError as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        raise StoreError(" ".join(str(cause).split())) from error

@@ -1,0 +1,104 @@
+"""The leader lease: one row, judged by Postgres' clock, with an epoch that fences out earlier holders."""
+
+import asyncio
+import logging
+import time
+from datetime import timedelta
+
+from sqlalchemy import bindparam, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from tradewind.store.database import Database, Deposed, StoreError, leader
+
+log = logging.getLogger(__name__)
+
+_STANDBY_POLL_SECONDS = 0.5
+_BOOTSTRAP_LOCK = 0x7472_6164_6577  # "tradew"
+
+
+class Lease:
+    def __init__(self, database: Database, holder: str, seconds: float) -> None:
+        self._database, self._holder, self._seconds = database, holder, seconds
+        self._epoch: int | None = None
+        self._valid_until = 0.0
+        self._renewed = asyncio.Event()
+        self.last_contact: float | None = None  # with the database, on the monotonic clock
+        self._expiry = func.clock_timestamp() + timedelta(seconds=seconds)
+        self._mine = update(leader).where(leader.c.epoch == bindparam("mine"), leader.c.holder == holder)
+        self._renewal = self._mine.values(expires_at=self._expiry)
+
+    async def acquire(self) -> int:
+        """Wait until this process leads, and return its epoch."""
+        complaint = "not started"
+        while True:
+            try:
+                if complaint:
+                    await self._create_table()
+                complaint = ""
+                if (epoch := await self._claim()) is not None:
+                    return epoch
+            except StoreError as error:
+                if str(error) != complaint:
+                    log.warning("waiting for the database: %s", error)
+                complaint = str(error)
+            await asyncio.sleep(_STANDBY_POLL_SECONDS)
+
+    async def keep(self) -> None:
+        """Renew until cancelled. Raises `StoreError` when the lease is taken or cannot be renewed."""
+        while True:
+            await asyncio.sleep(self._seconds / 4)
+            asked = time.monotonic()
+            async with self._database.connection() as connection:
+                result = await connection.execute(self._renewal, {"mine": self._epoch})
+            if not result.rowcount:
+                raise Deposed("another controller has taken the lease")
+            self._confirm(asked)
+
+    async def held(self) -> None:
+        """Return only while the lease holds by this process's own clock."""
+        while time.monotonic() >= self._valid_until:
+            self._renewed.clear()
+            await self._renewed.wait()
+
+    def lapse(self) -> None:
+        self._valid_until = 0.0
+
+    async def release(self) -> None:
+        """Let a standby take over now."""
+        self.lapse()
+        if self._epoch is not None:
+            async with self._database.connection() as connection:
+                await connection.execute(self._mine.values(expires_at=func.clock_timestamp()), {"mine": self._epoch})
+
+    async def _create_table(self) -> None:
+        async with self._database.transaction() as connection:
+            await connection.execute(select(func.pg_advisory_xact_lock(_BOOTSTRAP_LOCK)))
+            await connection.run_sync(leader.create, checkfirst=True)
+
+    async def _claim(self) -> int | None:
+        # Epochs follow the clock, so that a restored or emptied database cannot hand out an old one again.
+        fresh_epoch = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
+        claim = insert(leader).values(id=1, epoch=fresh_epoch, holder=self._holder, expires_at=self._expiry)
+        free = (leader.c.expires_at <= func.clock_timestamp()) | (leader.c.holder == self._holder)
+        takeover = claim.on_conflict_do_update(
+            index_elements=[leader.c.id],
+            set_={
+                "epoch": func.greatest(leader.c.epoch + 1, claim.excluded.epoch),
+                "holder": self._holder,
+                "expires_at": self._expiry,
+            },
+            where=free,
+        )
+        async with self._database.connection() as connection:
+            # Look first: a claim locks the row even when it loses, and would hold up the leader's commits.
+            taken = await connection.scalar(select(leader.c.id).where(~free))
+            self.last_contact = asked = time.monotonic()
+            self._epoch = None if taken else await connection.scalar(takeover.returning(leader.c.epoch))
+        if self._epoch is not None:
+            self._confirm(asked)
+        return self._epoch
+
+    def _confirm(self, asked: float) -> None:
+        # Counted from before the request, so it ends here no later than in the database.
+        self.last_contact, self._valid_until = asked, asked + self._seconds
+        self._renewed.set()

@@ -1,0 +1,156 @@
+"""The reads. Each touches only what is still open, or goes by an index, so none slows as history grows."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Select, func, select, text
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from tradewind.notify.notice import Delivery, Notification
+from tradewind.store import tables
+from tradewind.store.database import Database
+from tradewind.store.records import (
+    AttemptRecord,
+    DagRecord,
+    DatasetEventRecord,
+    FreshnessMissRecord,
+    LedgerRecord,
+    RunRecord,
+    SlaRecord,
+    TaskRecord,
+)
+
+R = TypeVar("R")
+Entry = tuple[LedgerRecord, DatasetEventRecord]
+
+
+@dataclass(slots=True)
+class StoredRun:
+    record: RunRecord
+    tasks: list[TaskRecord] = field(default_factory=list)
+    open_attempts: list[AttemptRecord] = field(default_factory=list)
+    slas: list[SlaRecord] = field(default_factory=list)
+    events: list[Entry] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenWork:
+    """All that a new leader needs in memory."""
+
+    dags: list[DagRecord]
+    runs: list[StoredRun]
+    pending_events: list[Entry]
+    latest_events: list[DatasetEventRecord]
+    stale_datasets: list[FreshnessMissRecord]
+    notifications: list[Notification]
+    last_run_id: int
+
+
+async def open_work(database: Database) -> OpenWork:
+    event, stale = tables.dataset_event, tables.freshness_miss
+    async with database.connection() as connection:
+        return OpenWork(
+            dags=await _records(connection, DagRecord),
+            # Spelled as in the partial indexes, so that the planner uses them.
+            runs=await _runs(connection, text("NOT settled")),
+            pending_events=await _entries(connection, text("fate = 'pending'")),
+            latest_events=await _records(
+                connection, DatasetEventRecord, event.c.id.in_(select(tables.dataset.c.last_event))
+            ),
+            stale_datasets=await _records(connection, FreshnessMissRecord, stale.c.ended_at.is_(None)),
+            notifications=await _records(connection, Notification, text("state = 'pending'")),
+            last_run_id=await connection.scalar(select(func.max(tables.run.c.id))) or 0,
+        )
+
+
+async def find_run(database: Database, namespace: str, dag_id: str, run_id: str) -> StoredRun | None:
+    async with database.connection() as connection:
+        found = await _runs(connection, _run_named(namespace, dag_id, run_id))
+    return found[0] if found else None
+
+
+async def attempts_of(database: Database, namespace: str, dag_id: str, run_id: str, task: str) -> list[AttemptRecord]:
+    run = select(tables.run.c.id).where(_run_named(namespace, dag_id, run_id))
+    async with database.connection() as connection:
+        return await _records(
+            connection, AttemptRecord, tables.attempt.c.run.in_(run), tables.attempt.c.task_id == task
+        )
+
+
+async def sources(database: Database, versions: Collection[str]) -> dict[str, bytes]:
+    wanted, found = list(versions), {}
+    async with database.connection() as connection:
+        for start in range(0, len(wanted), 1000):
+            query = select(tables.dag_version).where(tables.dag_version.c.version.in_(wanted[start : start + 1000]))
+            found.update({row.version: row.source for row in await connection.execute(query)})
+    return found
+
+
+async def recent_events(database: Database, namespace: str, uri: str, limit: int) -> list[DatasetEventRecord]:
+    event = tables.dataset_event
+    newest = select(event.c.id).filter_by(namespace=namespace, uri=uri).order_by(event.c.id.desc()).limit(limit)
+    async with database.connection() as connection:
+        return await _records(connection, DatasetEventRecord, event.c.id.in_(newest))
+
+
+async def undelivered(database: Database) -> list[Notification]:
+    async with database.connection() as connection:
+        return await _records(connection, Notification, tables.notification.c.state != Delivery.DELIVERED)
+
+
+async def key_fingerprints(database: Database) -> set[str]:
+    async with database.connection() as connection:
+        return set(await connection.scalars(select(tables.fernet_key)))
+
+
+async def remember_key(database: Database, fingerprint: str) -> None:
+    async with database.transaction() as connection:
+        await connection.execute(database.upsert(tables.fernet_key), {"fingerprint": fingerprint})
+
+
+def _run_named(namespace: str, dag_id: str, run_id: str) -> ColumnElement[bool]:
+    run = tables.run.c
+    return (run.namespace == namespace) & (run.dag_id == dag_id) & (run.run_id == run_id)
+
+
+async def _records(connection: AsyncConnection, kind: type[R], *conditions: Any) -> list[R]:
+    table = tables.TABLE_OF[kind]
+    rows = await connection.execute(select(table).where(*conditions).order_by(*table.primary_key))
+    return [kind(**row) for row in rows.mappings()]
+
+
+async def _entries(connection: AsyncConnection, condition: Any) -> list[Entry]:
+    entries = await _records(connection, LedgerRecord, condition)
+    if not entries:
+        return []
+    named = tables.dataset_event.c.id.in_(select(tables.dataset_ledger.c.event).where(condition))
+    events = {event.id: event for event in await _records(connection, DatasetEventRecord, named)}
+    return [(entry, events[entry.event]) for entry in entries]
+
+
+async def _runs(connection: AsyncConnection, condition: Any) -> list[StoredRun]:
+    records = await _records(connection, RunRecord, condition)
+    if not records:
+        return []
+    ids: Select[Any] = select(tables.run.c.id).where(condition)
+    attempt = tables.attempt.c
+    unclosed = attempt.ended_at.is_(None) | attempt.log_size.is_(None)
+    tasks = _by_run(await _records(connection, TaskRecord, tables.task_instance.c.run.in_(ids)))
+    attempts = _by_run(await _records(connection, AttemptRecord, attempt.run.in_(ids), unclosed))
+    slas = _by_run(await _records(connection, SlaRecord, tables.sla.c.run.in_(ids)))
+    events = defaultdict(list)
+    for entry in await _entries(connection, tables.dataset_ledger.c.run.in_(ids)):
+        events[entry[0].run].append(entry)
+    return [StoredRun(run, tasks[run.id], attempts[run.id], slas[run.id], events[run.id]) for run in records]
+
+
+_OfRun = TypeVar("_OfRun", TaskRecord, AttemptRecord, SlaRecord)
+
+
+def _by_run(records: Sequence[_OfRun]) -> dict[int, list[_OfRun]]:
+    grouped = defaultdict(list)
+    for record in records:
+        grouped[record.run].append(record)
+    return grouped

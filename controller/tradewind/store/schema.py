@@ -1,0 +1,35 @@
+"""Brings a database's schema up to date."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, text
+
+from tradewind.store.database import Database, StoreError
+from tradewind.store.tables import metadata
+
+
+async def migrate(database: Database) -> None:
+    async with database.transaction() as connection:
+        if database.is_postgres:
+            for limit in ("statement_timeout", "idle_in_transaction_session_timeout"):
+                await connection.execute(text(f"SET LOCAL {limit} = 0"))
+        await connection.run_sync(_upgrade)
+
+
+async def create_disposable(database: Database) -> None:
+    """For a database that no later version will open. Quicker, since it does not load Alembic."""
+    async with database.transaction() as connection:
+        await connection.run_sync(metadata.create_all, checkfirst=False)
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise StoreError(f"the database was written by a newer Tradewind ({error}); run that version") from error
