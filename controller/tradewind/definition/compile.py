@@ -97,6 +97,7 @@ def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
         source=source,
         timezone=spec.timezone,
         schedule=schedule,
+        schedule_text=spec.schedule,
         datasets=datasets,
         graph=graph,
         tasks=tasks,

@@ -109,6 +109,7 @@ class Dag:
     source: bytes  # the spec as canonical JSON, from which `restore_dag` makes this again
     timezone: str
     schedule: Schedule
+    schedule_text: str | None
     datasets: DatasetTrigger | None
     graph: Graph
     tasks: Mapping[str, Task]

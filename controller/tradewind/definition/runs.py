@@ -11,9 +11,9 @@ from tradewind.resources.fields import MAX_ID_LENGTH, PATTERNS_IN_WORDS, RUN_ID_
 _RESERVED_PREFIXES = ("scheduled__", "backfill__", "dataset_triggered__")
 
 
-def default_run_id(name: str) -> str:
-    """For a DAGRun that sets none."""
-    return f"manual__{name}"
+def run_id_of(name: str, given: str | None) -> str:
+    """The run id of the DAGRun called `name`."""
+    return given or f"manual__{name}"
 
 
 def check_run_id(run_id: str) -> None:

@@ -20,7 +20,7 @@ class Templates:
         self._extra: Sequence[str] = ()
         if macros and not trusted:
             try:
-                check_macros(macros)
+                check_macros(macros, extra=ACTION_NAMES)
             except TemplateError as error:
                 self._note(error, ("spec", "macros", error.field))
 

@@ -1,6 +1,6 @@
 """The edge between the engine and whatever runs attempts: Pods on a cluster, child processes on a laptop."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -109,8 +109,7 @@ class LogWriter(Protocol):
 class Observer(Protocol):
     """What the engine gives a runner. A report may be repeated, and any but `Ended` may be left out."""
 
-    @property
-    def report(self) -> Callable[[Report], None]: ...
+    def report(self, report: Report) -> None: ...
 
     def open_log(self, name: str) -> LogWriter:
         """Must be called, and the writer closed, once for each launched or recovered attempt, even with no output."""

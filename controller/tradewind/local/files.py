@@ -9,7 +9,7 @@ from typing import Any
 from tradewind.definition.compile import claimed_dag_id, compile_dag, dataset_actions
 from tradewind.definition.parse import parse_model, parse_spec
 from tradewind.definition.problems import Invalid, Problem
-from tradewind.definition.runs import check_run_id, default_run_id
+from tradewind.definition.runs import check_run_id, run_id_of
 from tradewind.definition.unknown_fields import did_you_mean
 from tradewind.local.yaml_reader import Place, YamlDocument, YamlError, read_documents
 from tradewind.resources.kinds import API_VERSION, KINDS, MIRROR_LABEL
@@ -184,7 +184,7 @@ def _identities(kind: str, name: str, spec: Any) -> Iterator[tuple[tuple[str, st
     if kind == "DAG":
         yield ("spec", "dagId"), claimed_dag_id(name, spec)
     elif kind == "DAGRun":
-        yield ("spec", "runId"), f"{fields.get('dagId')}/{fields.get('runId') or default_run_id(name)}"
+        yield ("spec", "runId"), f"{fields.get('dagId')}/{run_id_of(name, fields.get('runId'))}"
     elif key := {"Variable": "key", "Connection": "connId"}.get(kind):
         yield ("spec", key), str(fields.get(key) or name)
 
@@ -198,5 +198,5 @@ def _value(kind: str, name: str, labels: Mapping[str, str], body: Mapping[str, A
     if kind == "Dataset":
         dataset_actions(spec)
     elif kind == "DAGRun" and labels.get(MIRROR_LABEL) != "true":
-        check_run_id(spec.run_id or default_run_id(name))
+        check_run_id(run_id_of(name, spec.run_id))
     return spec

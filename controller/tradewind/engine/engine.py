@@ -1,0 +1,189 @@
+"""The loop. Each turn takes messages and due timers, decides in memory, commits once, and only then acts.
+
+It never tries to mend its memory: if a commit fails, `serve` raises, and a new engine starts from the store.
+"""
+
+import asyncio
+import inspect
+import logging
+import time
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from tradewind.engine import dags, intake, recovery, runs, telling
+from tradewind.engine.advance import advance
+from tradewind.engine.attempts import log_stored
+from tradewind.engine.inbox import Inbox, Message
+from tradewind.engine.launcher import Launcher
+from tradewind.engine.live import Request
+from tradewind.engine.log_keeper import LogKeeper
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.runner import Runner
+from tradewind.engine.world import Effects, World
+from tradewind.notify.notice import Channel
+from tradewind.notify.outbox import Outbox, Sender
+from tradewind.notify.senders import make_senders
+from tradewind.settings import Settings
+from tradewind.store.database import Database, StoreError
+from tradewind.templating.renderer import Renderer
+from tradewind.vault.keyring import KeyRing
+
+log = logging.getLogger(__name__)
+
+_ROWS_PER_TURN = 1000  # past this, the DAGs that are still awake wait for the next turn
+_LAZY_COMMIT = timedelta(seconds=0.3)  # a change that nothing waits on rides with the next commit, or goes after this
+_LONGEST_SLEEP_SECONDS = 10  # the wall clock can jump, and the liveness probe wants to see turns
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Engine:
+    def __init__(
+        self,
+        database: Database,
+        runner: Runner,
+        settings: Settings,
+        keyring: KeyRing,
+        *,
+        on_change: Callable[[Mapping[Key, Request | None]], None],
+        events: Sender | None = None,
+        follows_schedules: bool = True,
+        now: Callable[[], datetime] = wall_clock,
+    ) -> None:
+        """`events` posts Kubernetes Events, and its presence means a cluster."""
+        self._database, self._runner, self._on_change, self._now = database, runner, on_change, now
+        self.world = World(now(), keyring, follows_schedules=follows_schedules)
+        self.inbox = Inbox()
+        self.last_turn = time.monotonic()
+        self._commit_by: datetime | None = None
+        self._replies: list[tuple[asyncio.Future[Any], Any]] = []
+        self._renderer = Renderer()
+        self.logs = LogKeeper(
+            database, settings.log_store_limit, now, lambda name, size: self.inbox.post(log_stored, name, size)
+        )
+        self._launcher = Launcher(self.world, self.inbox, database, runner, self._renderer, self.logs)
+        senders = make_senders(
+            settings, renderer=self._renderer, vault=self.world.vault, log_tail=self.logs.tail, on_cluster=bool(events)
+        )
+        if events:
+            senders[Channel.EVENT] = events
+        self.world.channels = frozenset(senders)
+        self.outbox = Outbox(senders, now=now, save=lambda tried: self.inbox.post(telling.record_delivery, tried))
+
+    def put(self, resource: Resource) -> None:
+        self.inbox.post_bulk(lambda world: intake.put(world, self._database, resource))
+
+    def remove(self, key: Key) -> None:
+        self.inbox.post_bulk(lambda world: intake.remove(world, key))
+
+    async def start(self, resources: Sequence[Resource]) -> None:
+        """Load the store, and square it with every resource that exists now."""
+        world = self.world
+        compiled = [resource.value for resource in resources if resource.key.kind == "DAG" and resource.value]
+        undelivered = await recovery.restore(world, self._database, compiled)
+        world.now = self._now()
+        await intake.put_all(world, self._database, resources)
+        await self._launcher.recover()
+        world.effects.notifications += undelivered
+
+    async def serve(self) -> None:
+        """Work until cancelled, or until the store fails."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                for service in (self._runner, self.logs, self.outbox):
+                    group.create_task(service.serve())
+                while True:
+                    for launch in await self.turn():
+                        group.create_task(launch)
+                    await self._rest()
+        finally:
+            await self._renderer.close()
+
+    @property
+    def next_due(self) -> datetime | None:
+        """When there is work, if no message comes first."""
+        if self.inbox or self.world.awake:
+            return self.world.now
+        return min(filter(None, (self.world.timers.next_due, self._commit_by)), default=None)
+
+    async def turn(self) -> list[Coroutine[None, None, None]]:
+        """Return the launches that it committed, for the caller to run beside the next turns."""
+        world = self.world
+        world.now, self.last_turn = self._now(), time.monotonic()
+        # Messages go before timers: a task that ended in time has not timed out, however late the news comes.
+        for message in self.inbox.take():
+            await self._handle(message)
+        for callback in world.timers.pop_due(world.now):
+            _guarded(callback)
+        while world.awake:
+            dag = next(iter(world.awake))
+            del world.awake[dag]
+            _guarded(partial(advance, world, dag))
+            if len(world.changes) >= _ROWS_PER_TURN:
+                break
+        if world.changes and not (world.effects.urgent or self._replies or world.awake):
+            self._commit_by = self._commit_by or world.now + _LAZY_COMMIT
+            if self._commit_by > world.now:
+                return []
+        await self.commit()
+        effects, world.effects = world.effects, Effects()
+        return self._act(effects)
+
+    async def commit(self) -> None:
+        self._commit_by = None
+        if self.world.changes:
+            await self.world.changes.commit(self._database)
+
+    async def _handle(self, message: Message) -> None:
+        try:
+            answer = message.handle(self.world)
+            if inspect.isawaitable(answer):
+                answer = await answer
+        except StoreError:
+            raise
+        except Exception as error:
+            if message.reply is None:
+                log.exception("a message could not be handled")
+            elif not message.reply.done():
+                message.reply.set_exception(error)
+        else:
+            if message.reply:
+                self._replies.append((message.reply, answer))
+
+    def _act(self, effects: Effects) -> list[Coroutine[None, None, None]]:
+        for attempt in effects.stops:
+            self._launcher.stop(attempt)
+        for name in effects.releases:
+            self._runner.release(name)
+        for notification in effects.notifications:
+            self.outbox.submit(notification)
+        for run in effects.settled:
+            runs.forget(self.world, run)
+            dags.drop_if_done(self.world, run.dag)
+        for reply, answer in self._replies:
+            if not reply.done():
+                reply.set_result(answer)
+        self._replies.clear()
+        if effects.changed:
+            self._on_change(effects.changed)
+        return [self._launcher.launch(attempt) for attempt in effects.launches]
+
+    async def _rest(self) -> None:
+        due = self.next_due
+        seconds = _LONGEST_SLEEP_SECONDS if due is None else (due - self._now()).total_seconds()
+        if seconds > 0 and not self.inbox and not self.world.awake:
+            await self.inbox.wait(min(seconds, _LONGEST_SLEEP_SECONDS))
+        else:
+            await asyncio.sleep(0)
+
+
+def _guarded(step: Callable[[], None]) -> None:
+    """A fault while moving one DAG must not stop the others."""
+    try:
+        step()
+    except Exception:
+        log.exception("a step of the engine failed")

@@ -1,0 +1,72 @@
+"""Routes each change of a resource to the part of the engine that owns its kind."""
+
+from collections.abc import Sequence
+
+from tradewind.definition.runs import run_id_of
+from tradewind.engine import dags, datasets, recovery, requests, runs
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.world import World
+from tradewind.store.database import Database
+
+
+async def put(world: World, database: Database, resource: Resource) -> None:
+    if resource.key.kind != "DAGRun":
+        _change(world, resource.key, resource)
+    elif not resource.shows_finished_run or resource.key in world.requests or _is_live(world, resource):
+        existing = None
+        if resource.value:
+            ident = (resource.key.namespace, resource.value.dag_id)
+            existing = await recovery.find_run(
+                world, database, ident, run_id_of(resource.key.name, resource.value.run_id)
+            )
+        requests.put(world, resource, existing)
+
+
+async def put_all(world: World, database: Database, resources: Sequence[Resource]) -> None:
+    """Take in all that exists. What the store knows and is not among it was deleted while there was no leader."""
+    for resource in resources:
+        if resource.key.kind == "DAG":
+            world.resources[resource.key] = resource
+            dags.claim(world, resource)
+    for ident in list(world.dags | dict.fromkeys(world.claims)):
+        dags.settle_claims(world, ident)
+    # An import goes after the Dataset that it names, or it would look stale for want of that one's events.
+    for resource in sorted(resources, key=lambda each: bool(getattr(each.value, "from_", None))):
+        if resource.key.kind != "DAG":
+            await put(world, database, resource)
+    for name in world.stale_datasets.keys() - world.datasets.declared.keys():
+        datasets.put(world, Key("Dataset", *name), None)
+    for dag in world.dags.values():
+        for run in dag.runs.values():
+            if run.request is None:
+                runs.stop(world, run, "its DAGRun was deleted")
+
+
+def remove(world: World, key: Key) -> None:
+    if key.kind == "DAGRun":
+        requests.remove(world, key)
+    else:
+        _change(world, key, None)
+
+
+def _is_live(world: World, resource: Resource) -> bool:
+    dag = world.dags.get((resource.key.namespace, resource.value.dag_id)) if resource.value else None
+    return dag is not None and run_id_of(resource.key.name, resource.value.run_id) in dag.runs
+
+
+def _change(world: World, key: Key, resource: Resource | None) -> None:
+    before = world.resources.pop(key, None)
+    if resource and key.kind not in ("Secret", "ConfigMap"):
+        world.resources[key] = resource
+        world.show(key)
+    world.effects.prompt = True
+    if key.kind == "DAG":
+        dags.put(world, key, before, resource)
+    elif key.kind == "Dataset":
+        datasets.put(world, key, resource)
+    elif resource is None:
+        for affected in world.vault.remove(*key):
+            world.show(Key(*affected))
+    elif resource.value is not None:
+        for affected in world.vault.put(*key, resource.value, created_at=resource.created_at):
+            world.show(Key(*affected))

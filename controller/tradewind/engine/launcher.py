@@ -1,0 +1,127 @@
+"""Takes a committed attempt to the runner. Rendering happens beside the loop, so a slow template delays no other."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+from tradewind.definition.model import SendEmail
+from tradewind.engine import attempts, facts, rendering, results
+from tradewind.engine.inbox import Inbox
+from tradewind.engine.live import LiveAttempt, LiveTask
+from tradewind.engine.log_keeper import LogKeeper
+from tradewind.engine.runner import Launch, LogWriter, OpenAttempt, Report, Runner
+from tradewind.engine.world import World
+from tradewind.scheduling.verdicts import failure
+from tradewind.store import logs, queries
+from tradewind.store.database import Database, StoreError
+from tradewind.templating.inputs import Facts, Unreadable
+from tradewind.templating.outputs import TemplateError
+from tradewind.templating.renderer import Renderer
+from tradewind.vault.keyring import BadKey
+
+log = logging.getLogger(__name__)
+
+_INLET_EVENTS = 100  # the latest of each inlet that templates see
+
+
+class Launcher:
+    def __init__(
+        self, world: World, inbox: Inbox, database: Database, runner: Runner, renderer: Renderer, keeper: LogKeeper
+    ) -> None:
+        self._world, self._inbox, self._database = world, inbox, database
+        self._runner, self._renderer, self._keeper = runner, renderer, keeper
+
+    def report(self, report: Report) -> None:
+        self._inbox.post(attempts.hear, report)
+
+    def open_log(self, name: str) -> LogWriter:
+        return self._keeper.writers[name]
+
+    async def recover(self) -> None:
+        """Hand the runner the attempts that an earlier leader left open, and launch those that it never created."""
+        left_open, described = list(self._world.attempts.values()), []
+        for attempt in left_open:
+            record = attempt.record
+            position, cursor = await logs.resume_point(self._database, record.name)
+            self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position)
+            namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
+            described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
+        never_created = await self._runner.recover(self, described)
+        for attempt in left_open:
+            record, attempt.with_runner = attempt.record, attempt.record.name not in never_created
+            if attempt.with_runner:
+                if record.ended_at:
+                    self._runner.release(record.name)
+                elif record.stop_verdict:
+                    self._runner.stop(record.name)
+                continue
+            del self._keeper.writers[record.name]
+            attempt.secrets, attempt.secrets_lost = (), False
+            if record.ended_at:
+                attempts.log_stored(self._world, record.name, 0)
+            elif record.stop_verdict:
+                attempts.end_unlaunched(self._world, attempt)
+            else:
+                attempts.launch(self._world, attempt)
+
+    def stop(self, attempt: LiveAttempt) -> None:
+        """One that is still being rendered is stopped by `launch`."""
+        if attempt.with_runner and not attempt.record.ended_at:
+            self._runner.stop(attempt.record.name)
+
+    async def launch(self, attempt: LiveAttempt) -> None:
+        try:
+            await self._launch(attempt)
+        except StoreError:
+            raise
+        except TemplateError as error:
+            self._inbox.post(attempts.end_unlaunched, attempt, failure(f"cannot render {error}"))
+        except (BadKey, Unreadable) as error:
+            self._inbox.post(attempts.end_unlaunched, attempt, failure(f"it uses a secret, but {error}"))
+        except Exception as error:
+            log.exception("cannot launch %s", attempt.record.name)
+            reason = f"could not be launched ({type(error).__name__}); see the controller's log"
+            self._inbox.post(attempts.end_unlaunched, attempt, failure(reason))
+
+    async def _launch(self, attempt: LiveAttempt) -> None:
+        task, spec, run = attempt.task, attempt.task.spec, attempt.task.run.record
+        known = await self._with_inlet_events(task, facts.of_task(task))
+        result = partial(results.read, self._world, task.run)
+        rendered = await rendering.render(self._renderer, self._world.vault, run.namespace, spec, known, result)
+        if isinstance(spec.body, SendEmail):
+            subject, body = (rendered.masked(rendered.fields[f"sendEmail.{part}"]) for part in ("subject", "body"))
+            self._inbox.post(attempts.send_mail, attempt, spec.body.to, subject, body)
+            return
+        if rendered.secrets:
+            await self._inbox.call(attempts.keep_secrets, attempt, rendered.secrets)
+        if attempt.record.stop_verdict:
+            self._inbox.post(attempts.end_unlaunched, attempt)
+            return
+        launch = Launch(
+            name=attempt.record.name,
+            namespace=run.namespace,
+            dag_id=run.dag_id,
+            run_id=run.run_id,
+            task_id=spec.id,
+            try_number=attempt.record.try_number,
+            script=rendered.fields.get("bash"),
+            command=rendered.listed("container.command"),
+            args=rendered.listed("container.args"),
+            env=rendered.env,
+            pod=spec.pod,
+            wants_result=spec.do_xcom_push or spec.branch or spec.short_circuit,
+            secrets=rendered.secrets,
+        )
+        self._keeper.open(launch.name, rendered.secrets)
+        self._runner.launch(launch)
+        attempt.with_runner = True
+
+    async def _with_inlet_events(self, task: LiveTask, known: Facts) -> Facts:
+        if not (task.spec.inlets and known.task):
+            return known
+        events = []
+        for key in task.spec.inlets:
+            origin = self._world.datasets.origin(task.run.record.namespace, key)
+            recent = await queries.recent_events(self._database, *origin, _INLET_EVENTS)
+            events += [facts.of_event(key, event) for event in recent]
+        return replace(known, task=replace(known.task, inlet_events=tuple(events)))

@@ -1,0 +1,34 @@
+"""A resource as a source hands it to the engine, whether it came from the API server or from a file."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from tradewind.definition.problems import Problem
+from tradewind.scheduling.states import RunState
+from tradewind.scheduling.timetables import Interval
+
+
+class Key(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resource:
+    key: Key
+    created_at: datetime
+    value: Any  # a compiled Dag, a parsed spec, or a Secret's or ConfigMap's body; None if there are problems
+    problems: tuple[Problem, ...] = ()
+    uid: str = ""
+    generation: int = 1
+    dag_id: str = ""  # that a DAG claims, even an invalid one
+    mirror: bool = False
+    # What its status remembers. If the store does not, the store is behind, and nothing may be replayed.
+    last_scheduled: Interval | None = None
+    run_state: str | None = None
+
+    @property
+    def shows_finished_run(self) -> bool:
+        return self.run_state in (RunState.SUCCESS, RunState.FAILED, RunState.SKIPPED)
