@@ -1,0 +1,124 @@
+"""`tradewind run`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tradewind.cli.output import Format, emit, fail, load_or_fail
+
+if TYPE_CHECKING:
+    from tradewind.local.files import Document, Loaded
+    from tradewind.local.one_off import Outcome, Trigger
+
+
+def run(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources.")],
+    dags: Annotated[
+        list[str] | None, typer.Option("--dag", help="A DAG to trigger. Default: each that no dataset starts.")
+    ] = None,
+    date: Annotated[
+        str | None, typer.Option("--exec-date", "-e", help="The logical date; UTC if it has no offset. Default: now.")
+    ] = None,
+    conf: Annotated[str | None, typer.Option("--conf", "-c", help="A JSON object that overrides params.")] = None,
+    output: Annotated[Format, typer.Option("--output", "-o", help="How to print the outcome.")] = Format.TABLE,
+) -> None:
+    """Run DAGs once with no cluster, and follow what they start. Exits 0 if all succeed, 1 if not, 2 on bad input."""
+    import asyncio
+
+    from tradewind.cli.progress import LiveProgress
+    from tradewind.definition.problems import Invalid
+    from tradewind.local.catalog import loop_errors
+    from tradewind.local.one_off import OneOff
+
+    loaded = load_or_fail(paths)
+    if loops := loop_errors(loaded):
+        fail(loops)
+    triggers = _triggers(loaded, dags or [], _overrides(date, conf))
+    try:
+        with LiveProgress() as progress:
+            outcome = asyncio.run(OneOff(loaded, progress.changed, progress.output).run(triggers))
+    except Invalid as invalid:
+        fail(str(problem).removeprefix("spec.") for problem in invalid.problems)
+    _print(outcome, output)
+    if outcome.interrupted_by:
+        print("interrupted; the running tasks were stopped", file=sys.stderr)
+        raise typer.Exit(128 + outcome.interrupted_by)
+    raise typer.Exit(0 if all(each["state"] == "success" for each in outcome.runs) else 1)
+
+
+def _overrides(date: str | None, conf: str | None) -> dict[str, Any]:
+    """Checked as a DAGRun's would be."""
+    from tradewind.definition.parse import parse_spec
+    from tradewind.definition.problems import Invalid
+
+    try:
+        given = {"logicalDate": date, "conf": None if conf is None else json.loads(conf)}
+        spec = parse_spec("DAGRun", {"dagId": "any"} | {name: it for name, it in given.items() if it is not None})
+    except (ValueError, RecursionError) as error:
+        fail([f"""--conf: is not JSON ({error}); write it like '{{"key": "value"}}'"""])
+    except Invalid as invalid:
+        flags = {"logicalDate": "--exec-date", "conf": "--conf"}
+        fail(f"{flags[str(problem.path[1])]}: {problem.message}; {problem.fix}" for problem in invalid.problems)
+    return {name: getattr(spec, name) for name in spec.model_fields_set - {"dag_id"}}
+
+
+def _triggers(loaded: Loaded, wanted: list[str], overrides: dict[str, Any]) -> list[Trigger]:
+    """A DAG that has DAGRuns in the files runs as they say."""
+    from tradewind.definition.runs import run_id_of
+    from tradewind.local.one_off import Trigger
+
+    asked: dict[tuple[str, str], dict[str, dict[str, Any]]] = {}
+    for each in loaded.documents:
+        if each.kind == "DAGRun":
+            settings = {"logical_date": each.value.logical_date, "conf": each.value.conf}
+            asked.setdefault((each.namespace, each.value.dag_id), {})[run_id_of(each.name, each.value.run_id)] = (
+                settings
+            )
+    triggers = []
+    for document in _chosen(loaded, wanted, set(asked)):
+        ident = (document.namespace, document.value.dag_id)
+        runs = asked.get(ident, {})
+        triggers += [Trigger(*ident, run_id, **settings | overrides) for run_id, settings in runs.items()]
+        triggers += [] if runs else [Trigger(*ident, **overrides)]
+    return triggers
+
+
+def _chosen(loaded: Loaded, wanted: list[str], asked: set[tuple[str, str]]) -> list[Document]:
+    dags = [each for each in loaded.documents if each.kind == "DAG"]
+    ids = ", ".join(each.value.dag_id for each in dags[:20])
+    if not dags:
+        fail(["there is no DAG in these files"])
+    if unknown := set(wanted) - {name for each in dags for name in (each.name, each.value.dag_id)}:
+        fail([f"--dag: there is no DAG {', '.join(sorted(unknown))}; name one of {ids}"])
+    if wanted:
+        return [each for each in dags if each.name in wanted or each.value.dag_id in wanted]
+    roots = [each for each in dags if not each.value.datasets or (each.namespace, each.value.dag_id) in asked]
+    return roots or fail([f"every DAG here waits for datasets; trigger one with --dag: {ids}"])
+
+
+def _print(outcome: Outcome, output: Format) -> None:
+    for warning in dict.fromkeys(outcome.warnings):
+        print(f"warning: {warning}", file=sys.stderr)
+    if output in (Format.JSON, Format.YAML):
+        emit({"runs": outcome.runs, "sla_misses": outcome.sla_misses}, output)
+        return
+    missed = {tuple(miss.values()) for miss in outcome.sla_misses}
+    rows = [
+        {
+            "dag": run["dag_id"],
+            "task": task["task_id"],
+            "state": task["state"],
+            "tries": task["try_number"],
+            "result": task["result"],
+            "note": task["reason"]
+            or ("missed its SLA" if (run["dag_id"], run["run_id"], task["task_id"]) in missed else ""),
+        }
+        for run in outcome.runs
+        for task in (*run["tasks"], *run.get("actions", ()))
+    ]
+    emit(rows, output)

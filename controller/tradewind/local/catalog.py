@@ -1,0 +1,39 @@
+"""The documents of some files, as the engine's resources."""
+
+from datetime import datetime
+
+from tradewind.definition.problems import Problem
+from tradewind.engine.dataset_catalog import DatasetCatalog
+from tradewind.engine.resource import Key, Resource
+from tradewind.local.files import FileError, Loaded
+
+
+def resources(loaded: Loaded, now: datetime) -> list[Resource]:
+    """All but DAGRuns, which ask for something rather than define it."""
+    return [
+        Resource(
+            key=Key(document.kind, document.namespace, document.name),
+            created_at=now,
+            value=document.value,
+            dag_id=document.value.dag_id if document.kind == "DAG" else "",
+        )
+        for document in loaded.documents
+        if document.kind != "DAGRun"
+    ]
+
+
+def loop_errors(loaded: Loaded) -> list[FileError]:
+    catalog, dags = DatasetCatalog(), {}
+    for document in loaded.documents:
+        if document.kind == "Dataset":
+            catalog.put_dataset(document.namespace, document.name, document.value)
+        elif document.kind == "DAG":
+            catalog.put_dag(document.namespace, document.value.dag_id, document.value)
+            dags[document.namespace, document.value.dag_id] = document
+    errors = []
+    for loop in catalog.loops():
+        path = " -> ".join(dag_id for _, dag_id in loop)
+        fix = "remove one link, or put a `branch` or `shortCircuit` before one of the outlets"
+        problem = Problem(("spec", "datasets"), f"these DAGs would trigger each other for ever: {path}", fix)
+        errors.append(dags[loop[0]].error(problem))
+    return errors
