@@ -1,0 +1,155 @@
+"""The controller process: it watches resources all the time, and runs an engine for as long as it holds the lease."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+import time
+from uuid import uuid4
+
+from aiohttp import web
+from kubernetes.aio.config import ConfigException
+
+from tradewind.engine.engine import Engine
+from tradewind.kube.client import ApiError, Backoff, Kube
+from tradewind.kube.events import EventSender
+from tradewind.kube.feeds import Feeds
+from tradewind.kube.fernet_key import load_keyring
+from tradewind.kube.janitor import Janitor
+from tradewind.kube.pods.runner import PodRunner
+from tradewind.kube.secrets import MissingKeyError
+from tradewind.kube.source import Source
+from tradewind.kube.status.writer import StatusWriter
+from tradewind.settings import ControllerSettings
+from tradewind.store.database import Database, StoreError
+from tradewind.store.lease import Lease
+from tradewind.store.schema import migrate
+
+log = logging.getLogger(__name__)
+
+CANNOT_START = (ConfigException, MissingKeyError, ApiError, OSError)
+
+_STUCK_SECONDS = 120  # without a turn; longer than any statement may take
+_OUT_OF_TOUCH_SECONDS = 15  # with the database
+_FAREWELL_SECONDS = 0.4
+
+
+async def run(settings: ControllerSettings) -> None:
+    """Return after SIGTERM or SIGINT."""
+    database = Database.of(settings)
+    if not database.is_postgres:
+        raise StoreError("the controller needs Postgres: TRADEWIND_DATABASE_URL must begin with postgresql://")
+    lease = Lease(database, f"{socket.gethostname()}/{uuid4().hex[:8]}", settings.lease_seconds)
+    kube = await Kube.connect(gate=lease.held)
+    try:
+        await Controller(settings, database, lease, kube).serve()
+    finally:
+        await kube.close()
+        await database.close()
+
+
+class Controller:
+    def __init__(self, settings: ControllerSettings, database: Database, lease: Lease, kube: Kube) -> None:
+        self._settings, self._database, self._lease, self._kube = settings, database, lease, kube
+        confined = settings.namespaces == (settings.own_namespace,)
+        self._source = Source(refused_namespace=None if confined else settings.own_namespace)
+        self._feeds = Feeds(kube, self._source, settings.namespaces, self._claim_signals)
+        self._stopping = asyncio.Event()
+        self._leading = False
+        self._term: tuple[Engine, PodRunner] | None = None
+
+    async def serve(self) -> None:
+        self._claim_signals()
+        probes = await self._open_probes()
+        try:
+            async with asyncio.TaskGroup() as group:
+                feeds, leading = group.create_task(self._feeds.serve()), group.create_task(self._lead())
+                await self._stopping.wait()
+                log.info("stopping; running tasks go on")
+                await self._hand_over(leading)
+                feeds.cancel()
+        finally:
+            await probes.cleanup()
+
+    async def _lead(self) -> None:
+        await self._feeds.synced.wait()
+        await self._source.snapshot()
+        backoff = Backoff(longest=5)
+        while True:
+            epoch = await self._lease.acquire()
+            log.info("leading, with epoch %d", epoch)
+            self._leading, began = True, time.monotonic()
+            try:
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._lease.keep())
+                    await self._serve_term(self._database.fenced(epoch), group)
+            except* (StoreError, ApiError) as errors:
+                log.warning("no longer leading: %s", _first(errors))
+            finally:
+                self._lease.lapse()
+                self._leading, self._term, self._source.listener = False, None, None
+                self._source.on_status = lambda key, seen: None
+            if time.monotonic() - began > 60:
+                backoff.reset()
+            await backoff.wait()
+
+    async def _serve_term(self, database: Database, group: asyncio.TaskGroup) -> None:
+        settings, kube, source = self._settings, self._kube, self._source
+        await migrate(database)
+        keyring = await load_keyring(kube, database, settings, await source.snapshot())
+        runner, writer = PodRunner(kube, settings), StatusWriter(kube, source, settings.mirrored_runs)
+        engine = Engine(database, runner, settings, keyring, on_change=writer.changed, events=EventSender(kube, source))
+        janitor = Janitor(kube, source, settings.mirrored_runs, engine.world.claims)
+        resources = await source.snapshot()
+        source.listener, source.on_status = engine, janitor.notice
+        await engine.start(resources)
+        log.info("scheduling %d DAGs, with %d attempts open", len(engine.world.dags), len(engine.world.attempts))
+        self._term = (engine, runner)
+        for service in (engine.serve(), writer.serve(engine.inbox), janitor.serve()):
+            group.create_task(service)
+
+    async def _hand_over(self, leading: asyncio.Task[None]) -> None:
+        """Stopping at any point is safe. This only spares the next leader some work, and the wait for the lease."""
+        if self._term:
+            engine, runner = self._term
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    await engine.inbox.call(lambda world: None)
+                    await runner.drain(_FAREWELL_SECONDS)
+        leading.cancel()
+        await asyncio.wait([leading])
+        with contextlib.suppress(StoreError, TimeoutError):
+            await asyncio.wait_for(self._lease.release(), self._settings.lease_seconds)
+
+    def _claim_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+
+    async def _open_probes(self) -> web.AppRunner:
+        async def answer(request: web.Request) -> web.Response:
+            trouble = self._why_stuck() if request.path == "/healthz" else self._why_unready()
+            role = "leader" if self._leading else "standby"
+            return web.Response(status=503 if trouble else 200, text=f"{trouble or role}\n")
+
+        application = web.Application()
+        application.add_routes([web.get("/healthz", answer), web.get("/readyz", answer)])
+        probes = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await probes.setup()
+        await web.TCPSite(probes, port=self._settings.probe_port).start()
+        return probes
+
+    def _why_stuck(self) -> str | None:
+        stuck = self._term and time.monotonic() - self._term[0].last_turn > _STUCK_SECONDS
+        return "the engine's loop is stuck" if stuck else None
+
+    def _why_unready(self) -> str | None:
+        if not self._feeds.synced.is_set():
+            return "listing resources"
+        if self._lease.last_contact is None or time.monotonic() - self._lease.last_contact > _OUT_OF_TOUCH_SECONDS:
+            return "waiting for the database"
+        return "taking over" if self._leading and not self._term else None
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

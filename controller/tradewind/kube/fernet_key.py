@@ -1,0 +1,63 @@
+"""Finds the install's Fernet key, and makes one only when nothing could have been encrypted with another."""
+
+import logging
+import os
+from collections.abc import Iterable
+
+from tradewind.engine.resource import Resource
+from tradewind.kube.client import Kube
+from tradewind.kube.secrets import ensure_secret, read_secret
+from tradewind.settings import ControllerSettings, Settings
+from tradewind.store import queries
+from tradewind.store.database import Database
+from tradewind.vault.keyring import KeyRing, generate_key
+
+log = logging.getLogger(__name__)
+
+SECRET_KEY = "key"
+_CIPHERTEXT_FIELDS = ("encrypted_value", "encrypted_password", "encrypted_extra")
+
+
+async def read_keys(kube: Kube, settings: ControllerSettings) -> str | None:
+    if settings.fernet_key:
+        return settings.fernet_key.get_secret_value()
+    if settings.own_namespace:
+        return await read_secret(kube, settings.own_namespace, settings.fernet_key_secret, SECRET_KEY)
+    return None
+
+
+async def find_keys() -> str | None:
+    """For a command: from its environment or, in the controller's Pod, from the install's Secret."""
+    if key := Settings().fernet_key:
+        return key.get_secret_value()
+    if not os.environ.get("TRADEWIND_OWN_NAMESPACE"):
+        return None
+    kube = await Kube.connect()
+    try:
+        return await read_keys(kube, ControllerSettings())
+    finally:
+        await kube.close()
+
+
+async def load_keyring(
+    kube: Kube, database: Database, settings: ControllerSettings, resources: Iterable[Resource]
+) -> KeyRing:
+    """Without the right key, all that needs none goes on, and the rest fails with a clear error and loses nothing."""
+    keys, known = await read_keys(kube, settings), await queries.key_fingerprints(database)
+    if keys is None and settings.own_namespace:
+        if known or any(getattr(each.value, field, None) for each in resources for field in _CIPHERTEXT_FIELDS):
+            log.error(
+                "the Secret %s/%s is missing, and values may be encrypted with the key that it held; restore it, or "
+                "create it with a new key under `%s` to give those values up, and restart the controller",
+                *(settings.own_namespace, settings.fernet_key_secret, SECRET_KEY),
+            )
+        else:
+            keys = await ensure_secret(
+                kube, settings.own_namespace, settings.fernet_key_secret, SECRET_KEY, generate_key
+            )
+    keyring = KeyRing(keys)
+    if keyring.fingerprints:
+        if known and known.isdisjoint(keyring.fingerprints):
+            log.error("the Fernet key is not one that this database has known; add the old key after it, with a comma")
+        await queries.remember_key(database, keyring.fingerprints[0])
+    return keyring

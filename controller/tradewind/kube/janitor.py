@@ -1,0 +1,92 @@
+"""Deletes finished DAGRuns: mirrors beyond each DAG's last few, and a user's own after its `ttlAfterFinished`."""
+
+import asyncio
+import logging
+from collections.abc import Container
+from datetime import datetime, timedelta
+from http import HTTPStatus
+
+from tradewind.engine.dataset_catalog import Name
+from tradewind.engine.engine import wall_clock
+from tradewind.engine.resource import Key
+from tradewind.kube.client import ApiError, Backoff, Kube
+from tradewind.kube.feeds import path_of
+from tradewind.kube.source import Seen, Source
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 600
+_ORPHAN_LIFE = timedelta(hours=1)  # of a finished mirror whose DAG is gone
+
+
+class Janitor:
+    def __init__(self, kube: Kube, source: Source, mirrored_runs: int, dags: Container[Name]) -> None:
+        self._kube, self._source, self._mirrored_runs, self._dags = kube, source, mirrored_runs, dags
+        self._mirrors: dict[Name, dict[Key, tuple[datetime, str]]] = {}  # finished ones, with their end and uid
+        self._dag_of: dict[Key, Name] = {}
+        self._expiries: dict[Key, asyncio.TimerHandle] = {}
+        self._doomed: asyncio.Queue[tuple[Key, str]] = asyncio.Queue()
+
+    def notice(self, key: Key, seen: Seen | None) -> None:
+        if key.kind != "DAGRun":
+            return
+        self._unlist(key)
+        if not (seen and (resource := seen.resource) and resource.value):
+            return
+        status = seen.status
+        if status.get("state") in (None, "queued", "running"):
+            return
+        ended = datetime.fromisoformat(status["endDate"]) if "endDate" in status else resource.created_at
+        if resource.mirror:
+            dag = self._dag_of[key] = (key.namespace, resource.value.dag_id)
+            mirrors = self._mirrors.setdefault(dag, {})
+            mirrors[key] = (ended, seen.uid)
+            if len(mirrors) > self._mirrored_runs:
+                self._doom_mirror(min(mirrors, key=mirrors.__getitem__))
+        elif (ttl := resource.value.ttl_after_finished) is not None:
+            delay = (ended + ttl - wall_clock()).total_seconds()
+            self._expiries[key] = asyncio.get_running_loop().call_later(delay, self._doomed.put_nowait, (key, seen.uid))
+
+    async def serve(self) -> None:
+        for key, seen in self._source.seen.items():
+            self.notice(key, seen)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._sweep_orphans())
+                while True:
+                    await self._delete(*await self._doomed.get())
+        finally:
+            for expiry in self._expiries.values():
+                expiry.cancel()
+
+    async def _sweep_orphans(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for key, dag in list(self._dag_of.items()):
+                if dag not in self._dags and self._mirrors[dag][key][0] + _ORPHAN_LIFE < wall_clock():
+                    self._doom_mirror(key)
+
+    def _doom_mirror(self, key: Key) -> None:
+        self._doomed.put_nowait((key, self._mirrors[self._dag_of[key]][key][1]))
+        self._unlist(key)
+
+    def _unlist(self, key: Key) -> None:
+        if expiry := self._expiries.pop(key, None):
+            expiry.cancel()
+        if dag := self._dag_of.pop(key, None):
+            del self._mirrors[dag][key]
+            if not self._mirrors[dag]:
+                del self._mirrors[dag]
+
+    async def _delete(self, key: Key, uid: str) -> None:
+        backoff = Backoff()
+        while True:
+            try:
+                await self._kube.request("DELETE", path_of(key), body={"preconditions": {"uid": uid}})
+            except ApiError as error:
+                if error.transient:
+                    await backoff.wait(error)
+                    continue
+                if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                    log.warning("cannot delete the DAGRun %s/%s: %s", key.namespace, key.name, error)
+            return

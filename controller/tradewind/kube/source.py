@@ -1,0 +1,163 @@
+"""The resources that exist now, parsed and compiled. A standby keeps this too, so that it can take over at once."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Protocol
+
+import orjson
+
+from tradewind.definition.compile import claimed_dag_id, compile_dag, dataset_actions
+from tradewind.definition.parse import parse_spec
+from tradewind.definition.problems import Invalid, Problem
+from tradewind.engine.resource import Key, Resource
+from tradewind.kube.client import Json
+from tradewind.resources.kinds import KINDS, MIRROR_LABEL
+from tradewind.scheduling.timetables import Interval
+
+log = logging.getLogger(__name__)
+
+_COMPILED_AT_A_TIME = 200
+
+
+class Listener(Protocol):
+    def put(self, resource: Resource) -> None: ...
+    def remove(self, key: Key) -> None: ...
+
+
+@dataclass(slots=True)
+class Seen:
+    uid: str
+    revision: object  # of its spec or data
+    sighting: int
+    status_json: bytes  # a fifth of the size that it has as objects
+    resource: Resource | None = None  # None until it is compiled
+
+    @property
+    def status(self) -> Json:
+        status: Json = orjson.loads(self.status_json)
+        return status
+
+
+class Source:
+    def __init__(self, refused_namespace: str | None) -> None:
+        self._refused_namespace = refused_namespace
+        self.seen: dict[Key, Seen] = {}
+        self.sightings = 0
+        self.listener: Listener | None = None
+        self.on_status: Callable[[Key, Seen | None], None] = lambda key, seen: None
+        # DAGs compile off the loop. DAGRuns queue behind them, so that one applied with an edit runs that edit.
+        self._ordered: asyncio.Queue[tuple[Key, Seen | None, Json]] = asyncio.Queue()
+
+    def observe(self, kind: str, body: Json) -> None:
+        metadata = body["metadata"]
+        key = Key(kind, metadata["namespace"], metadata["name"])
+        if metadata.get("deletionTimestamp"):
+            self.forget(key, metadata["uid"])
+            return
+        if (before := self.seen.get(key)) and before.uid != metadata["uid"]:
+            self.forget(key, before.uid)
+        self.sightings += 1
+        revision = metadata.get("generation") or metadata["resourceVersion"]
+        seen = self.seen.setdefault(key, Seen(metadata["uid"], None, 0, b"{}"))
+        seen.sighting, seen.status_json = self.sightings, orjson.dumps(body.get("status", {}))
+        if seen.revision != revision:
+            seen.revision = revision
+            if kind in ("DAG", "DAGRun"):
+                self._ordered.put_nowait((key, seen, body))
+            else:
+                self._announce(key, seen, self._read(key, body))
+        elif seen.resource:
+            self.on_status(key, seen)
+
+    def forget(self, key: Key, uid: str) -> None:
+        if (seen := self.seen.get(key)) and seen.uid == uid:
+            del self.seen[key]
+            if key.kind in ("DAG", "DAGRun"):
+                self._ordered.put_nowait((key, None, {}))
+            else:
+                self._announce(key, None, None)
+
+    def keep_only(self, kind: str, namespace: str, listed: Iterable[Json], *, as_of: int) -> None:
+        """Forget what a listing lacks, unless it was sighted after the listing began. "*" is every namespace."""
+        present = {body["metadata"]["uid"] for body in listed}
+        for key, seen in list(self.seen.items()):
+            covered = key.kind == kind and namespace in ("*", key.namespace)
+            if covered and seen.uid not in present and seen.sighting <= as_of:
+                self.forget(key, seen.uid)
+
+    async def snapshot(self) -> list[Resource]:
+        """Every resource, with what its status says now."""
+        while any(seen.resource is None for seen in self.seen.values()):
+            await self._ordered.join()
+        return [_with_evidence(seen.resource, seen.status) for seen in self.seen.values() if seen.resource]
+
+    async def serve(self) -> None:
+        while True:
+            batch = [await self._ordered.get()]
+            while len(batch) < _COMPILED_AT_A_TIME and not self._ordered.empty():
+                batch.append(self._ordered.get_nowait())
+            compiles = any(seen and key.kind == "DAG" for key, seen, _ in batch)
+            resources = await asyncio.to_thread(self._read_all, batch) if compiles else self._read_all(batch)
+            for (key, seen, _), resource in zip(batch, resources, strict=True):
+                self._announce(key, seen, resource)
+                self._ordered.task_done()
+
+    def _read_all(self, batch: list[tuple[Key, Seen | None, Json]]) -> list[Resource | None]:
+        return [self._read(key, body) if seen else None for key, seen, body in batch]
+
+    def _announce(self, key: Key, seen: Seen | None, resource: Resource | None) -> None:
+        if seen and resource:
+            seen.resource = resource
+            # A mirror is the engine's own doing, and no news to it.
+            if self.listener and not resource.mirror:
+                self.listener.put(_with_evidence(resource, seen.status))
+        elif self.listener:
+            self.listener.remove(key)
+        self.on_status(key, seen)
+
+    def _read(self, key: Key, body: Json) -> Resource:
+        metadata, value = body["metadata"], None
+        problems: tuple[Problem, ...] = ()
+        try:
+            value = self._value(key, body)
+        except Invalid as error:
+            problems = tuple(error.problems)
+        except Exception as error:
+            log.exception("cannot read the %s %s/%s", *key)
+            problems = (Problem(("spec",), f"cannot be read ({type(error).__name__})", "see the controller's log"),)
+        return Resource(
+            key=key,
+            created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+            value=value,
+            problems=problems,
+            uid=metadata["uid"],
+            generation=metadata.get("generation", 1),
+            dag_id=claimed_dag_id(key.name, body.get("spec")) if key.kind == "DAG" else "",
+            mirror=key.kind == "DAGRun" and metadata.get("labels", {}).get(MIRROR_LABEL) == "true",
+        )
+
+    def _value(self, key: Key, body: Json) -> Any:
+        if key.kind not in KINDS:
+            data = {part: body[part] for part in ("data", "binaryData") if part in body}
+            return {"metadata": {"labels": body["metadata"].get("labels", {})}, **data}
+        if key.kind != "DAG":
+            spec = parse_spec(key.kind, body.get("spec") or {})
+            if key.kind == "Dataset":
+                dataset_actions(spec)
+            return spec
+        if key.namespace == self._refused_namespace:
+            message = "is the controller's own, where a task could read its key and its database's password"
+            raise Invalid([Problem(("metadata", "namespace"), message, "apply the DAG in another namespace")])
+        return compile_dag(key.name, body.get("spec"))
+
+
+def _with_evidence(resource: Resource, status: Json) -> Resource:
+    if resource.key.kind == "DAGRun":
+        return replace(resource, run_state=status.get("state"))
+    if (last := status.get("lastScheduled")) and status.get("dagId") == resource.dag_id:
+        interval = Interval(datetime.fromisoformat(last["start"]), datetime.fromisoformat(last["end"]))
+        return replace(resource, last_scheduled=interval)
+    return resource

@@ -1,0 +1,86 @@
+"""A DAG's status."""
+
+from collections.abc import Iterator
+
+from tradewind.engine.live import LiveDag
+from tradewind.engine.resource import Resource
+from tradewind.engine.world import World
+from tradewind.kube.client import Json
+from tradewind.kube.status.conditions import brief, condition, listing, stalled
+from tradewind.notify.notice import Channel
+
+
+def status(world: World, resource: Resource) -> Json:
+    dag = world.dags.get((resource.key.namespace, resource.dag_id))
+    owner = dag.record.resource if dag else None
+    if dag is None or owner != resource.key.name:
+        taken = f"spec.dagId: the DAG {owner} already has the id {resource.dag_id}; choose another, or delete that DAG"
+        conditions = (
+            stalled("Invalid", listing(resource.problems)) if resource.problems else stalled("Duplicate", taken)
+        )
+        last = resource.last_scheduled  # kept, as it may be the only record that those runs took place
+        return {
+            "dagId": resource.dag_id,
+            "conditions": conditions,
+            "lastScheduled": last and {"start": last.start, "end": last.end},
+        }
+    if resource.problems:
+        going_on = f"\nGeneration {dag.record.generation} goes on running."
+        conditions = stalled("Invalid", listing(resource.problems) + going_on)
+    else:
+        conditions = [condition("Ready", True, "Paused" if dag.record.paused else "Valid")]
+    return _summary(dag) | {"conditions": [*conditions, *_warnings(world, dag)]}
+
+
+def _summary(dag: LiveDag) -> Json:
+    record, summary = dag.record, dag.record.summary
+    last, passed, miss = summary.last_run, summary.last_passed_over, summary.last_sla_miss
+    return {
+        "dagId": record.dag_id,
+        "activeGeneration": record.generation,
+        "version": record.version,
+        "tasks": len(dag.definition.tasks),
+        "schedule": brief(_schedule(dag)),
+        "paused": record.paused,
+        "nextRun": dag.upcoming.end if dag.upcoming and dag.starts_runs else None,
+        "activeRuns": sum(not run.finished for run in dag.active),
+        "queuedRuns": len(dag.queued),
+        "lastRun": last and {"runId": last.run_id, "state": last.state, "endDate": last.dates[1]},
+        "lastScheduled": record.cursor_start and {"start": record.cursor_start, "end": record.cursor_end},
+        "lastPassedOver": passed and dict(zip(("first", "last", "reason"), passed, strict=True)),
+        "pendingDatasetEvents": None if dag.pending is None else len(dag.pending),
+        "waitingFor": None if dag.pending is None else dag.pending.missing()[:50],
+        "slaMisses": summary.sla_misses,
+        "lastSlaMiss": miss and dict(zip(("runId", "taskId", "deadline"), miss, strict=True)),
+    }
+
+
+def _schedule(dag: LiveDag) -> str:
+    definition = dag.definition
+    zone = "" if definition.timezone == "UTC" else f" {definition.timezone}"
+    parts = [f"{definition.schedule_text}{zone}"] if definition.schedule_text else []
+    if definition.datasets:
+        parts.append(f"on {definition.datasets.condition}")
+    return (" and " if dag.ticks_wait_for_datasets else " or ").join(parts) or "manual"
+
+
+def _warnings(world: World, dag: LiveDag) -> Iterator[Json]:
+    """What is wrong around a DAG that is valid itself, and so stays `Ready`."""
+    summary, namespace = dag.record.summary, dag.record.namespace
+    if summary.history_gap:
+        yield condition("HistoryComplete", False, "DatabaseBehind", summary.history_gap)
+    if dag.definition.sends_mail and Channel.EMAIL not in world.channels:
+        message = "the DAG asks for mail, but no SMTP server is set; set smtp.host in the chart's values"
+        yield condition("NotificationsDelivered", False, "NoSMTPServer", message)
+    elif dag.undelivered:
+        message = f"{len(dag.undelivered)} waiting to be tried again; {next(reversed(dag.undelivered.values()))}"
+        yield condition("NotificationsDelivered", False, "Retrying", message)
+    elif summary.undelivered:
+        yield condition("NotificationsDelivered", False, "Undeliverable", summary.undelivered)
+    inputs = dag.definition.datasets.condition.keys if dag.definition.datasets else ()
+    if orphans := [key for key in inputs if not any(world.datasets.producers(namespace, key))]:
+        message = f"no DAG produces {', '.join(orphans)}; check the spelling, and the producers' `outlets`"
+        yield condition("DatasetsProduced", False, "NoProducer", message)
+    if loop := world.loops.get(dag.ident):
+        path = " -> ".join(dag_id if place == namespace else f"{place}/{dag_id}" for place, dag_id in loop)
+        yield condition("DatasetLoop", True, "RunsForEver", f"these DAGs would trigger each other for ever: {path}")

@@ -1,0 +1,62 @@
+"""The status of a Dataset, a Variable or a Connection."""
+
+from collections.abc import Iterable
+
+from tradewind.engine.dataset_catalog import Name
+from tradewind.engine.resource import Resource
+from tradewind.engine.world import World
+from tradewind.kube.client import Json
+from tradewind.kube.status.conditions import condition, listing, stalled
+from tradewind.resources.status import MAX_NAMES
+
+
+def status(world: World, resource: Resource) -> Json:
+    if resource.problems:
+        return {"conditions": stalled("Invalid", listing(resource.problems))}
+    return _of_dataset(world, resource) if resource.key.kind == "Dataset" else _of_value(world, resource)
+
+
+def _of_value(world: World, resource: Resource) -> Json:
+    health = world.vault.health(*resource.key)
+    conditions = stalled(health.reason, health.problem) if health.problem else [condition("Ready", True, health.reason)]
+    if resource.key.kind == "Connection":
+        return {"connId": health.key, "conditions": conditions}
+    return {"key": health.key, "sensitive": health.sensitive, "conditions": conditions}
+
+
+def _of_dataset(world: World, resource: Resource) -> Json:
+    _, namespace, name = resource.key
+    catalog, spec = world.datasets, resource.value
+    origin = catalog.origin(namespace, name)
+    conditions = [condition("Ready", True, "Valid")]
+    if spec.from_ and not catalog.is_shared(namespace, name):
+        # One message for both cases, so that nobody learns what another namespace holds.
+        wanted = f"{spec.from_.namespace}/{spec.from_.name}"
+        message = f"spec.from: {wanted} does not exist or is not shared; add {namespace} to its `shareWith`"
+        conditions = stalled("NotShared", message)
+    if miss := world.stale_datasets.get((namespace, name)):
+        message = f"an event was due by {miss.deadline.isoformat(timespec='seconds')}"
+        conditions.append(condition("Fresh", False, "Stale", message))
+    elif spec.freshness:
+        conditions.append(condition("Fresh", True, "Fresh"))
+    event = world.latest_events.get(origin)
+    # The owner sees every consumer; an importer sees only its own.
+    consumers = (user for user in catalog.consumers(*origin) if namespace in (origin[0], user[0][0]))
+    return {
+        "uri": origin[1],
+        "lastEvent": event
+        and {
+            "id": event.id,
+            "timestamp": event.at,
+            "sourceDagId": event.dag_id,
+            "sourceRunId": event.run_id,
+            "sourceTaskId": event.task_id,
+        },
+        "producers": _names(catalog.producers(namespace, name), namespace),
+        "consumers": _names(consumers, namespace),
+        "conditions": conditions,
+    }
+
+
+def _names(users: Iterable[tuple[Name, str]], here: str) -> list[str]:
+    return sorted({dag_id if place == here else f"{place}/{dag_id}" for (place, dag_id), _ in users})[:MAX_NAMES]

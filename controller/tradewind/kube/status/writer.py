@@ -1,0 +1,184 @@
+"""The one writer of status. It coalesces changes, writes only what differs, and stays out of the way of Pods."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from http import HTTPStatus
+from itertools import islice
+
+import orjson
+
+from tradewind.engine.engine import wall_clock
+from tradewind.engine.inbox import Inbox
+from tradewind.engine.live import LiveDag, Request
+from tradewind.engine.resource import Key
+from tradewind.engine.timers import Timers
+from tradewind.engine.world import World
+from tradewind.kube.client import ApiError, Backoff, Json, Kube
+from tradewind.kube.feeds import path_of
+from tradewind.kube.source import Source
+from tradewind.kube.status import of_dag, of_data, of_run
+from tradewind.kube.status.conditions import finish
+from tradewind.resources.kinds import API_VERSION, MIRROR_LABEL
+
+log = logging.getLogger(__name__)
+
+_HEAD_START_SECONDS = 0.05  # that the Pods of the same commit get
+_BETWEEN_LOOKS = timedelta(seconds=1)
+_BETWEEN_COUNTS = timedelta(seconds=5)  # between writes that change only these fields:
+_COUNTS = ("progress", "tasks", "pendingDatasetEvents")
+_LOOKS_AT_A_TIME = 50
+
+
+@dataclass(frozen=True, slots=True)
+class _Write:
+    key: Key
+    request: Request | None
+    uid: str | None
+    status: Json
+
+
+class StatusWriter:
+    def __init__(self, kube: Kube, source: Source, mirrored_runs: int) -> None:
+        self._kube, self._source, self._mirrored_runs = kube, source, mirrored_runs
+        self._due: dict[Key, Request | None] = {}
+        self._resting: dict[Key, Request | None] = {}  # changed again soon after a look
+        self._written_at: dict[Key, datetime] = {}  # of those looked at lately
+        self._unmirrored: dict[LiveDag, dict[Key, None]] = {}  # runs that finished before their mirror was made
+        self._timers = Timers()
+        self._wake = asyncio.Event()
+        self._backoff = Backoff()
+
+    def changed(self, changes: Mapping[Key, Request | None]) -> None:
+        for key, request in changes.items():
+            run = request.run if request else None
+            if key in self._timers and not (run and run.finished):
+                self._resting[key] = request
+                continue
+            self._resting.pop(key, None)
+            self._due[key] = request
+            if request and run and run.finished and _needs_mirror(request):
+                self._mirror_only_latest(run.dag, key)
+        if self._due:
+            self._wake.set()
+
+    async def serve(self, inbox: Inbox) -> None:
+        while True:
+            if not self._due:
+                await self._sleep()
+            for callback in self._timers.pop_due(wall_clock()):
+                callback()
+            batch = [(key, self._due.pop(key)) for key in list(islice(self._due, _LOOKS_AT_A_TIME))]
+            if batch:
+                # Through the inbox, so that a status never shows what is not committed.
+                writes = await inbox.call(self._look_at, batch)
+                failures = [error for error in await asyncio.gather(*map(self._write, writes)) if error]
+                if failures:
+                    await self._backoff.wait(failures[0])
+                else:
+                    self._backoff.reset()
+
+    async def _sleep(self) -> None:
+        self._wake.clear()
+        self._unmirrored.clear()
+        due = self._timers.next_due
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._wake.wait(), (due - wall_clock()).total_seconds() if due else None)
+            await asyncio.sleep(_HEAD_START_SECONDS)
+
+    def _mirror_only_latest(self, dag: LiveDag, key: Key) -> None:
+        """Runs can finish faster than Kubernetes takes writes; older ones would be pruned as soon as they appeared."""
+        waiting = self._unmirrored.setdefault(dag, {})
+        waiting[key] = None
+        if len(waiting) > self._mirrored_runs:
+            oldest = next(iter(waiting))
+            del waiting[oldest]
+            if (request := self._due.get(oldest)) and _needs_mirror(request):
+                del self._due[oldest]
+
+    def _look_at(self, world: World, batch: list[tuple[Key, Request | None]]) -> list[_Write]:
+        writes = []
+        for key, request in batch:
+            try:
+                if write := self._look(world, key, request):
+                    writes.append(write)
+            except Exception:
+                log.exception("cannot work out the status of the %s %s/%s", *key)
+        return writes
+
+    def _look(self, world: World, key: Key, request: Request | None) -> _Write | None:
+        resource = request.resource if request else world.resources.get(key)
+        if request:
+            if request.run and request.run.request is not request:  # deleted or replaced
+                return None
+            status = of_run.status(world, request)
+        elif resource:
+            status = (of_dag if key.kind == "DAG" else of_data).status(world, resource)
+        else:
+            return None
+        seen = self._source.seen.get(key)
+        before = seen.status if seen else {}
+        status = finish(status, resource.generation if resource else 1, before, world.now)
+        differing = {field for field in status.keys() | before.keys() if status.get(field) != before.get(field)}
+        if not differing:
+            return None
+        if differing.issubset(_COUNTS) and (at := self._written_at.get(key)) and world.now < at + _BETWEEN_COUNTS:
+            self._resting[key] = request
+            self._rest(key, world.now)
+            return None
+        self._written_at[key] = world.now
+        self._rest(key, world.now)
+        return _Write(key, request, resource.uid if resource else None, status)
+
+    def _rest(self, key: Key, now: datetime) -> None:
+        self._timers.set(key, now + _BETWEEN_LOOKS, partial(self._end_rest, key))
+        self._timers.set(("forget", key), now + _BETWEEN_COUNTS, partial(self._written_at.__delitem__, key))
+
+    def _end_rest(self, key: Key) -> None:
+        if key in self._resting:
+            self._due[key] = self._resting.pop(key)
+
+    async def _write(self, write: _Write) -> ApiError | None:
+        """Return the error, if it is worth trying again."""
+        same_object = [{"op": "test", "path": "/metadata/uid", "value": write.uid}] if write.uid else []
+        patch = [*same_object, {"op": "add", "path": "/status", "value": write.status}]
+        try:
+            if write.request and _needs_mirror(write.request):
+                await self._create_mirror(write.request)
+            path = f"{path_of(write.key)}/status"
+            answer = await self._kube.request("PATCH", path, body=patch, content_type="application/json-patch+json")
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                log.warning("cannot write the status of the %s %s/%s: %s", *write.key, error)
+            if not error.transient:
+                return None
+            if write.key not in self._resting:
+                self._due.setdefault(write.key, write.request)
+            return error
+        if seen := self._source.seen.get(write.key):
+            seen.status_json = orjson.dumps(answer["status"])
+        return None
+
+    async def _create_mirror(self, request: Request) -> None:
+        assert request.run is not None
+        run = request.run.record
+        body = {
+            "apiVersion": API_VERSION,
+            "kind": "DAGRun",
+            "metadata": {"name": request.key.name, "labels": {MIRROR_LABEL: "true"}},
+            "spec": {"dagId": run.dag_id, "runId": run.run_id, "logicalDate": run.logical_date.isoformat()},
+        }
+        try:
+            await self._kube.request("POST", path_of(request.key).rpartition("/")[0], body=body)
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+        request.mirror_created = True
+
+
+def _needs_mirror(request: Request) -> bool:
+    return request.resource is None and not request.mirror_created
