@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from http import HTTPStatus
 
 from tradewind.engine.runner import LogWriter, Observer
 from tradewind.kube.client import REQUEST_SECONDS, ApiError, Backoff, Json, Kube
@@ -91,9 +91,11 @@ class _LogCopy:
     async def _follow(self, ended: asyncio.Event, attached: asyncio.Event) -> None:
         backoff = Backoff(first=_FOLLOW_END_SECONDS)
         while not ended.is_set():
-            self._followed_to_an_end = False
-            with suppress(ApiError):  # a lasting one shows as the gap's cause
+            followed_before, self._followed_to_an_end = self._followed_to_an_end, False
+            try:
                 self._followed_to_an_end = not await self._read({"follow": "true"}, _FOLLOW_SILENCE_SECONDS, attached)
+            except ApiError as error:  # a lasting one shows as the gap's cause
+                self._followed_to_an_end = followed_before and error.status == HTTPStatus.NOT_FOUND
             await wait_for(ended, backoff.delay())
 
     async def _read(self, query: Json, silence: float, attached: asyncio.Event | None = None) -> str | None:

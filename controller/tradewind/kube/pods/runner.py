@@ -32,6 +32,7 @@ class PodRunner:
         paths = collection_paths(self._scopes, "pods") if attempts else []
         listings = await asyncio.gather(*(self._api.list_pods(path) for path in paths))
         listed = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pods in listings for pod in pods}
+        never_created: set[str] = set()
 
         async def take_over(known: OpenAttempt) -> None:
             attempt = Attempt(self._api, self._settings, observer, known)
@@ -41,9 +42,11 @@ class PodRunner:
                 await attempt.look_up()
             if attempt.progress.created or known.ended:
                 self._start(attempt, None)
+            else:
+                never_created.add(known.name)
 
         await asyncio.gather(*map(take_over, attempts))
-        return {known.name for known in attempts} - self._attempts.keys()
+        return never_created
 
     async def serve(self) -> None:
         try:

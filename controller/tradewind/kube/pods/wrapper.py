@@ -34,10 +34,11 @@ tw_task() {{
     trap : TERM; (tw_run "$1"); tw_code=$?; tw_keep_output; return $tw_code
   fi
   trap : TERM PIPE
-  {{ tw_code=$(trap : TERM PIPE; exec 4>&1
-    {{ tw_run "$1"; echo $? >&4; {{ sleep 2 && kill -PIPE 0; }} >/dev/null 2>&1 3>&- 4>&- & }} 2>&1 |
+  exec 3>&1
+  tw_code=$(trap : TERM PIPE; exec 4>&1
+    {{ exec 2>&1; tw_run "$1"; echo $? >&4; exec >/dev/null 2>&1 3>&- 4>&-; sleep 2 && kill -PIPE 0 & }} |
     {{ trap '' TERM; echo; echo; exec tee /dev/fd/5 5>&1 >&3; }} |
-    {{ trap '' TERM PIPE; tw_keep 2>/dev/null; }}); }} 3>&1
+    {{ trap '' TERM PIPE; tw_keep 2>/dev/null; }})
   return "${{tw_code:-137}}"
 }}
 tw_keep() {{
