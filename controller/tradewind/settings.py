@@ -25,6 +25,8 @@ class Settings(BaseSettings):
 
     fernet_key: SecretStr | None = None  # several keys with commas; the first encrypts
     log_store_limit: ByteSize = ByteSize(4 * 2**30)  # compressed, over all attempts; the oldest logs go first
+    parallelism: int = Field(default=512, ge=1)  # Pods or processes at once, over all DAGs
+    retention_days: float = Field(default=90, gt=0)
 
     smtp_host: str | None = None
     smtp_port: int = 587

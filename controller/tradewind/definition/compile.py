@@ -109,6 +109,8 @@ def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
         max_active_tasks=spec.max_active_tasks,
         dagrun_timeout=spec.dagrun_timeout,
         paused=spec.paused,
+        paused_upon_creation=False,
+        description=spec.description,
         on_success=on_success,
         on_failure=on_failure,
         on_sla_miss=on_sla_miss,

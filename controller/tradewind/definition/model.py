@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from typing import Any, Literal
 
 from tradewind.scheduling.dataset_trigger import DatasetTrigger
 from tradewind.scheduling.graph import Graph
 from tradewind.scheduling.retries import RetryPolicy
 from tradewind.scheduling.schedule import Schedule
+
+DEFAULT_POOL = "default_pool"  # has no limit until a Pool of this name gives it one
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,69 @@ class SendEmail:
     body: str
 
 
-Body = Bash | BashFrom | Container | Empty | SendEmail
+@dataclass(frozen=True, slots=True)
+class LatestOnly:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class TriggerDag:
+    dag_id: str  # not a template, so that links between DAGs are known without running them
+    run_id: str | None = None
+    conf: Mapping[str, Any] | str = field(default_factory=dict)
+    logical_date: str | None = None
+    wait: bool = False
+    reset: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class WaitUntil:
+    until: str  # a template for a date
+
+
+@dataclass(frozen=True, slots=True)
+class WaitDuration:
+    duration: timedelta
+
+
+@dataclass(frozen=True, slots=True)
+class WaitTimeOfDay:
+    time_of_day: time  # in the DAG's zone
+
+
+@dataclass(frozen=True, slots=True)
+class WaitExternalTask:
+    dag_id: str
+    task_id: str | None = None  # None: the run itself
+    execution_delta: timedelta = timedelta()  # subtracted from this run's logical date; may be negative
+    allowed_states: frozenset[str] = frozenset({"success"})
+    failed_states: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class WaitHttp:
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+    poke_interval: timedelta = timedelta(seconds=60)
+
+
+@dataclass(frozen=True, slots=True)
+class WaitApproval:
+    message: str = ""
+
+
+Wait = WaitUntil | WaitDuration | WaitTimeOfDay | WaitExternalTask | WaitHttp | WaitApproval
+PodBody = Bash | BashFrom | Container
+Body = PodBody | Empty | LatestOnly | SendEmail | TriggerDag | Wait
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    """How long a wait or a sensor goes on, counted from its first try."""
+
+    timeout: timedelta = timedelta(days=7)
+    soft_fail: bool = False
+    poke_interval: timedelta | None = None  # only a sensor has one
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +143,19 @@ class Task:
     branch: bool = False
     short_circuit: bool = False
     ignore_downstream_trigger_rules: bool = True
+    depends_on_past: bool = False  # also set by `waitForDownstream`
+    ignore_first_depends_on_past: bool = True
+    wait_for_downstream: bool = False
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    group: str | None = None
+    expand: Mapping[str, list[Any] | str] | None = None
+    patience: Patience | None = None
+    pool: str = DEFAULT_POOL
+    pool_slots: int = 1
+    priority: int = 1  # with its `weightRule` applied
+    max_active_tis_per_dag: int | None = None
+    max_active_tis_per_dagrun: int | None = None
     retry: RetryPolicy = field(default_factory=RetryPolicy)
     restartable: bool = False
     skip_on_exit_codes: frozenset[int] = frozenset({99})
@@ -121,6 +198,8 @@ class Dag:
     max_active_tasks: int
     dagrun_timeout: timedelta | None
     paused: bool
+    paused_upon_creation: bool
+    description: str | None
     on_success: tuple[Action, ...]
     on_failure: tuple[Action, ...]
     on_sla_miss: tuple[Action, ...]

@@ -9,11 +9,14 @@ class TaskState(StrEnum):
     SCHEDULED = "scheduled"  # may start, and waits for a slot
     QUEUED = "queued"  # has an attempt that is not running yet
     RUNNING = "running"
+    DEFERRED = "deferred"  # waits in the engine, with no Pod and no slot
+    UP_FOR_RESCHEDULE = "up_for_reschedule"  # a sensor, between two pokes
     UP_FOR_RETRY = "up_for_retry"
     SUCCESS = "success"
     FAILED = "failed"
     SKIPPED = "skipped"
     UPSTREAM_FAILED = "upstream_failed"
+    REMOVED = "removed"  # its run took a version of the DAG, or a shorter fan-out, that does not have it
 
 
 FINISHED = frozenset({TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED, TaskState.UPSTREAM_FAILED})
@@ -30,4 +33,5 @@ class RunState(StrEnum):
 class RunType(StrEnum):
     SCHEDULED = "scheduled"
     MANUAL = "manual"
+    BACKFILL = "backfill"
     DATASET_TRIGGERED = "dataset_triggered"

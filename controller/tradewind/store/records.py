@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from tradewind.scheduling.states import RunState, RunType, TaskState
 from tradewind.scheduling.verdicts import Verdict
@@ -41,7 +41,9 @@ class DagRecord:
     version: str
     applied_at: datetime  # when its present schedule came into force
     live_since: datetime  # when it was last applied or unpaused; SLAs of earlier intervals count from the run's start
-    paused: bool = False
+    paused: bool = False  # by its spec or by a user
+    paused_by_user: bool = False
+    backfilled_until: datetime | None = None  # the latest logical date of a backfill's run
     # The latest interval that was run or passed over.
     cursor_start: datetime | None = None
     cursor_end: datetime | None = None
@@ -85,7 +87,11 @@ class RunRecord:
     started_at: datetime | None = None
     ended_at: datetime | None = None
     deadline: datetime | None = None
+    timed_out: bool = False  # and is still running only for its teardowns
+    backfill: str | None = None  # the id of the backfill that made it, or ran it again
+    only_tasks: list[str] | None = None  # a backfill's choice; the others count as done, and keep no state
     settled: bool = False  # finished, with no attempt, action or SLA still open: a restart need not load it
+    purged: bool = False  # retention has taken its tasks, logs and conf; the row stays, so that it never runs twice
 
 
 class ResultForm(StrEnum):
@@ -104,12 +110,30 @@ class TaskRecord:
     try_number: int = 0
     attempts: int = 0  # more than the tries, when some were disrupted
     disruptions: int = 0
+    cleared_tries: int = 0  # made before it was last cleared, so not counted against `retries`
+    first_started_at: datetime | None = None  # since it was last cleared; a wait's or sensor's timeout counts from it
+    cut_short: bool = False  # by the end of its run
     started_at: datetime | None = None
     ended_at: datetime | None = None
     retry_at: datetime | None = None
     result: str | None = None
     result_form: ResultForm | None = None
     cause: dict[str, Any] | None = None  # of an action: what its templates are told
+    # A task that has fanned out has a row for each item, and this one, which sums them up and is not listed.
+    width: int | None = None
+    expansion: dict[str, list[Any]] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WaitTarget:
+    """What a deferred attempt waits for, rendered once."""
+
+    kind: Literal["time", "externalTask", "run", "http", "approval"]
+    at: datetime | None = None  # the time to wait until, or the other run's logical date
+    dag_id: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
+    message: str = ""
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -130,6 +154,8 @@ class AttemptRecord:
     exit_code: int | None = None
     stopped_at: datetime | None = None
     stop_verdict: Verdict | None = None
+    abandoned: bool = False  # its task was cleared, marked or cut short, so its outcome decides nothing
+    wait: WaitTarget | None = None
     secrets: str | None = None  # encrypted; kept while its log and result may still need masking
     log_size: int | None = None  # None until the whole log is stored
 
@@ -191,3 +217,50 @@ class FreshnessMissRecord:
     deadline: datetime
     missed_at: datetime
     ended_at: datetime | None = None
+
+
+class BackfillState(StrEnum):
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class BackfillRecord:
+    id: str
+    namespace: str
+    dag_id: str
+    resource: str | None  # the Backfill resource that asked for it; None for a command
+    spec: dict[str, Any]
+    created_at: datetime
+    state: BackfillState = BackfillState.RUNNING
+    reason: str = ""
+    ended_at: datetime | None = None
+    cursor: datetime | None = None  # the logical date that it dealt with last
+    total: int | None = None  # None until the intervals are counted
+    succeeded: int = 0
+    failed: int = 0
+    left_alone: int = 0
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class ValueRecord:
+    """A Variable, Connection or Pool that was set through the API. Its secrets are encrypted in `spec`."""
+
+    kind: str
+    namespace: str
+    key: str
+    spec: dict[str, Any]
+    updated_at: datetime
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class AuditRecord:
+    id: str
+    at: datetime
+    namespace: str
+    user: str
+    action: str
+    dag_id: str | None
+    detail: dict[str, Any]

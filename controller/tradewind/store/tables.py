@@ -36,6 +36,8 @@ dag = Table(
     _required("applied_at", Instant),
     _required("live_since", Instant),
     _required("paused", Boolean),
+    _required("paused_by_user", Boolean),
+    Column("backfilled_until", Instant),
     Column("cursor_start", Instant),
     Column("cursor_end", Instant),
     _required("summary", Document(records.DagSummary)),
@@ -76,9 +78,22 @@ run = Table(
     Column("started_at", Instant),
     Column("ended_at", Instant),
     Column("deadline", Instant),
+    _required("timed_out", Boolean),
+    Column("backfill", Text),
+    Column("only_tasks", Document(list[str])),
     _required("settled", Boolean),
+    _required("purged", Boolean),
     Index("run_by_run_id", "namespace", "dag_id", "run_id", unique=True),
-    _partial("run_by_interval", "namespace", "dag_id", "logical_date", where="run_type = 'scheduled'", unique=True),
+    Index("run_by_date", "namespace", "dag_id", "logical_date", "id"),
+    _partial(
+        "run_by_interval",
+        "namespace",
+        "dag_id",
+        "logical_date",
+        where="run_type IN ('scheduled', 'backfill')",
+        unique=True,
+    ),
+    _partial("run_to_purge", "ended_at", where="settled AND NOT purged"),
     _partial("run_unsettled", "id", where="NOT settled"),
 )
 
@@ -93,12 +108,17 @@ task_instance = Table(
     _required("try_number", Integer),
     _required("attempts", Integer),
     _required("disruptions", Integer),
+    _required("cleared_tries", Integer),
+    Column("first_started_at", Instant),
+    _required("cut_short", Boolean),
     Column("started_at", Instant),
     Column("ended_at", Instant),
     Column("retry_at", Instant),
     Column("result", Text),
     Column("result_form", Choice(records.ResultForm)),
     Column("cause", Document(dict[str, Any])),
+    Column("width", Integer),
+    Column("expansion", Document(dict[str, list[Any]])),
 )
 
 attempt = Table(
@@ -120,6 +140,8 @@ attempt = Table(
     Column("exit_code", Integer),
     Column("stopped_at", Instant),
     Column("stop_verdict", Document(Verdict)),
+    _required("abandoned", Boolean),
+    Column("wait", Document(records.WaitTarget)),
     Column("secrets", Text),
     Column("log_size", BigInteger),
 )
@@ -144,6 +166,7 @@ sla = Table(
     _key("task_id", Text),
     _required("deadline", Instant),
     Column("missed_at", Instant),
+    _partial("sla_by_miss", "missed_at", where="missed_at IS NOT NULL"),
 )
 
 dataset_event = Table(
@@ -205,6 +228,50 @@ notification = Table(
     _partial("notification_pending", "next_try_at", where="state = 'pending'"),
 )
 
+backfill = Table(
+    "backfill",
+    metadata,
+    _key("id", Text),
+    _required("namespace", Text),
+    _required("dag_id", Text),
+    Column("resource", Text),
+    _required("spec", Document(dict[str, Any])),
+    _required("created_at", Instant),
+    _required("state", Choice(records.BackfillState)),
+    _required("reason", Prose),
+    Column("ended_at", Instant),
+    Column("cursor", Instant),
+    Column("total", Integer),
+    _required("succeeded", Integer),
+    _required("failed", Integer),
+    _required("left_alone", Integer),
+    Index("backfill_by_age", "namespace", "created_at"),
+    _partial("backfill_open", "id", where="ended_at IS NULL"),
+)
+
+stored_value = Table(
+    "stored_value",
+    metadata,
+    _key("kind", Text),
+    _key("namespace", Text),
+    _key("key", Text),
+    _required("spec", Document(dict[str, Any])),
+    _required("updated_at", Instant),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    _key("id", Text),
+    _required("at", Instant),
+    _required("namespace", Text),
+    _required("user", Prose),
+    _required("action", Text),
+    Column("dag_id", Prose),
+    _required("detail", Document(dict[str, Any])),
+    Index("audit_by_age", "namespace", "at"),
+)
+
 # Fingerprints of the keys that have been in use, so that a lost key is never quietly replaced.
 fernet_key = Table("fernet_key", metadata, _key("fingerprint", Text))
 
@@ -220,5 +287,8 @@ TABLE_OF: dict[type, Table] = {
     records.DatasetRecord: dataset,
     records.LedgerRecord: dataset_ledger,
     records.FreshnessMissRecord: freshness_miss,
+    records.BackfillRecord: backfill,
+    records.ValueRecord: stored_value,
+    records.AuditRecord: audit,
     Notification: notification,
 }

@@ -26,9 +26,50 @@ def upgrade() -> None:
         sa.Column("exit_code", sa.Integer(), nullable=True),
         sa.Column("stopped_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("stop_verdict", sa.Text(), nullable=True),
+        sa.Column("abandoned", sa.Boolean(), nullable=False),
+        sa.Column("wait", sa.Text(), nullable=True),
         sa.Column("secrets", sa.Text(), nullable=True),
         sa.Column("log_size", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("run", "task_id", "map_index", "number"),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("dag_id", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("audit_by_age", "audit", ["namespace", "at"], unique=False)
+    op.create_table(
+        "backfill",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("namespace", sa.Text(), nullable=False),
+        sa.Column("dag_id", sa.Text(), nullable=False),
+        sa.Column("resource", sa.Text(), nullable=True),
+        sa.Column("spec", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("cursor", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("total", sa.Integer(), nullable=True),
+        sa.Column("succeeded", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("left_alone", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("backfill_by_age", "backfill", ["namespace", "created_at"], unique=False)
+    op.create_index(
+        "backfill_open",
+        "backfill",
+        ["id"],
+        unique=False,
+        postgresql_where=sa.text("ended_at IS NULL"),
+        sqlite_where=sa.text("ended_at IS NULL"),
     )
     op.create_table(
         "dag",
@@ -40,6 +81,8 @@ def upgrade() -> None:
         sa.Column("applied_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("live_since", sa.DateTime(timezone=True), nullable=False),
         sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("paused_by_user", sa.Boolean(), nullable=False),
+        sa.Column("backfilled_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("cursor_start", sa.DateTime(timezone=True), nullable=True),
         sa.Column("cursor_end", sa.DateTime(timezone=True), nullable=True),
         sa.Column("summary", sa.Text(), nullable=False),
@@ -187,18 +230,31 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("deadline", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("timed_out", sa.Boolean(), nullable=False),
+        sa.Column("backfill", sa.Text(), nullable=True),
+        sa.Column("only_tasks", sa.Text(), nullable=True),
         sa.Column("settled", sa.Boolean(), nullable=False),
+        sa.Column("purged", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("run_by_date", "run", ["namespace", "dag_id", "logical_date", "id"], unique=False)
     op.create_index(
         "run_by_interval",
         "run",
         ["namespace", "dag_id", "logical_date"],
         unique=True,
-        postgresql_where=sa.text("run_type = 'scheduled'"),
-        sqlite_where=sa.text("run_type = 'scheduled'"),
+        postgresql_where=sa.text("run_type IN ('scheduled', 'backfill')"),
+        sqlite_where=sa.text("run_type IN ('scheduled', 'backfill')"),
     )
     op.create_index("run_by_run_id", "run", ["namespace", "dag_id", "run_id"], unique=True)
+    op.create_index(
+        "run_to_purge",
+        "run",
+        ["ended_at"],
+        unique=False,
+        postgresql_where=sa.text("settled AND NOT purged"),
+        sqlite_where=sa.text("settled AND NOT purged"),
+    )
     op.create_index(
         "run_unsettled",
         "run",
@@ -215,6 +271,23 @@ def upgrade() -> None:
         sa.Column("missed_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("run", "task_id"),
     )
+    op.create_index(
+        "sla_by_miss",
+        "sla",
+        ["missed_at"],
+        unique=False,
+        postgresql_where=sa.text("missed_at IS NOT NULL"),
+        sqlite_where=sa.text("missed_at IS NOT NULL"),
+    )
+    op.create_table(
+        "stored_value",
+        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("namespace", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("key", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("spec", sa.Text(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "namespace", "key"),
+    )
     op.create_table(
         "task_instance",
         sa.Column("run", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -225,11 +298,16 @@ def upgrade() -> None:
         sa.Column("try_number", sa.Integer(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("disruptions", sa.Integer(), nullable=False),
+        sa.Column("cleared_tries", sa.Integer(), nullable=False),
+        sa.Column("first_started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("cut_short", sa.Boolean(), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("retry_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("result", sa.Text(), nullable=True),
         sa.Column("result_form", sa.Text(), nullable=True),
         sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("width", sa.Integer(), nullable=True),
+        sa.Column("expansion", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("run", "task_id", "map_index"),
     )
