@@ -22,11 +22,12 @@ test: $(DEV) ## Run every tier of tests that can run here; ARGS go to pytest
 	@if hack/dev-cluster running; then $(MAKE) --silent .cluster/images; fi
 	$(BIN)/pytest $(ARGS)
 
-lint: $(DEV) ## Check style, types and layers
+lint: $(DEV) ## Check style, types, layers and that the pins cover pyproject.toml
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pip check
 
 generate: $(RUNTIME) ## Write crds/ from the resource models
 	$(BIN)/python -m tradewind.resources.crds crds
@@ -59,7 +60,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: try PYTHON=python3.12")'
 	@$(PYTHON) -m venv .venv
 
-$(BIN)/tradewind: | $(BIN)/pip
+$(BIN)/tradewind: pyproject.toml | $(BIN)/pip
 	@$(PIP) install --no-deps --editable .
 
 $(RUNTIME) $(DEV): .venv/.%: %.txt | $(BIN)/tradewind

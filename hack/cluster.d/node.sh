@@ -31,12 +31,19 @@ supervise() { # name, command...; a restart is logged, since a test may stop a c
   done >>"$STATE/log/$name.log" 2>&1 &
 }
 
+# Every object of a kind and its changes, for a few seconds. With Debian's old etcd, a watch that asks for the very
+# latest state times out unless that kind has just changed, hence version 0.
+watch_objects() {
+  api "/api/v1/$1?watch=1&resourceVersion=0&timeoutSeconds=8" |
+    jq -c --unbuffered 'select(.type == "ADDED" or .type == "MODIFIED") | .object'
+}
+
 serve_dns() { # Service names only
   touch "$STATE/hosts"
   dnsmasq --keep-in-foreground --user=root --conf-file=/dev/null --no-resolv --no-hosts --local=/#/ \
     --listen-address=$NODE_IP --bind-interfaces --addn-hosts="$STATE/hosts" --pid-file= &
   while :; do
-    api '/api/v1/services?watch=1&timeoutSeconds=8' | jq -r --unbuffered '.object | select(.spec.clusterIP != "None")
+    watch_objects services | jq -r --unbuffered 'select(.spec.clusterIP != "None")
       | "\(.spec.clusterIP) \(.metadata.name).\(.metadata.namespace).svc.cluster.local"' |
       while read -r address name; do
         grep -qx "$address $name" "$STATE/hosts" && continue
@@ -48,15 +55,15 @@ serve_dns() { # Service names only
 }
 
 add_storage_class() {
-  post /apis/storage.k8s.io/v1/storageclasses '{"provisioner": "kubernetes.io/no-provisioner",
+  post /apis/storage.k8s.io/v1/storageclasses '{"provisioner": "tradewind.dev/folders",
     "metadata": {"name": "local", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}}'
 }
 
 provide_volumes() { # a folder for each claim, kept until the cluster goes
   local claim folder
   while :; do
-    api '/api/v1/persistentvolumeclaims?watch=1&timeoutSeconds=8' |
-      jq -c --unbuffered '.object | select(.status.phase == "Pending" and .spec.storageClassName == "local")' |
+    watch_objects persistentvolumeclaims |
+      jq -c --unbuffered 'select(.status.phase == "Pending" and .spec.storageClassName == "local")' |
       while read -r claim; do
         folder=$STATE/volumes/$(jq -r .metadata.uid <<<"$claim")
         mkdir -p "$folder"

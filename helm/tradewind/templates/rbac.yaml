@@ -10,7 +10,7 @@
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, list]} # why a Pod cannot start may show only there
 {{- end }}
 
 {{- $secrets := list }}
