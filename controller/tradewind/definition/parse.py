@@ -6,7 +6,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Invalid, Problem
+from tradewind.definition.runs import task_matcher
 from tradewind.definition.unknown_fields import did_you_mean, explain_unknown
+from tradewind.resources.backfill import BackfillSpec
 from tradewind.resources.fields import PATTERNS_IN_WORDS, Model
 from tradewind.resources.kinds import KINDS
 from tradewind.scheduling.errors import RuleError
@@ -26,7 +28,10 @@ _FOUND = {bool: "a boolean", int: "a number", float: "a number", str: "text", li
 
 def parse_spec(kind: str, spec: Any) -> Any:
     """Return the spec as its kind's model, or raise `Invalid`."""
-    return parse_model(KINDS[kind].spec, {} if spec is None else spec, ("spec",))
+    parsed = parse_model(KINDS[kind].spec, {} if spec is None else spec, ("spec",))
+    if isinstance(parsed, BackfillSpec) and parsed.task_regex is not None:
+        task_matcher(parsed.task_regex)
+    return parsed
 
 
 def parse_model(model: type[M], data: Any, path: FieldPath) -> M:

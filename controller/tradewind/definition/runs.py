@@ -1,12 +1,14 @@
 """Checks on a request for a run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tradewind.definition.model import Dag
 from tradewind.definition.problems import Invalid, Problem
+from tradewind.resources.backfill import MAX_REGEX_LENGTH
 from tradewind.resources.fields import MAX_ID_LENGTH, PATTERNS_IN_WORDS, RUN_ID_PATTERN
+from tradewind.scheduling.errors import RuleError
 
 _RESERVED_PREFIXES = ("scheduled__", "backfill__", "dataset_triggered__")
 
@@ -37,3 +39,15 @@ def check_conf(dag: Dag, conf: Mapping[str, Any]) -> None:
 
     if problems := value_problems(dag.params_schema, {**dag.params, **conf}, ("spec", "conf")):
         raise Invalid(problems)
+
+
+def task_matcher(pattern: str) -> Callable[[str], bool]:
+    """Tells whether a task's id holds a match of the pattern, anywhere. Raises `Invalid`."""
+    from tradewind.definition.regexes import searcher  # seldom needed
+
+    try:
+        if len(pattern) > MAX_REGEX_LENGTH:
+            raise RuleError(f"is longer than the limit of {MAX_REGEX_LENGTH:,} characters", "shorten it")
+        return searcher(pattern)
+    except RuleError as error:
+        raise Invalid([Problem(("spec", "taskRegex"), error.message, error.fix)]) from None

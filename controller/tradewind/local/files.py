@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 16 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
 
 _DATA_KINDS = ("Secret", "ConfigMap")
-_UNSUPPORTED_KINDS = ("Backfill", "Pool", "TaskOperator", "ClusterTaskOperator", "DAGPolicy")
+_UNSUPPORTED_KINDS = ("TaskOperator", "ClusterTaskOperator", "DAGPolicy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +185,7 @@ def _identities(kind: str, name: str, spec: Any) -> Iterator[tuple[tuple[str, st
         yield ("spec", "dagId"), claimed_dag_id(name, spec)
     elif kind == "DAGRun":
         yield ("spec", "runId"), f"{fields.get('dagId')}/{run_id_of(name, fields.get('runId'))}"
-    elif key := {"Variable": "key", "Connection": "connId"}.get(kind):
+    elif key := {"Variable": "key", "Connection": "connId", "Pool": "pool"}.get(kind):
         yield ("spec", key), str(fields.get(key) or name)
 
 

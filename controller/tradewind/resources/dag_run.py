@@ -1,10 +1,10 @@
 """The DAGRun resource."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any
 
 import orjson
-from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from tradewind.resources.fields import VALIDATIONS, Duration, Id, Model, RunId, parse_date, rule
 from tradewind.scheduling.errors import RuleError
@@ -14,13 +14,13 @@ MAX_CONF_BYTES = 256 * 1024
 
 def _utc(value: object) -> datetime:
     if isinstance(value, datetime):
-        return value.astimezone(UTC)
+        value = value.isoformat()
     if not isinstance(value, str):
         raise RuleError("must be text", "write it as 2024-03-01, or quote it")
     return parse_date(value)
 
 
-def _within_limit(conf: dict[str, Any]) -> dict[str, Any]:
+def within_conf_limit(conf: dict[str, Any]) -> dict[str, Any]:
     try:
         size = len(orjson.dumps(conf))
     except orjson.JSONEncodeError as error:
@@ -37,7 +37,13 @@ def _immutable(field: str) -> dict[str, Any]:
     )
 
 
-UtcDate = Annotated[datetime, PlainValidator(_utc), WithJsonSchema({"type": "string", "maxLength": 64})]
+UtcDate = Annotated[
+    datetime,
+    PlainValidator(_utc),
+    PlainSerializer(datetime.isoformat, return_type=str, when_used="json"),
+    WithJsonSchema({"type": "string", "maxLength": 64}),
+]
+Conf = Annotated[dict[str, Any], Field(max_length=10_000), AfterValidator(within_conf_limit)]
 
 
 class DAGRunSpec(Model):
@@ -50,9 +56,7 @@ class DAGRunSpec(Model):
     dag_id: Id = Field(description="The DAG to run, in this namespace.")
     run_id: RunId | None = Field(None, description="Unique among the DAG's runs. Default: `manual__<name>`.")
     logical_date: UtcDate | None = Field(None, description="ISO 8601; UTC if it has no offset. Default: now.")
-    conf: Annotated[dict[str, Any], Field(max_length=10_000), AfterValidator(_within_limit)] = Field(
-        {}, description="Overrides the DAG's `params`. At most 256 KiB."
-    )
+    conf: Conf = Field({}, description="Overrides the DAG's `params`. At most 256 KiB.")
     ttl_after_finished: Duration | None = Field(
         None, description="Delete this resource so long after the run ends. The run's history stays."
     )

@@ -142,6 +142,7 @@ PATTERNS_IN_WORDS = {
     LINE_PATTERN: "write one line of text, with no space at either end",
 }
 
+MAX_INT32 = 2**31 - 1
 MAX_ID_LENGTH = 250
 MAX_DATASET_KEY_LENGTH = 512
 MAX_TEXT_LENGTH = 2**20

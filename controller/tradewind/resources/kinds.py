@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tradewind.resources import status
+from tradewind.resources.backfill import BackfillSpec
 from tradewind.resources.connection import ConnectionSpec
 from tradewind.resources.dag import DAGSpec
 from tradewind.resources.dag_run import DAGRunSpec
 from tradewind.resources.dataset import DatasetSpec
 from tradewind.resources.fields import Model
+from tradewind.resources.pool import PoolSpec
 from tradewind.resources.variable import VariableSpec
 
 GROUP = "tradewind.dev"
@@ -66,6 +68,26 @@ _RUN_COLUMNS = (
     Column("Run id", ".status.runId", wide=True),
     Column("Reason", ".status.reason", wide=True),
 )
+_BACKFILL_COLUMNS = (
+    Column("DAG", ".spec.dagId"),
+    Column("State", ".status.state"),
+    Column("Runs", ".status.progress"),
+    Column("Failed", ".status.failed", "integer"),
+    Column("From", ".spec.startDate"),
+    Column("To", ".spec.endDate"),
+    _AGE,
+    Column("Id", ".status.id", wide=True),
+    Column("Reason", ".status.reason", wide=True),
+)
+_POOL_COLUMNS = (
+    _READY,
+    Column("Pool", ".status.pool"),
+    Column("Slots", ".spec.slots", "integer"),
+    Column("Occupied", ".status.occupied", "integer"),
+    Column("Waiting", ".status.waiting", "integer"),
+    _AGE,
+    _MESSAGE,
+)
 _DATASET_COLUMNS = (
     _READY,
     Column("URI", ".status.uri"),
@@ -95,8 +117,10 @@ KINDS: Mapping[str, Kind] = {
     for kind in (
         Kind("DAG", "dags", DAGSpec, status.DAGStatus, _DAG_COLUMNS),
         Kind("DAGRun", "dagruns", DAGRunSpec, status.DAGRunStatus, _RUN_COLUMNS),
+        Kind("Backfill", "backfills", BackfillSpec, status.BackfillStatus, _BACKFILL_COLUMNS),
         Kind("Dataset", "datasets", DatasetSpec, status.DatasetStatus, _DATASET_COLUMNS, needs_spec=False),
         Kind("Variable", "variables", VariableSpec, status.VariableStatus, _VARIABLE_COLUMNS),
         Kind("Connection", "connections", ConnectionSpec, status.ConnectionStatus, _CONNECTION_COLUMNS),
+        Kind("Pool", "pools", PoolSpec, status.PoolStatus, _POOL_COLUMNS),
     )
 }

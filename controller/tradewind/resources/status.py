@@ -9,6 +9,7 @@ from tradewind.resources.fields import TYPE_NAME, Model, Schema, Text
 MAX_MESSAGE_LENGTH = 32768
 MAX_ENTRIES = 10
 MAX_NAMES = 50
+MAX_PLANNED = 50
 
 Time = Annotated[str, Field(max_length=64), Schema({"format": "date-time", TYPE_NAME: "time"})]
 Message = Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH)]
@@ -117,6 +118,32 @@ class DAGRunStatus(Status):
     dataset_events: list[ConsumedEvent] = Field(
         [], max_length=MAX_ENTRIES, description="Some of the events that started the run."
     )
+
+
+class PlannedRun(Model):
+    logical_date: Time | None = Field(None, description="The date that the run is for.")
+    action: Text | None = Field(None, description="What the backfill would do about it.")
+
+
+class BackfillStatus(Status):
+    id: Text | None = Field(None, description="The id that the command line and the API use.")
+    state: Text | None = Field(None, description="Whether it is running, or how it ended.")
+    reason: Message | None = Field(None, description="Why it is in that state.")
+    total: int | None = Field(None, description="Intervals between its dates.")
+    succeeded: int | None = Field(None, description="Runs that have succeeded.")
+    failed: int | None = Field(None, description="Runs that have failed.")
+    left_alone: int | None = Field(None, description="Intervals whose run existed, and was not run again.")
+    active: int | None = Field(None, description="Runs in progress.")
+    progress: Text | None = Field(None, description="Intervals that are dealt with, out of all, such as `3/5`.")
+    end_date: Time | None = Field(None, description="When it ended.")
+    planned: list[PlannedRun] = Field([], max_length=MAX_PLANNED, description="For a dry run, the first 50 intervals.")
+
+
+class PoolStatus(Status):
+    pool: Text | None = Field(None, description="The name that tasks use.")
+    slots: int | None = Field(None, description="How many slots it has; -1 for no limit.")
+    occupied: int | None = Field(None, description="Slots that tasks hold.")
+    waiting: int | None = Field(None, description="Tasks that wait for a slot.")
 
 
 class DatasetStatus(Status):

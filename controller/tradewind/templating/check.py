@@ -14,34 +14,55 @@ from tradewind.templating.pieces import Piece
 from tradewind.templating.sandbox import SANDBOX
 from tradewind.templating.scope import BUILT_IN_NAMES
 from tradewind.templating.shell.script import check_positions
-from tradewind.templating.syntax import is_template, local_names, parse
+from tradewind.templating.syntax import is_template, local_names, parse, sole_expression
 from tradewind.templating.views import did_you_mean
 
-__all__ = ["check_macros", "check_template", "is_template"]
+__all__ = ["check_macros", "check_template", "is_template", "is_whole"]
 
-_ADVICE = {"conf": "a run's conf is `dag_run.conf`, and `params` includes it"}
+_ADVICE = {
+    "conf": "a run's conf is `dag_run.conf`, and `params` includes it",
+    "item": "only the body and the `env` of a task that has `expand` can use it",
+}
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+
+_Reference = tuple[str, str]  # the fields `name` and `owner` of a `_Use`
 
 
 @dataclass(frozen=True, slots=True)
 class _Use:
     name: str
     line: int
-    qualified: bool  # written as `macros.NAME`
+    owner: str  # `macros` or `item` if it is written as an attribute of one, else empty
     guarded: bool  # the template allows for its being undefined
 
 
-def check_template(template: Template, *, macros: Collection[str] = (), extra: Collection[str] = ()) -> None:
-    """`macros` are the names of the DAG's own, and `extra` those that `Facts.extra` will hold."""
+def check_template(
+    template: Template, *, macros: Collection[str] = (), extra: Collection[str] = (), item: Collection[str] = ()
+) -> None:
+    """`macros` are the names of the DAG's own, `extra` those in `Facts.extra`, and `item` those of the task's `expand`."""
     if len(template.source) > MAX_SOURCE:
         raise over_limit("the template", "1 MiB")
     if not is_template(template.source):
         return
+    by_owner: dict[str, tuple[Collection[str], ...]] = {
+        "": (BUILT_IN_NAMES, macros, extra, ("item",) if item else ()),
+        "macros": (MACROS, macros),
+        "item": (item,),
+    }
     for use in _uses(template.source):
-        known = (MACROS, macros) if use.qualified else (BUILT_IN_NAMES, macros, extra)
+        if use.owner == "item" and (not item or use.name in _DICT_ATTRIBUTES):
+            continue
+        known = by_owner[use.owner]
         if not use.guarded and not any(use.name in names for names in known):
             raise _undefined(use, [name for names in known for name in names])
     if template.shell and len(template.source) <= SHORT_SOURCE:  # a longer script is scanned only by a worker
         _check_script(template.source)
+
+
+@cached_by_source
+def is_whole(source: str) -> bool:
+    """Whether the source is one `{{ }}`, so that its value can be more than text. Raises `TemplateError`."""
+    return sole_expression(parse(source)) is not None
 
 
 def check_macros(macros: Mapping[str, Any], *, extra: Collection[str] = ()) -> None:
@@ -52,7 +73,7 @@ def check_macros(macros: Mapping[str, Any], *, extra: Collection[str] = ()) -> N
             _check_macro_name(name)
             if isinstance(value, str) and is_template(value):
                 check_template(Template(value), macros=macros, extra=extra)
-                needs[name] = [use.name for use in _uses(value) if use.name in macros]
+                needs[name] = [use.name for use in _uses(value) if use.name in macros and use.owner != "item"]
         except TemplateError as error:
             error.field = name
             raise
@@ -72,9 +93,11 @@ def _check_macro_name(name: str) -> None:
 
 
 def _undefined(use: _Use, known: list[str]) -> TemplateError:
-    message = f"macros has no attribute {use.name!r}" if use.qualified else f"{use.name!r} is undefined"
-    fallback = "define it in the DAG's `macros`, or give a default with `| default(...)`"
-    return TemplateError(message, fix=_ADVICE.get(use.name) or did_you_mean(use.name, known) or fallback, line=use.line)
+    message = f"{use.owner} has no attribute {use.name!r}" if use.owner else f"{use.name!r} is undefined"
+    place = "the task's `expand`" if use.owner == "item" else "the DAG's `macros`"
+    fallback = f"define it in {place}, or give a default with `| default(...)`"
+    advice = None if use.owner else _ADVICE.get(use.name)
+    return TemplateError(message, fix=advice or did_you_mean(use.name, known) or fallback, line=use.line)
 
 
 @cached_by_source
@@ -82,16 +105,16 @@ def _uses(source: str) -> tuple[_Use, ...]:
     """The first use of each name that the template does not bind itself."""
     tree = parse(source)
     local = local_names(tree)
-    guarded: set[tuple[str, bool] | None] = set()
+    guarded: set[_Reference | None] = set()
     for node in tree.find_all((nodes.Filter, nodes.Test)):
         _check_exists(node.name, node.lineno, is_filter=isinstance(node, nodes.Filter))
         if node.name in ("default", "d", "defined", "undefined"):
             guarded.update(_reference(part, local) for part in _outcomes(node.node))
-    first: dict[tuple[str, bool], int] = {}
+    first: dict[_Reference, int] = {}
     for expression in tree.find_all(nodes.Expr):
         if reference := _reference(expression, local):
             first.setdefault(reference, expression.lineno)
-    return tuple(_Use(name, line, qualified, (name, qualified) in guarded) for (name, qualified), line in first.items())
+    return tuple(_Use(name, line, owner, (name, owner) in guarded) for (name, owner), line in first.items())
 
 
 def _outcomes(node: nodes.Node | None) -> list[nodes.Node | None]:
@@ -104,15 +127,15 @@ def _outcomes(node: nodes.Node | None) -> list[nodes.Node | None]:
     return [node]
 
 
-def _reference(node: nodes.Node | None, local: set[str]) -> tuple[str, bool] | None:
+def _reference(node: nodes.Node | None, local: set[str]) -> _Reference | None:
     match node:
         case nodes.Name(name=name) if name not in local:
-            return name, False
+            return name, ""
         case (
-            nodes.Getattr(node=nodes.Name(name="macros"), attr=name)
-            | nodes.Getitem(node=nodes.Name(name="macros"), arg=nodes.Const(value=str(name)))
-        ) if "macros" not in local:
-            return name, True
+            nodes.Getattr(node=nodes.Name(name=owner), attr=name)
+            | nodes.Getitem(node=nodes.Name(name=owner), arg=nodes.Const(value=str(name)))
+        ) if owner in ("macros", "item") and owner not in local:
+            return name, owner
     return None
 
 

@@ -11,8 +11,10 @@ import jinja2
 
 from tradewind.templating.budget import Budget
 from tradewind.templating.inputs import Facts, Lookups, Unreadable
+from tradewind.templating.instrument import NATIVE
 from tradewind.templating.limits import MAX_FIELD, MEMORY, MIB, cached_by_source, over_limit
 from tradewind.templating.masking import SHORTEST_FRAGMENT, secrets_in
+from tradewind.templating.native import as_json
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.pieces import Piece, pieces_of
 from tradewind.templating.quick import quick_template
@@ -24,7 +26,7 @@ from tradewind.templating.syntax import parse
 
 _LONGEST_MESSAGE = 300
 _NO_ATTRIBUTE = re.compile(r"[\w.' ]+ has no attribute '(\w+)'")
-_NO_SECRETS = ("None", "True", "False")
+_NO_SECRETS = ("None", "True", "False", "null", "true", "false")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ class Field:
 def render_field(job: Job, lookups: Lookups, budget: Budget) -> Field:
     scope = Scope(job.facts, lookups, budget, _render_snippet)
     try:
-        return _finish(job, _evaluate(job.template.source, scope), scope)
+        return _finish(job, _evaluate(job.template.source, scope, native=job.template.native), scope)
     except Exception as error:
         failure = _explain(error, job.template.source, scope)
     raise failure  # out here, so that it has no link to an exception that may hold a secret
@@ -55,11 +57,13 @@ def _any_template(source: str) -> jinja2.Template:
     return SANDBOX.build(parse(source))
 
 
-def _evaluate(source: str, scope: Scope) -> list[Piece]:
+def _evaluate(source: str, scope: Scope, *, native: bool = False) -> list[Piece]:
     template = quick_template(source, scope.budget) if scope.budget.limited else _any_template(source)
+    context = template.new_context(cast(dict[str, Any], scope), shared=True)
+    context.vars[NATIVE] = native
     pieces: list[Piece] = []
     length = 0
-    for text in template.root_render_func(template.new_context(cast(dict[str, Any], scope), shared=True)):
+    for text in template.root_render_func(context):
         length += len(text)
         check_size(length)
         pieces += pieces_of(text)
@@ -77,6 +81,8 @@ def check_size(size: int) -> None:
 
 def _finish(job: Job, pieces: list[Piece], scope: Scope) -> Field:
     whole = "".join(piece.text for piece in pieces)
+    if job.template.native and not any(piece.typed for piece in pieces):
+        whole = as_json(whole)
     try:
         check_size(len(whole.encode()))
     except UnicodeEncodeError:

@@ -64,7 +64,7 @@ class Facts:
     run: RunFacts | None = None
     task: TaskFacts | None = None
     params: Mapping[str, Any] = field(default_factory=dict)  # before the run's conf overrides them
-    extra: Mapping[str, Any] = field(default_factory=dict)  # further names, such as an action's `reason`
+    extra: Mapping[str, Any] = field(default_factory=dict)  # further names, such as `item` or an action's `reason`
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +73,7 @@ class Value:
 
     value: Any = field(repr=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    mapped: bool = False  # a fan-out's: `value` lists the results by index, with None where there is none
 
 
 @dataclass(frozen=True, slots=True)

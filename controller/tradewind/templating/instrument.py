@@ -10,11 +10,13 @@ from jinja2 import nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
 
+from tradewind.templating.native import as_json
 from tradewind.templating.pieces import Piece, Spliced, pieces_of
 from tradewind.templating.scope import Scope
-from tradewind.templating.syntax import local_names
+from tradewind.templating.syntax import local_names, sole_expression
 
 HOOKS: dict[str, Callable[..., Any]] = {}
+NATIVE = "is native"  # a key of `Context.vars` that no template can name
 
 _BLOCK_OUTPUT = "_block_output"
 _DICT_METHODS = frozenset(name for name in dir(dict) if not name.startswith("_"))
@@ -62,6 +64,15 @@ def _print(context: Context, _begun: None, value: Any, line: int) -> Spliced:
 
 
 @_hook
+def _print_whole(context: Context, _begun: None, value: Any, line: int) -> Spliced:
+    if not context.vars[NATIVE] or isinstance(value, str):
+        return _print(context, None, value, line)
+    scope = scope_of(context)
+    text = as_json(scope.budget.weigh(value))
+    return Spliced.of(Piece(text, False, scope.taint.end(), line, typed=True))
+
+
+@_hook
 def _assign(context: Context, _begun: None, value: Any, names: tuple[str, ...], into_namespace: bool) -> Any:
     taint = scope_of(context).taint
     taint.end_assignment(names)
@@ -91,6 +102,7 @@ def _assigned(target: nodes.Expr, begun: nodes.Expr | None, value: nodes.Expr | 
 class _Instrumenter(NodeTransformer):
     def __init__(self, tree: nodes.Template) -> None:
         self._locals = local_names(tree)
+        self._whole = sole_expression(tree)
 
     def visit_Output(self, node: nodes.Output) -> nodes.Node:
         node.nodes = [self._printed(child).set_lineno(child.lineno) for child in node.nodes]  # type: ignore[misc]
@@ -99,7 +111,9 @@ class _Instrumenter(NodeTransformer):
     def _printed(self, node: nodes.Expr) -> nodes.Expr:
         if isinstance(node, nodes.TemplateData):
             return _call(_literal, node.data)
-        return _call(_print, _call(_begin, None), self.visit(node), node.lineno)
+        return _call(
+            _print_whole if node is self._whole else _print, _call(_begin, None), self.visit(node), node.lineno
+        )
 
     def visit_Name(self, node: nodes.Name) -> nodes.Node:
         return _call(_load, node, node.name, node.name in self._locals) if node.ctx == "load" else node

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 class Template:
     source: str
     shell: bool = False  # a script: values must reach the shell as text
+    native: bool = False  # rendered to JSON, in which the value of one whole `{{ }}` keeps its type
 
 
 @dataclass(frozen=True, slots=True)

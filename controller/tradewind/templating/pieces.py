@@ -10,6 +10,7 @@ class Piece(NamedTuple):
     sensitive: bool = False
     line: int | None = None
     written: bool = False  # stands in the template's source
+    typed: bool = False  # the JSON of a native template's value
 
 
 class Spliced(str):

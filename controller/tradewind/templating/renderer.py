@@ -8,6 +8,7 @@ from tradewind.templating.budget import QUICK, Budget, TooCostly
 from tradewind.templating.field import Field, Job, check_size, render_field
 from tradewind.templating.inputs import Facts, Lookups
 from tradewind.templating.limits import MAX_RENDERING, MAX_SECRETS, over_limit
+from tradewind.templating.native import as_json
 from tradewind.templating.outputs import Rendering, Template, TemplateError, Text
 from tradewind.templating.pool import Pool
 from tradewind.templating.syntax import is_template
@@ -48,7 +49,7 @@ class Renderer:
 
     async def _render(self, job: Job, lookups: Lookups) -> Field:
         if not is_template(job.template.source):
-            return _verbatim(job.template.source)
+            return _verbatim(job.template)
         try:
             return render_field(job, lookups, Budget(QUICK))
         except TooCostly:
@@ -62,10 +63,13 @@ class Renderer:
         raise TemplateError(f"the template could not be handed to a worker process ({cause})")
 
 
-def _verbatim(source: str) -> Field:
+def _verbatim(template: Template) -> Field:
     """Treats line ends as Jinja would."""
-    check_size(len(source.encode(errors="replace")))
-    return Field(Text(source.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")))
+    text = template.source.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+    if template.native:
+        text = as_json(text)
+    check_size(len(text.encode(errors="replace")))
+    return Field(Text(text))
 
 
 def _check_totals(size: int, secrets: int) -> None:

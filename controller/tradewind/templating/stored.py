@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
-from tradewind.templating.budget import Budget, free
+from tradewind.templating.budget import ITEM, Budget, free
 from tradewind.templating.inputs import ConnectionValue, Lookups, Value
 from tradewind.templating.masking import secrets_in
 from tradewind.templating.taint import Taint
@@ -63,17 +63,34 @@ class Stored:
         key: str | None = "return_value",
         include_prior_dates: bool = False,
         *,
+        map_indexes: int | Iterable[int] | None = None,
         default: Any = None,
     ) -> Any:
         if task_ids is None or dag_id not in (None, self._dag_id) or include_prior_dates:
             raise NotAvailable("xcom_pull reads the results of named tasks in this run only", "give it just task_ids")
-        if isinstance(task_ids, str):
-            return next(iter(self._results([task_ids], key)), default)
-        return self._results(self._budget.weigh(task_ids), key)
+        one_index = isinstance(map_indexes, int)
+        indexes = None if map_indexes is None else _distinct(self._budget.weigh(map_indexes))
+        if not isinstance(task_ids, str):
+            found = (self._lookups.result(str(task_id)) for task_id in self._budget.weigh(task_ids))
+            return [value for result in found for value in self._pick(result, indexes, key)]
+        result = self._lookups.result(task_ids)
+        values = self._pick(result, indexes, key)
+        if one_index or (indexes is None and not (result and result.mapped)):
+            return values[0] if values else default
+        return values if values or default is None else default
 
-    def _results(self, task_ids: Iterable[str], key: str | None) -> list[Any]:
-        found = (self._lookups.result(str(task_id)) for task_id in task_ids)
-        values = [self._open(result) for result in found if result is not None]
+    def _pick(self, result: Value | None, indexes: list[int] | None, key: str | None) -> list[Any]:
+        """A task that is not fanned out has one result, at the index -1."""
+        if result is None:
+            return []
+        value = self._open(result)
+        if result.mapped:
+            chosen = range(len(value)) if indexes is None else indexes
+            self._budget.spend(len(chosen) * ITEM)
+            values = [value[index] for index in chosen if 0 <= index < len(value) and value[index] is not None]
+        else:
+            self._budget.spend(len(indexes or ()))
+            values = [value] if indexes is None or -1 in indexes else []
         if key in (None, "return_value"):
             return values
         return [value[key] for value in values if isinstance(value, Mapping) and key in value]
@@ -89,6 +106,13 @@ class Stored:
             self._budget.scan(secret)
             self._taint.read(secrets_in(secret))
         return secret
+
+
+def _distinct(map_indexes: int | Iterable[int]) -> list[int]:
+    indexes = list(map_indexes) if isinstance(map_indexes, Iterable) else [map_indexes]
+    if not all(isinstance(index, int) for index in indexes):
+        raise NotAvailable("map_indexes is not a whole number or a list of them", "convert text with `| int`")
+    return list(dict.fromkeys(indexes))
 
 
 def _missing_variable(key: str, default: Any) -> Any:

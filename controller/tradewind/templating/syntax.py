@@ -81,3 +81,11 @@ def local_names(tree: nodes.Template) -> set[str]:
     if any(tree.find_all((nodes.Macro, nodes.CallBlock))):
         names.update(("caller", "varargs", "kwargs"))
     return names
+
+
+def sole_expression(tree: nodes.Template) -> nodes.Expr | None:
+    """What the template prints, if it is one whole `{{ }}`."""
+    match tree.body:
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            return only
+    return None

@@ -1,0 +1,42 @@
+"""Templates inside nested values, such as `conf` and `expand`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tradewind.templating.outputs import Template, Text
+from tradewind.templating.syntax import is_template
+
+Steps = tuple[str | int, ...]
+
+
+def templates_in(value: Any, field: str) -> dict[str, Template]:
+    """By their places, such as `conf.days[0]`. A mapping's keys are not templates."""
+    return {_place(field, steps): Template(source, native=True) for steps, source in sources_in(value)}
+
+
+def sources_in(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, str]]:
+    if isinstance(value, str):
+        if is_template(value):
+            yield steps, value
+    elif isinstance(value, Mapping | list):
+        for step, member in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from sources_in(member, (*steps, step))
+
+
+def filled(value: Any, field: str, fields: Mapping[str, Text]) -> Any:
+    """A copy of `value`, given what its `templates_in` rendered to. It is sensitive if one of those is."""
+
+    def fill(node: Any, steps: Steps) -> Any:
+        if isinstance(node, Mapping):
+            return {key: fill(member, (*steps, key)) for key, member in node.items()}
+        if isinstance(node, list):
+            return [fill(member, (*steps, index)) for index, member in enumerate(node)]
+        return json.loads(fields[_place(field, steps)].value) if isinstance(node, str) and is_template(node) else node
+
+    return fill(value, ())
+
+
+def _place(field: str, steps: Steps) -> str:
+    """Odd keys are quoted, so that `a.b` and `b` inside `a` have different places."""
+    return field + "".join(f".{step}" if str(step).isidentifier() else f"[{step!r}]" for step in steps)
