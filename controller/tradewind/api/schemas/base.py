@@ -1,0 +1,49 @@
+"""What all bodies share."""
+
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from tradewind.resources.fields import parse_date
+from tradewind.scheduling.errors import RuleError
+
+T = TypeVar("T")
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_PAGE = 1000
+MAX_INT = 2**31 - 1
+
+
+class Body(BaseModel):
+    """Of a request. A misspelt field is refused, since ignoring it could widen a clear."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, hide_input_in_errors=True)
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Page(Answer, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
+
+
+class Refusal(Answer):
+    detail: str = Field(description="The cause and, where there is one, the fix.")
+
+
+def _date(value: object) -> datetime:
+    try:
+        return parse_date(str(value))
+    except RuleError:
+        raise ValueError("is not an ISO 8601 date; write it as 2024-03-01 or 2024-03-01T07:00:00+09:00") from None
+
+
+Date = Annotated[
+    datetime,
+    PlainValidator(_date),
+    WithJsonSchema({"type": "string", "description": "ISO 8601; UTC if it has no offset."}),
+]
+MapIndex = Annotated[int, Field(ge=-1, le=MAX_INT)]

@@ -1,0 +1,55 @@
+"""Datasets and their events."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from tradewind.api.schemas.base import Answer, Body, Date
+from tradewind.resources.fields import DatasetKey
+
+
+class Dataset(Answer):
+    uri: str
+    names: list[str] = Field(description="The Dataset resources that declare it.")
+    description: str | None
+    producers: list[str] = Field(description="DAG ids; NAMESPACE/ID across a share.")
+    consumers: list[str]
+    last_event_at: datetime | None
+    stale: bool
+
+
+class Consumption(Answer):
+    """What became of an event for one consumer."""
+
+    namespace: str
+    dag_id: str
+    fate: Literal["pending", "consumed", "dropped"]
+    run_id: str | None
+    reason: str | None
+
+
+class DatasetEvent(Answer):
+    id: int
+    namespace: str
+    dataset_uri: str
+    timestamp: datetime
+    logical_date: datetime
+    source_dag_id: str | None = Field(description="Null for an event that a user emitted.")
+    source_run_id: str | None
+    source_task_id: str | None
+    consumers: list[Consumption]
+
+
+class Emission(Body):
+    key: DatasetKey = Field(description="A Dataset's name, or a URI.")
+    logical_date: Date | None = None
+
+
+class DatasetLink(Answer):
+    """An edge of the graph of DAGs and datasets."""
+
+    uri: str
+    dag_id: str
+    role: Literal["producer", "consumer"]
+    task_id: str | None = Field(description="A producer's task.")

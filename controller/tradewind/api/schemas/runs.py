@@ -1,0 +1,124 @@
+"""Runs, their tasks and logs, and what can be done to them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tradewind.api.schemas.base import Answer, Body, Date, MapIndex
+from tradewind.resources.dag_run import Conf
+from tradewind.resources.fields import RunId, Text
+from tradewind.scheduling.states import RunState, RunType, TaskState
+
+
+class Run(Answer):
+    dag_id: str
+    run_id: str
+    run_type: RunType
+    state: RunState
+    reason: str | None
+    logical_date: datetime
+    data_interval_start: datetime
+    data_interval_end: datetime
+    queued_at: datetime
+    start_date: datetime | None
+    end_date: datetime | None
+    conf: dict[str, Any]
+    backfill_id: str | None
+    version: str
+    purged: bool = Field(description="Retention has taken its tasks, logs and conf.")
+
+
+class Trigger(Body):
+    run_id: RunId | None = None
+    logical_date: Date | None = None
+    conf: Conf = Field(default_factory=dict)
+
+
+class Stop(Body):
+    run_id: RunId | None = Field(None, description="Default: every unfinished run.")
+
+
+class Stopped(Answer):
+    run_ids: list[str]
+
+
+class TaskInstance(Answer):
+    dag_id: str
+    run_id: str
+    logical_date: datetime
+    task_id: str
+    map_index: int = Field(description="-1 unless the task has fanned out. For an action, which firing it is.")
+    is_action: bool = Field(description="A task body under `onSuccess`, `onFailure` or the like.")
+    state: TaskState | None
+    reason: str | None
+    try_number: int
+    start_date: datetime | None
+    end_date: datetime | None
+    duration: float | None = Field(description="Seconds.")
+    result: Any
+
+
+class LogPage(Answer):
+    """Part of one attempt's log. To go on, repeat the request with `attempt` and `position` set to the next ones."""
+
+    text: str
+    attempt: int | None = Field(description="Which attempt the text is from. Null if that has not begun.")
+    try_number: int | None
+    pod: str | None = Field(description="The attempt's name, which is its Pod's.")
+    state: TaskState | None = Field(description="The attempt's.")
+    reason: str | None
+    task_state: TaskState | None
+    next_attempt: int
+    next_position: int
+    more: bool = Field(description="The next page is there already.")
+    finished: bool = Field(description="No more can come: the task, or the try that was asked for, has ended.")
+
+
+class Mark(Body):
+    state: Literal["success", "failed", "skipped"]
+    map_index: MapIndex | None = None
+
+
+class Approval(Body):
+    approved: bool = True
+    note: Text = ""
+    map_index: MapIndex | None = None
+
+
+class Clear(Body):
+    start_date: Date | None = None
+    end_date: Date | None = None
+    run_id: RunId | None = None
+    task_regex: Text | None = None
+    upstream: bool = False
+    downstream: bool = False
+    only_failed: bool = False
+    only_running: bool = False
+    keep_version: bool = False
+    dry_run: bool = False
+
+
+class ClearedTask(Answer):
+    run_id: str
+    task_id: str
+    map_index: int
+    state: TaskState | None = Field(description="Before the clear.")
+
+
+class Cause(Answer):
+    subject: str
+    state: str | None
+    cause: str
+    advice: str
+
+
+class Wait(Answer):
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    state: TaskState
+    waiting_for: str
+    since: datetime | None
+    deadline: datetime | None

@@ -1,0 +1,39 @@
+"""Serves the API as one task among the process's others."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        # Uvicorn's own wakes ten times a second, to look for a signal.
+        await asyncio.Event().wait()
+
+
+async def serve(app: ASGIApp, sock: socket.socket) -> None:
+    """Serve on a bound TCP socket until cancelled, then close it."""
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=1,
+    )
+    server = _Server(config)
+    try:
+        await server.serve([sock])
+    finally:
+        if server.started:
+            await server.shutdown([sock])
