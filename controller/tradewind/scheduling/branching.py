@@ -9,13 +9,13 @@ _FALSE_TEXTS = frozenset({"", "false", "0", "null", "none"})
 
 
 def branch_skips(graph: Graph, task_id: str, result: Any) -> dict[str, str]:
-    """The branch's children, except those that it names and those downstream of a task that it names."""
+    """The branch's children, except teardowns, those that it names and those downstream of a task that it names."""
     chosen = _named_tasks(task_id, result)
     for name in chosen:
         if name not in graph.position:
             fix = did_you_mean(name, graph.order) or f"name any of {shown(list(graph.downstream[task_id]))}"
             raise RuleError(f"branch {task_id!r} chose unknown task {shown(name)}", fix)
-    followed = graph.descendants(chosen).union(chosen)
+    followed = graph.descendants(chosen).union(chosen, graph.teardowns)
     reason = f"branch {task_id!r} chose {shown(chosen[0] if len(chosen) == 1 else chosen) if chosen else 'no task'}"
     return {child: reason for child in graph.downstream[task_id] if child not in followed}
 
@@ -23,13 +23,13 @@ def branch_skips(graph: Graph, task_id: str, result: Any) -> dict[str, str]:
 def short_circuit_skips(
     graph: Graph, task_id: str, result: Any, *, ignore_downstream_trigger_rules: bool
 ) -> dict[str, str]:
-    """Nothing for a true result. Else everything downstream, or only the children if trigger rules still count."""
+    """For a false result: all downstream, or only the children if trigger rules still count, but no teardown."""
     passes = result.strip().lower() not in _FALSE_TEXTS if isinstance(result, str) else bool(result)
     if passes:
         return {}
     skipped = graph.descendants([task_id]) if ignore_downstream_trigger_rules else graph.downstream[task_id]
     reason = f"short circuit {task_id!r} gave an empty or false result"
-    return dict.fromkeys(sorted(skipped, key=graph.position.__getitem__), reason)
+    return dict.fromkeys(sorted(set(skipped) - graph.teardowns, key=graph.position.__getitem__), reason)
 
 
 def _named_tasks(task_id: str, result: Any) -> list[str]:

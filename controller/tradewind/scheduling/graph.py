@@ -7,23 +7,28 @@ from typing import Literal
 
 from tradewind.scheduling.cycles import find_cycles
 from tradewind.scheduling.errors import RuleError, did_you_mean, shown
+from tradewind.scheduling.scopes import Scopes
 from tradewind.scheduling.trigger_rules import TriggerRule
 
 _MAX_SUGGESTIONS = 10  # each one looks at every id
 _MAX_PATH_SHOWN = 20
+_NO_TASKS: frozenset[str] = frozenset()  # shared, as most DAGs have no setup or teardown
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
     id: str
     upstream: tuple[str, ...] = ()
-    rule: TriggerRule = TriggerRule.ALL_SUCCESS
+    rule: TriggerRule = TriggerRule.ALL_SUCCESS  # a teardown has a rule of its own instead
+    setup: bool = False
+    teardown: bool = False  # of the setups directly upstream of it
+    fails_run: bool = False  # whether a teardown counts towards the run's outcome
 
 
 @dataclass(frozen=True, slots=True)
 class GraphProblem:
     index: int  # of the node
-    field: Literal["id", "dependsOn"]
+    field: Literal["id", "dependsOn", "triggerRule", "teardown"]
     item: int | None  # the index within `dependsOn`
     message: str
     fix: str
@@ -32,14 +37,14 @@ class GraphProblem:
 class Graph:
     """Raises `RuleError` for the first thing that `find_problems` reports."""
 
-    __slots__ = ("downstream", "leaves", "order", "position", "rule", "upstream")
+    __slots__ = ("downstream", "leaves", "order", "position", "rule", "scopes", "setups", "teardowns", "upstream")
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         declared = tuple(nodes)
         indexes = _indexes(declared)
         successors = _successors(declared, indexes)
         order = _sorted(declared, successors)
-        if len(order) < len(declared) or len(indexes) < len(declared):
+        if len(order) < len(declared) or len(indexes) < len(declared) or any(_misused_roles(declared)):
             problem = find_problems(declared)[0]
             raise RuleError(problem.message, problem.fix)
 
@@ -53,26 +58,43 @@ class Graph:
         self.downstream: Mapping[str, tuple[str, ...]] = {
             task_id: tuple(ids[index] for index in targets) for task_id, targets in zip(ids, successors, strict=True)
         }
-        self.leaves: tuple[str, ...] = tuple(task_id for task_id in self.order if not self.downstream[task_id])
+        self.setups = frozenset(node.id for node in declared if node.setup) or _NO_TASKS
+        self.teardowns = frozenset(node.id for node in declared if node.teardown) or _NO_TASKS
+        self.scopes = (
+            Scopes(self.order, self.upstream, self.downstream, self.setups, self.teardowns) if self.setups else None
+        )
+        ignored = {node.id for node in declared if node.teardown and not node.fails_run}
+        self.leaves = self._leaves(ignored) or self._leaves(set())  # the tasks that decide a run's outcome
 
     def descendants(self, ids: Iterable[str]) -> set[str]:
         """Every task downstream of any of these, at any distance."""
-        found: set[str] = set()
-        stack = list(ids)
-        while stack:
-            for child in self.downstream[stack.pop()]:
-                if child not in found:
-                    found.add(child)
-                    stack.append(child)
-        return found
+        return _reached(self.downstream, ids)
+
+    def ancestors(self, ids: Iterable[str]) -> set[str]:
+        """Every task upstream of any of these, at any distance."""
+        return _reached(self.upstream, ids)
+
+    def _leaves(self, ignored: set[str]) -> tuple[str, ...]:
+        return tuple(name for name in self.order if name not in ignored and ignored.issuperset(self.downstream[name]))
 
 
 def find_problems(nodes: Iterable[Node]) -> list[GraphProblem]:
-    """Every duplicate id and unknown upstream, and one cycle for each knot of tasks, in declaration order."""
+    """Every bad id, upstream, setup and teardown, and one cycle for each knot of tasks, in declaration order."""
     declared = tuple(nodes)
     indexes = _indexes(declared)
     problems = [*_duplicates(declared, indexes), *_unknown_upstream(declared, indexes), *_cycles(declared, indexes)]
-    return sorted(problems, key=lambda problem: problem.index)
+    return sorted([*problems, *_misused_roles(declared)], key=lambda problem: problem.index)
+
+
+def _reached(edges: Mapping[str, Sequence[str]], ids: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    stack = list(ids)
+    while stack:
+        for relative in edges[stack.pop()]:
+            if relative not in found:
+                found.add(relative)
+                stack.append(relative)
+    return found
 
 
 def _indexes(nodes: Sequence[Node]) -> dict[str, int]:
@@ -121,6 +143,22 @@ def _unknown_upstream(nodes: Sequence[Node], indexes: Mapping[str, int]) -> Iter
             suggestion = did_you_mean(name, others) if suggestions >= 0 else None
             message = f"task {shown(node.id)} depends on unknown task {shown(name)}"
             yield GraphProblem(index, "dependsOn", item, message, suggestion or "add that task, or remove it here")
+
+
+def _misused_roles(nodes: Sequence[Node]) -> Iterator[GraphProblem]:
+    setups = {node.id for node in nodes if node.setup}
+    for index, node in enumerate(nodes):
+        if node.setup and node.teardown:
+            message = f"task {shown(node.id)} is both a setup and a teardown"
+            yield GraphProblem(index, "teardown", None, message, "keep one of the two, or split the task")
+        if node.teardown:
+            continue
+        if node.fails_run:
+            message = f"task {shown(node.id)} is set to fail the run as a teardown, but is not one"
+            yield GraphProblem(index, "teardown", None, message, "make it a teardown, or remove that setting")
+        if node.rule != TriggerRule.ALL_SUCCESS and (followed := setups.intersection(node.upstream)):
+            message = f"task {shown(node.id)} follows setup task {shown(min(followed))} with trigger rule {node.rule}"
+            yield GraphProblem(index, "triggerRule", None, message, "use all_success, or put a task between them")
 
 
 def _cycles(nodes: Sequence[Node], indexes: Mapping[str, int]) -> Iterator[GraphProblem]:

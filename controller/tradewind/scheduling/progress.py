@@ -1,102 +1,183 @@
 """One run's way through its graph: what each finished task lets run, and what it rules out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
 from tradewind.scheduling.graph import Graph
+from tradewind.scheduling.scopes import SetupProgress
 from tradewind.scheduling.states import FINISHED, RunState, TaskState
-from tradewind.scheduling.trigger_rules import Tally, evaluate
+from tradewind.scheduling.trigger_rules import Tally, TriggerRule, Verdict, evaluate, evaluate_teardown
 
 _NO_SKIPS: Mapping[str, str] = MappingProxyType({})
+_FAILURES = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """For a fan-out that was partly cleared, it is about the instances that have no state."""
+
     task_id: str
     state: TaskState  # SCHEDULED, SKIPPED or UPSTREAM_FAILED
     reason: str
 
 
 class Progress:
-    """A decision counts as applied as soon as it is returned. Only a skip revises one: see `finish`."""
+    """A decision counts as applied as soon as it is returned. Only a skip revises one: see `finish`.
 
-    __slots__ = ("_graph", "_states", "_tallies", "_unfinished")
+    A fanned-out task has a state for each instance, and any other task is a single instance. `removed` ones do not
+    count. Nothing can be taken back, so make a new `Progress` after clearing, marking or removing instances.
 
-    def __init__(self, graph: Graph, states: Mapping[str, TaskState | None]) -> None:
-        self._graph = graph
-        self._states = {task_id: state for task_id in graph.order if (state := states.get(task_id))}
+    In an `aborted` run only the teardowns go on. Any other unfinished task counts as skipped, with no decision.
+    """
+
+    __slots__ = ("_aborted", "_endings", "_graph", "_setups", "_tallies", "_undecided", "_unfinished")
+
+    def __init__(
+        self,
+        graph: Graph,
+        states: Mapping[str, TaskState | Sequence[TaskState | None] | None],
+        *,
+        aborted: bool = False,
+    ) -> None:
+        self._graph, self._aborted = graph, aborted
+        self._unfinished = dict.fromkeys(graph.order, 1)  # counts of instances, none of them zero
+        self._undecided = dict.fromkeys(graph.order, 1)  # likewise, for those with no state
+        self._endings: dict[str, tuple[TaskState, ...]] = {}  # the different states in which instances have ended
         self._tallies: dict[str, Tally] = {}  # only for undecided tasks, and made when first needed
-        self._unfinished = len(graph.order)
-        self._count([task_id for task_id, state in self._states.items() if state in FINISHED])
+        self._setups = SetupProgress(graph.scopes) if graph.scopes else None
+        for task_id in graph.order:
+            if task_id in states or aborted:
+                self._restore(task_id, states.get(task_id))
 
-    def start(self) -> list[Decision]:
-        """All that follows from the present states."""
-        return self._cascade([task_id for task_id in self._graph.order if task_id not in self._states])
+    def start(self, skips: Mapping[str, str] = _NO_SKIPS) -> list[Decision]:
+        """All that follows from the present states, and from the `skips` of branches that have already finished."""
+        decisions = [self._skip(name, reason, set()) for name, reason in skips.items() if name in self._undecided]
+        return decisions + self._cascade(set(self._undecided))
+
+    def expand(self, task_id: str, width: int) -> None:
+        """Expect `width` calls of `finish` for a scheduled task. Instances that had already ended still count."""
+        if width < 1:
+            raise ValueError("an empty fan-out has no instances, so finish it as skipped")
+        if task_id in self._unfinished:
+            self._unfinished[task_id] = width
 
     def finish(self, task_id: str, state: TaskState, skips: Mapping[str, str] = _NO_SKIPS) -> list[Decision]:
-        """All that follows from a task's end.
+        """All that follows from the end of a task, or of one instance of a fan-out.
 
         `skips` maps tasks to reasons, and binds those that were never scheduled. As in Airflow, that includes
         one already `upstream_failed`: a task that was not chosen is skipped, whichever upstream task ended first.
         """
         if state not in FINISHED:
             raise ValueError(f"{state} is not a finished state")
-        if self._states.get(task_id) in FINISHED:
+        if task_id not in self._unfinished:
             return []
-        self._states[task_id] = state
-        self._tallies.pop(task_id, None)
-        skipped = [name for name in skips if self._states.get(name) in (None, TaskState.UPSTREAM_FAILED)]
-        for name in skipped:
-            if name in self._states:
-                self._uncount(name)
-        decisions = [self._decide(name, TaskState.SKIPPED, skips[name]) for name in skipped]
-        return decisions + self._cascade(self._count([task_id, *skipped]))
+        affected = self._end(task_id, state, 1)
+        decisions = []
+        for name, reason in skips.items():
+            if name not in self._unfinished and self._endings[name] == (TaskState.UPSTREAM_FAILED,):
+                self._reopen(name)
+            if name in self._undecided:
+                decisions.append(self._skip(name, reason, affected))
+        return decisions + self._cascade(affected)
 
     @property
     def outcome(self) -> RunState | None:
         """None until every task has finished. Then only the leaves count."""
         if self._unfinished:
             return None
-        failed = any(self._states[leaf] in (TaskState.FAILED, TaskState.UPSTREAM_FAILED) for leaf in self._graph.leaves)
+        failed = self._aborted or any(_FAILURES.intersection(self._endings[leaf]) for leaf in self._graph.leaves)
         return RunState.FAILED if failed else RunState.SUCCESS
 
-    def _cascade(self, candidates: list[str]) -> list[Decision]:
+    def waiting_on(self, task_id: str) -> str:
+        """Why a task with no state is not scheduled yet. Empty for any other task."""
+        if self._aborted and task_id not in self._graph.teardowns:
+            return "its run has failed, and only teardowns still run"
+        if task_id not in self._undecided:
+            return ""
+        reason = self._judge(task_id).reason
+        unfinished = [name for name in self._graph.upstream[task_id] if name in self._unfinished]
+        if not unfinished:
+            return reason
+        more = f" and {len(unfinished) - _MAX_NAMED} more" if len(unfinished) > _MAX_NAMED else ""
+        return f"waiting for {', '.join(map(repr, unfinished[:_MAX_NAMED]))}{more}: {reason}"
+
+    def _restore(self, task_id: str, stored: TaskState | Sequence[TaskState | None] | None) -> None:
+        listed = [stored] if stored is None or isinstance(stored, str) else stored
+        instances = [state for state in listed if state is not TaskState.REMOVED] or [None]
+        if self._aborted and task_id not in self._graph.teardowns:
+            instances = [state if state in FINISHED else TaskState.SKIPPED for state in instances]
+        self._unfinished[task_id], self._undecided[task_id] = len(instances), instances.count(None)
+        if not self._undecided[task_id]:
+            self._decide(task_id)
+        for state in instances:
+            if state in FINISHED:
+                self._end(task_id, state, 1)
+
+    def _cascade(self, affected: set[str]) -> list[Decision]:
         # In waves, like Airflow's scheduler passes: tasks ruled out together are all counted before any task
         # below them is judged, so the order of declaration never changes a verdict.
         decisions = []
-        while candidates:
-            ruled_out = []
-            for task_id in candidates:
-                tally = self._tallies.get(task_id) or Tally(len(self._graph.upstream[task_id]))
-                verdict = evaluate(self._graph.rule[task_id], tally)
+        while wave := self._to_judge(affected):
+            affected = set()
+            for task_id, verdict in [(task_id, self._judge(task_id)) for task_id in wave]:
                 if verdict.state is not None:
-                    decisions.append(self._decide(task_id, verdict.state, verdict.reason))
+                    decisions.append(Decision(task_id, verdict.state, verdict.reason))
+                    instances = self._decide(task_id)
                     if verdict.state in FINISHED:
-                        ruled_out.append(task_id)
-            candidates = self._count(ruled_out)
+                        affected |= self._end(task_id, verdict.state, instances)
         return decisions
 
-    def _decide(self, task_id: str, state: TaskState, reason: str) -> Decision:
-        self._states[task_id] = state
+    def _to_judge(self, affected: Iterable[str]) -> list[str]:
+        if self._setups:
+            affected = self._setups.take_affected().union(affected)
+        return sorted(filter(self._undecided.__contains__, affected), key=self._graph.position.__getitem__)
+
+    def _judge(self, task_id: str) -> Verdict:
+        graph = self._graph
+        tally = self._tallies.get(task_id) or Tally(len(graph.upstream[task_id]))
+        if task_id in graph.teardowns:
+            return evaluate_teardown(tally, graph.setups)
+        verdict = evaluate(graph.rule[task_id], tally)
+        if self._setups and graph.rule[task_id] != TriggerRule.ALWAYS:
+            return self._setups.judge(task_id, verdict)
+        return verdict
+
+    def _skip(self, task_id: str, reason: str, affected: set[str]) -> Decision:
+        affected |= self._end(task_id, TaskState.SKIPPED, self._decide(task_id))
+        return Decision(task_id, TaskState.SKIPPED, reason)
+
+    def _decide(self, task_id: str) -> int:
+        """Stop judging a task, and return how many of its instances had no state."""
         self._tallies.pop(task_id, None)
-        return Decision(task_id, state, reason)
+        return min(self._undecided.pop(task_id, 0), self._unfinished[task_id])
 
-    def _count(self, finished: Iterable[str]) -> list[str]:
-        """Add newly finished tasks to their undecided children's tallies, and return those children."""
-        touched = set()
-        for task_id in finished:
-            self._unfinished -= 1
-            for child in self._graph.downstream[task_id]:
-                if child not in self._states:
-                    if child not in self._tallies:
-                        self._tallies[child] = Tally(len(self._graph.upstream[child]))
-                    self._tallies[child].add(task_id, self._states[task_id])
-                    touched.add(child)
-        return sorted(touched, key=self._graph.position.__getitem__)
+    def _end(self, task_id: str, state: TaskState, instances: int) -> set[str]:
+        """Count instances that have ended, and return the undecided children to which that is news."""
+        self._unfinished[task_id] -= instances
+        finished = not self._unfinished[task_id]
+        if finished:
+            self._decide(task_id)
+            del self._unfinished[task_id]
+        endings = self._endings.get(task_id, ())
+        if state not in endings:
+            endings = self._endings[task_id] = (*endings, state)
+        elif not finished:
+            return set()
+        if self._setups and task_id in self._graph.setups:
+            self._setups.record(task_id, endings, finished=finished)
+        children = {child for child in self._graph.downstream[task_id] if child in self._undecided}
+        for child in children:
+            if child not in self._tallies:
+                self._tallies[child] = Tally(len(self._graph.upstream[child]))
+            (Tally.add if finished else Tally.note)(self._tallies[child], task_id, state)
+        return children
 
-    def _uncount(self, task_id: str) -> None:
-        self._unfinished += 1
+    def _reopen(self, task_id: str) -> None:
+        """Take back an `upstream_failed`."""
+        self._unfinished[task_id] = self._undecided[task_id] = 1
+        del self._endings[task_id]
         for child in self._graph.downstream[task_id]:
             if child in self._tallies:
-                self._tallies[child].remove(task_id, self._states[task_id])
+                self._tallies[child].remove(task_id, TaskState.UPSTREAM_FAILED)

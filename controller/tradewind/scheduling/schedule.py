@@ -90,6 +90,66 @@ class Schedule:
         following = ticks.after(logical_date)
         return (None if previous == DAWN else previous), (None if following == NEVER else following)
 
+    def between(
+        self,
+        start: datetime,
+        end: datetime,
+        *,
+        backwards: bool = False,
+        after: datetime | None = None,
+        last: Interval | None = None,
+    ) -> Iterator[Interval]:
+        """The intervals with a logical date from `start` to `end`, even outside the DAG's own dates.
+
+        `after` is the last logical date already taken, in either direction. `last` is as for `next_run`, and tells
+        where the runs of `@every` and `@once` really fell.
+        """
+        if after and backwards:
+            end = min(end, shifted(after, -INSTANT))
+        elif after:
+            start = max(start, shifted(after, INSTANT))
+        if self.timetable.ticks is None:
+            if (only := self._only_date(last)) and start <= only <= end:
+                yield Interval(only, only)
+            return
+        ticks = self._grids(self.timetable.ticks, last)[0]
+        date, step = (ticks.at_or_before(end), ticks.before) if backwards else (ticks.at_or_after(start), ticks.after)
+        while start <= date <= end and DAWN < date < NEVER:
+            if (interval := self.interval_for(date)).end < NEVER:
+                yield interval
+            date = step(date)
+
+    def nearest(self, logical_date: datetime, *, last: Interval | None = None) -> list[datetime]:
+        """The scheduled logical dates on each side of one that the schedule never gives. Otherwise nothing."""
+        if self.timetable.ticks is None:
+            only = self._only_date(last)
+            return [only] if only and only != logical_date else []
+        start, end = self.start_date or DAWN, self.end_date or NEVER
+        grids = self._grids(self.timetable.ticks, last)
+        if start <= logical_date <= end and any(ticks.at_or_after(logical_date) == logical_date for ticks in grids):
+            return []
+        around = grids[0].at_or_before(min(logical_date, end)), grids[0].at_or_after(max(logical_date, start))
+        return [date for date in around if start <= date <= end and DAWN < date < NEVER]
+
+    def is_latest(self, interval: Interval, now: datetime) -> bool:
+        """Whether this interval is due and the next is not. As in Airflow, `endDate` plays no part."""
+        ticks = self.timetable.ticks
+        return ticks is None or interval.end <= now < ticks.counted_from(interval.end).after(interval.end)
+
+    def _grids(self, ticks: Ticks, last: Interval | None) -> list[Ticks]:
+        """The ticks that scheduled runs may fall on, likeliest first. Only `@every` has a choice."""
+        if last:
+            return [ticks.counted_from(last.end)]
+        if self.start_date is None:
+            return [ticks]
+        own = ticks.counted_from(self.start_date)
+        return [own] if self.catchup or not self.timetable.spans else [ticks, own]  # see `_latest_due`
+
+    def _only_date(self, last: Interval | None) -> datetime | None:
+        if not self.timetable.once:
+            return None
+        return last.start if last else self.start_date
+
     def _only_run(self, applied_at: datetime, now: datetime) -> NextRun:
         date = self.start_date or applied_at
         if not self._within_end(date):

@@ -1,6 +1,6 @@
 """Trigger rules: whether a task runs, waits or is ruled out, given how its upstream tasks ended."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -38,10 +38,14 @@ class Tally:
         self.ended: dict[TaskState, dict[str, None]] = {}  # for each state, the tasks in it, in order of arrival
         self.last: str | None = None
 
-    def add(self, task_id: str, state: TaskState) -> None:
-        """Count an upstream task that has finished."""
-        self.unfinished -= 1
+    def note(self, task_id: str, state: TaskState) -> None:
+        """Count an instance of a fan-out. No rule asks how many ended alike, so one of each state is enough."""
         self.ended.setdefault(state, {})[task_id] = None
+
+    def add(self, task_id: str, state: TaskState) -> None:
+        """Count an upstream task that has finished, or a fan-out's last instance."""
+        self.unfinished -= 1
+        self.note(task_id, state)
         self.last = task_id
 
     def remove(self, task_id: str, state: TaskState) -> None:
@@ -91,7 +95,7 @@ _RULES = {
     TriggerRule.NONE_SKIPPED: _Rule("no upstream task to be skipped", ((_SKIPPED, _SKIP),)),
 }
 
-_ENDINGS = {
+ENDINGS = {
     TaskState.SUCCESS: "succeeded",
     TaskState.FAILED: "failed",
     TaskState.SKIPPED: "was skipped",
@@ -109,8 +113,21 @@ def evaluate(trigger_rule: TriggerRule, tally: Tally) -> Verdict:
     for states, verdict in rule.at_once if tally.unfinished else rule.at_once + rule.at_end:
         for state in states:
             if tasks := tally.ended.get(state):
-                return Verdict(verdict, f"upstream task {next(iter(tasks))!r} {_ENDINGS[state]}, and {needs}")
+                return Verdict(verdict, f"upstream task {next(iter(tasks))!r} {ENDINGS[state]}, and {needs}")
     if tally.unfinished:
         return Verdict(None, f"{needs}, with {tally.unfinished} still to finish")
     met = "is met" if rule.otherwise == _RUN else f"is not met: it needs {rule.needs}"
     return Verdict(rule.otherwise, f"the last upstream task, {tally.last!r}, has finished, and {trigger_rule} {met}")
+
+
+def evaluate_teardown(tally: Tally, setups: Collection[str]) -> Verdict:
+    """Airflow's all_done_setup_success. `setups` are all of the DAG's; the tally holds only the teardown's own."""
+    if tally.unfinished:
+        return Verdict(None, f"a teardown needs every upstream task to finish, with {tally.unfinished} still to finish")
+    for states, verdict in (_SUCCEEDED, _RUN), (_FAILED, _FAIL), (_SKIPPED, _SKIP):
+        for state in states:
+            for task_id in tally.ended.get(state, ()):
+                if task_id in setups:
+                    needs = "a teardown needs one of its setups to succeed"
+                    return Verdict(verdict, f"setup task {task_id!r} {ENDINGS[state]}, and {needs}")
+    return Verdict(_RUN, "it is a teardown, and every upstream task has finished")
