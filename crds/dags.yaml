@@ -185,6 +185,9 @@ spec:
               paused:
                 description: 'Start no scheduled or dataset runs; triggers still run. Default: false.'
                 type: boolean
+              pausedUponCreation:
+                description: 'Begin paused, until `tradewind dags unpause`. Default: false.'
+                type: boolean
               maxActiveRuns:
                 description: 'Runs at one time. Default: 16.'
                 type: integer
@@ -235,6 +238,8 @@ spec:
                     - empty
                   - required:
                     - sendEmail
+                  - required:
+                    - triggerDag
                   properties:
                     email:
                       description: Mail these addresses. Each entry is a template.
@@ -338,6 +343,35 @@ spec:
                       required:
                       - to
                       - subject
+                    triggerDag:
+                      description: Starts a run of a DAG.
+                      type: object
+                      properties:
+                        dagId:
+                          description: The DAG to run, in this namespace.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[\p{L}\p{N}_.-]+$
+                        runId:
+                          description: The new run's id, a template.
+                          type: string
+                          maxLength: 4096
+                        conf:
+                          description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                          maxProperties: 10000
+                          x-kubernetes-preserve-unknown-fields: true
+                        logicalDate:
+                          description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                          type: string
+                          maxLength: 4096
+                        wait:
+                          description: 'End when the run does, and fail if it fails. Default: false.'
+                          type: boolean
+                        reset:
+                          description: 'If the run exists, clear it instead of failing. Default: false.'
+                          type: boolean
+                      required:
+                      - dagId
                     image:
                       description: 'The container image. Default: the install''s.'
                       type: string
@@ -464,6 +498,8 @@ spec:
                     - empty
                   - required:
                     - sendEmail
+                  - required:
+                    - triggerDag
                   properties:
                     email:
                       description: Mail these addresses. Each entry is a template.
@@ -567,6 +603,35 @@ spec:
                       required:
                       - to
                       - subject
+                    triggerDag:
+                      description: Starts a run of a DAG.
+                      type: object
+                      properties:
+                        dagId:
+                          description: The DAG to run, in this namespace.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[\p{L}\p{N}_.-]+$
+                        runId:
+                          description: The new run's id, a template.
+                          type: string
+                          maxLength: 4096
+                        conf:
+                          description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                          maxProperties: 10000
+                          x-kubernetes-preserve-unknown-fields: true
+                        logicalDate:
+                          description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                          type: string
+                          maxLength: 4096
+                        wait:
+                          description: 'End when the run does, and fail if it fails. Default: false.'
+                          type: boolean
+                        reset:
+                          description: 'If the run exists, clear it instead of failing. Default: false.'
+                          type: boolean
+                      required:
+                      - dagId
                     image:
                       description: 'The container image. Default: the install''s.'
                       type: string
@@ -693,6 +758,8 @@ spec:
                     - empty
                   - required:
                     - sendEmail
+                  - required:
+                    - triggerDag
                   properties:
                     email:
                       description: Mail these addresses. Each entry is a template.
@@ -796,6 +863,35 @@ spec:
                       required:
                       - to
                       - subject
+                    triggerDag:
+                      description: Starts a run of a DAG.
+                      type: object
+                      properties:
+                        dagId:
+                          description: The DAG to run, in this namespace.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[\p{L}\p{N}_.-]+$
+                        runId:
+                          description: The new run's id, a template.
+                          type: string
+                          maxLength: 4096
+                        conf:
+                          description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                          maxProperties: 10000
+                          x-kubernetes-preserve-unknown-fields: true
+                        logicalDate:
+                          description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                          type: string
+                          maxLength: 4096
+                        wait:
+                          description: 'End when the run does, and fail if it fails. Default: false.'
+                          type: boolean
+                        reset:
+                          description: 'If the run exists, clear it instead of failing. Default: false.'
+                          type: boolean
+                      required:
+                      - dagId
                     image:
                       description: 'The container image. Default: the install''s.'
                       type: string
@@ -1189,6 +1285,82 @@ spec:
                     - dummy
                     - none_failed_or_skipped
                     nullable: true
+                  dependsOnPast:
+                    description: 'Run only once this task has succeeded or been skipped in the previous run. Default: false.'
+                    type: boolean
+                    nullable: true
+                  ignoreFirstDependsOnPast:
+                    description: 'Let the task''s first instance run, even if earlier runs lack the task. Default: true.'
+                    type: boolean
+                    nullable: true
+                  waitForDownstream:
+                    description: 'Like `dependsOnPast`, and wait for its children in that run too. Default: false.'
+                    type: boolean
+                    nullable: true
+                  startDate:
+                    description: The earliest logical date for which the task runs.
+                    type: string
+                    maxLength: 64
+                    nullable: true
+                  endDate:
+                    description: The latest logical date for which the task runs.
+                    type: string
+                    maxLength: 64
+                    nullable: true
+                  sensor:
+                    description: '`{}`: repeat the Pod until it succeeds, holding no Pod and no slot in between.'
+                    type: object
+                    properties:
+                      timeout:
+                        description: 'Give up and fail this long after the first try. Default: 7d.'
+                        maxLength: 64
+                        x-kubernetes-preserve-unknown-fields: true
+                      softFail:
+                        description: 'End as `skipped` instead of `failed`. Default: false.'
+                        type: boolean
+                      pokeInterval:
+                        description: 'The wait between two runs. Default: 60s.'
+                        maxLength: 64
+                        x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  pool:
+                    description: 'The Pool whose slots the task takes. Default: default_pool.'
+                    type: string
+                    maxLength: 250
+                    pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
+                    nullable: true
+                  poolSlots:
+                    description: 'How many of the Pool''s slots it takes. Default: 1.'
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
+                  priorityWeight:
+                    description: 'Tasks of a higher priority get slots first. Default: 1.'
+                    type: integer
+                    maximum: 2147483647
+                    minimum: -2147483647
+                    nullable: true
+                  weightRule:
+                    description: 'Whose weights are added to its own to give its priority. Default: downstream.'
+                    type: string
+                    enum:
+                    - downstream
+                    - upstream
+                    - absolute
+                    nullable: true
+                  maxActiveTisPerDag:
+                    description: Instances of the task at one time, over all runs.
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
+                  maxActiveTisPerDagrun:
+                    description: Instances of the task at one time in one run.
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                    nullable: true
                   sla:
                     description: A miss is recorded and told if the task has not ended this long after `slaFrom`.
                     maxLength: 64
@@ -1239,6 +1411,8 @@ spec:
                         - empty
                       - required:
                         - sendEmail
+                      - required:
+                        - triggerDag
                       properties:
                         email:
                           description: Mail these addresses. Each entry is a template.
@@ -1342,6 +1516,35 @@ spec:
                           required:
                           - to
                           - subject
+                        triggerDag:
+                          description: Starts a run of a DAG.
+                          type: object
+                          properties:
+                            dagId:
+                              description: The DAG to run, in this namespace.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[\p{L}\p{N}_.-]+$
+                            runId:
+                              description: The new run's id, a template.
+                              type: string
+                              maxLength: 4096
+                            conf:
+                              description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                              maxProperties: 10000
+                              x-kubernetes-preserve-unknown-fields: true
+                            logicalDate:
+                              description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                              type: string
+                              maxLength: 4096
+                            wait:
+                              description: 'End when the run does, and fail if it fails. Default: false.'
+                              type: boolean
+                            reset:
+                              description: 'If the run exists, clear it instead of failing. Default: false.'
+                              type: boolean
+                          required:
+                          - dagId
                         image:
                           description: 'The container image. Default: the install''s.'
                           type: string
@@ -1469,6 +1672,8 @@ spec:
                         - empty
                       - required:
                         - sendEmail
+                      - required:
+                        - triggerDag
                       properties:
                         email:
                           description: Mail these addresses. Each entry is a template.
@@ -1572,6 +1777,35 @@ spec:
                           required:
                           - to
                           - subject
+                        triggerDag:
+                          description: Starts a run of a DAG.
+                          type: object
+                          properties:
+                            dagId:
+                              description: The DAG to run, in this namespace.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[\p{L}\p{N}_.-]+$
+                            runId:
+                              description: The new run's id, a template.
+                              type: string
+                              maxLength: 4096
+                            conf:
+                              description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                              maxProperties: 10000
+                              x-kubernetes-preserve-unknown-fields: true
+                            logicalDate:
+                              description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                              type: string
+                              maxLength: 4096
+                            wait:
+                              description: 'End when the run does, and fail if it fails. Default: false.'
+                              type: boolean
+                            reset:
+                              description: 'If the run exists, clear it instead of failing. Default: false.'
+                              type: boolean
+                          required:
+                          - dagId
                         image:
                           description: 'The container image. Default: the install''s.'
                           type: string
@@ -1699,6 +1933,8 @@ spec:
                         - empty
                       - required:
                         - sendEmail
+                      - required:
+                        - triggerDag
                       properties:
                         email:
                           description: Mail these addresses. Each entry is a template.
@@ -1802,6 +2038,35 @@ spec:
                           required:
                           - to
                           - subject
+                        triggerDag:
+                          description: Starts a run of a DAG.
+                          type: object
+                          properties:
+                            dagId:
+                              description: The DAG to run, in this namespace.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[\p{L}\p{N}_.-]+$
+                            runId:
+                              description: The new run's id, a template.
+                              type: string
+                              maxLength: 4096
+                            conf:
+                              description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                              maxProperties: 10000
+                              x-kubernetes-preserve-unknown-fields: true
+                            logicalDate:
+                              description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                              type: string
+                              maxLength: 4096
+                            wait:
+                              description: 'End when the run does, and fail if it fails. Default: false.'
+                              type: boolean
+                            reset:
+                              description: 'If the run exists, clear it instead of failing. Default: false.'
+                              type: boolean
+                          required:
+                          - dagId
                         image:
                           description: 'The container image. Default: the install''s.'
                           type: string
@@ -1929,6 +2194,8 @@ spec:
                         - empty
                       - required:
                         - sendEmail
+                      - required:
+                        - triggerDag
                       properties:
                         email:
                           description: Mail these addresses. Each entry is a template.
@@ -2032,6 +2299,35 @@ spec:
                           required:
                           - to
                           - subject
+                        triggerDag:
+                          description: Starts a run of a DAG.
+                          type: object
+                          properties:
+                            dagId:
+                              description: The DAG to run, in this namespace.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[\p{L}\p{N}_.-]+$
+                            runId:
+                              description: The new run's id, a template.
+                              type: string
+                              maxLength: 4096
+                            conf:
+                              description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                              maxProperties: 10000
+                              x-kubernetes-preserve-unknown-fields: true
+                            logicalDate:
+                              description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                              type: string
+                              maxLength: 4096
+                            wait:
+                              description: 'End when the run does, and fail if it fails. Default: false.'
+                              type: boolean
+                            reset:
+                              description: 'If the run exists, clear it instead of failing. Default: false.'
+                              type: boolean
+                          required:
+                          - dagId
                         image:
                           description: 'The container image. Default: the install''s.'
                           type: string
@@ -2177,18 +2473,6 @@ spec:
                     x-kubernetes-validations:
                     - rule: 'false'
                       message: schedule is not allowed here; move it to the top of the DAG's spec
-                  startDate:
-                    description: 'Not allowed here: move it to the top of the DAG''s spec.'
-                    type: string
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: startDate is not allowed here; move it to the top of the DAG's spec
-                  endDate:
-                    description: 'Not allowed here: move it to the top of the DAG''s spec.'
-                    type: string
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: endDate is not allowed here; move it to the top of the DAG's spec
                   catchup:
                     description: 'Not allowed here: move it to the top of the DAG''s spec.'
                     type: boolean
@@ -2228,13 +2512,37 @@ spec:
                       maxLength: 250
                       pattern: ^[\p{L}\p{N}_.-]+$
                     dependsOn:
-                      description: The ids of the tasks directly upstream.
+                      description: The tasks directly upstream. A group's name stands for its last tasks, leaving out teardowns.
                       items:
                         type: string
                         maxLength: 250
                         pattern: ^[\p{L}\p{N}_.-]+$
                       maxItems: 5000
                       x-kubernetes-preserve-unknown-fields: true
+                    group:
+                      description: The task's group, such as `load.eu` inside `load`. It does not change the task's id.
+                      type: string
+                      maxLength: 250
+                      pattern: ^[\p{L}\p{N}_.-]+$
+                    setup:
+                      description: 'The task prepares something for those downstream. Default: false.'
+                      type: boolean
+                    teardown:
+                      description: 'The task cleans up: it runs when all upstream have ended, if one of its setups succeeded.'
+                      properties:
+                        onFailureFailDagrun:
+                          description: 'Its failure fails the run. Default: false.'
+                          type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
+                    expand:
+                      description: Run once for each combination of these lists' items, read as `item.NAME`. Up to 10,000.
+                      type: object
+                      maxProperties: 32
+                      minProperties: 1
+                      additionalProperties:
+                        maxItems: 10000
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                     branch:
                       description: The task's result names the children to follow; the others are skipped.
                       type: boolean
@@ -2317,6 +2625,162 @@ spec:
                       required:
                       - to
                       - subject
+                    triggerDag:
+                      description: Starts a run of a DAG.
+                      type: object
+                      properties:
+                        dagId:
+                          description: The DAG to run, in this namespace.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[\p{L}\p{N}_.-]+$
+                        runId:
+                          description: The new run's id, a template.
+                          type: string
+                          maxLength: 4096
+                        conf:
+                          description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                          maxProperties: 10000
+                          x-kubernetes-preserve-unknown-fields: true
+                        logicalDate:
+                          description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                          type: string
+                          maxLength: 4096
+                        wait:
+                          description: 'End when the run does, and fail if it fails. Default: false.'
+                          type: boolean
+                        reset:
+                          description: 'If the run exists, clear it instead of failing. Default: false.'
+                          type: boolean
+                      required:
+                      - dagId
+                    latestOnly:
+                      description: '`{}`: skips its children unless the run is the latest.'
+                      type: object
+                      properties: {}
+                    wait:
+                      description: Waits for one thing as `deferred`, with no Pod and no slot.
+                      type: object
+                      oneOf:
+                      - required:
+                        - until
+                      - required:
+                        - duration
+                      - required:
+                        - timeOfDay
+                      - required:
+                        - externalTask
+                      - required:
+                        - http
+                      - required:
+                        - approval
+                      properties:
+                        until:
+                          description: Wait for a date, or for the date that a template gives.
+                          type: string
+                          maxLength: 4096
+                        duration:
+                          description: Wait this long.
+                          maxLength: 64
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeOfDay:
+                          description: Wait for `"HH:MM"` or `"HH:MM:SS"` in the DAG's `timezone`.
+                          type: string
+                          maxLength: 8
+                          pattern: ^([01]?[0-9]|2[0-3])(:[0-5][0-9]){1,2}$
+                        externalTask:
+                          description: Wait for a task or a run of another DAG.
+                          type: object
+                          properties:
+                            dagId:
+                              description: The other DAG, in this namespace.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[\p{L}\p{N}_.-]+$
+                            taskId:
+                              description: 'A task of it. Absent: wait for the run itself.'
+                              type: string
+                              maxLength: 250
+                              pattern: ^[\p{L}\p{N}_.-]+$
+                            executionDelta:
+                              description: 'How much earlier the other run''s logical date is; negative for later. Default: 0.'
+                              maxLength: 64
+                              x-kubernetes-preserve-unknown-fields: true
+                            allowedStates:
+                              description: 'States that end the wait well. Default: success.'
+                              items:
+                                type: string
+                                enum:
+                                - scheduled
+                                - queued
+                                - running
+                                - deferred
+                                - up_for_reschedule
+                                - up_for_retry
+                                - success
+                                - failed
+                                - skipped
+                                - upstream_failed
+                                - removed
+                              maxItems: 16
+                              x-kubernetes-preserve-unknown-fields: true
+                            failedStates:
+                              description: States that fail the wait.
+                              items:
+                                type: string
+                                enum:
+                                - scheduled
+                                - queued
+                                - running
+                                - deferred
+                                - up_for_reschedule
+                                - up_for_retry
+                                - success
+                                - failed
+                                - skipped
+                                - upstream_failed
+                                - removed
+                              maxItems: 16
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - dagId
+                        http:
+                          description: Wait until a URL answers with success.
+                          properties:
+                            url:
+                              description: What to GET, a template.
+                              type: string
+                              maxLength: 4096
+                            headers:
+                              description: HTTP headers, each a template.
+                              type: object
+                              maxProperties: 32
+                              additionalProperties:
+                                type: string
+                                maxLength: 4096
+                                nullable: true
+                            pokeInterval:
+                              description: 'The wait between two requests. Default: 60s.'
+                              maxLength: 64
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - url
+                          x-kubernetes-preserve-unknown-fields: true
+                        approval:
+                          description: '`{}`: wait for `tradewind tasks approve`.'
+                          type: object
+                          properties:
+                            message:
+                              description: What the person is asked, a template.
+                              type: string
+                              maxLength: 4096
+                        timeout:
+                          description: 'Give up and fail this long after the first try. Default: 7d.'
+                          maxLength: 64
+                          x-kubernetes-preserve-unknown-fields: true
+                        softFail:
+                          description: 'End as `skipped` instead of `failed`. Default: false.'
+                          type: boolean
                     image:
                       description: 'The container image. Default: the install''s.'
                       type: string
@@ -2601,6 +3065,82 @@ spec:
                       - dummy
                       - none_failed_or_skipped
                       nullable: true
+                    dependsOnPast:
+                      description: 'Run only once this task has succeeded or been skipped in the previous run. Default: false.'
+                      type: boolean
+                      nullable: true
+                    ignoreFirstDependsOnPast:
+                      description: 'Let the task''s first instance run, even if earlier runs lack the task. Default: true.'
+                      type: boolean
+                      nullable: true
+                    waitForDownstream:
+                      description: 'Like `dependsOnPast`, and wait for its children in that run too. Default: false.'
+                      type: boolean
+                      nullable: true
+                    startDate:
+                      description: The earliest logical date for which the task runs.
+                      type: string
+                      maxLength: 64
+                      nullable: true
+                    endDate:
+                      description: The latest logical date for which the task runs.
+                      type: string
+                      maxLength: 64
+                      nullable: true
+                    sensor:
+                      description: '`{}`: repeat the Pod until it succeeds, holding no Pod and no slot in between.'
+                      type: object
+                      properties:
+                        timeout:
+                          description: 'Give up and fail this long after the first try. Default: 7d.'
+                          maxLength: 64
+                          x-kubernetes-preserve-unknown-fields: true
+                        softFail:
+                          description: 'End as `skipped` instead of `failed`. Default: false.'
+                          type: boolean
+                        pokeInterval:
+                          description: 'The wait between two runs. Default: 60s.'
+                          maxLength: 64
+                          x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                    pool:
+                      description: 'The Pool whose slots the task takes. Default: default_pool.'
+                      type: string
+                      maxLength: 250
+                      pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
+                      nullable: true
+                    poolSlots:
+                      description: 'How many of the Pool''s slots it takes. Default: 1.'
+                      type: integer
+                      maximum: 2147483647
+                      minimum: 1
+                      nullable: true
+                    priorityWeight:
+                      description: 'Tasks of a higher priority get slots first. Default: 1.'
+                      type: integer
+                      maximum: 2147483647
+                      minimum: -2147483647
+                      nullable: true
+                    weightRule:
+                      description: 'Whose weights are added to its own to give its priority. Default: downstream.'
+                      type: string
+                      enum:
+                      - downstream
+                      - upstream
+                      - absolute
+                      nullable: true
+                    maxActiveTisPerDag:
+                      description: Instances of the task at one time, over all runs.
+                      type: integer
+                      maximum: 2147483647
+                      minimum: 1
+                      nullable: true
+                    maxActiveTisPerDagrun:
+                      description: Instances of the task at one time in one run.
+                      type: integer
+                      maximum: 2147483647
+                      minimum: 1
+                      nullable: true
                     sla:
                       description: A miss is recorded and told if the task has not ended this long after `slaFrom`.
                       maxLength: 64
@@ -2651,6 +3191,8 @@ spec:
                           - empty
                         - required:
                           - sendEmail
+                        - required:
+                          - triggerDag
                         properties:
                           email:
                             description: Mail these addresses. Each entry is a template.
@@ -2754,6 +3296,35 @@ spec:
                             required:
                             - to
                             - subject
+                          triggerDag:
+                            description: Starts a run of a DAG.
+                            type: object
+                            properties:
+                              dagId:
+                                description: The DAG to run, in this namespace.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[\p{L}\p{N}_.-]+$
+                              runId:
+                                description: The new run's id, a template.
+                                type: string
+                                maxLength: 4096
+                              conf:
+                                description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                                maxProperties: 10000
+                                x-kubernetes-preserve-unknown-fields: true
+                              logicalDate:
+                                description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                                type: string
+                                maxLength: 4096
+                              wait:
+                                description: 'End when the run does, and fail if it fails. Default: false.'
+                                type: boolean
+                              reset:
+                                description: 'If the run exists, clear it instead of failing. Default: false.'
+                                type: boolean
+                            required:
+                            - dagId
                           image:
                             description: 'The container image. Default: the install''s.'
                             type: string
@@ -2881,6 +3452,8 @@ spec:
                           - empty
                         - required:
                           - sendEmail
+                        - required:
+                          - triggerDag
                         properties:
                           email:
                             description: Mail these addresses. Each entry is a template.
@@ -2984,6 +3557,35 @@ spec:
                             required:
                             - to
                             - subject
+                          triggerDag:
+                            description: Starts a run of a DAG.
+                            type: object
+                            properties:
+                              dagId:
+                                description: The DAG to run, in this namespace.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[\p{L}\p{N}_.-]+$
+                              runId:
+                                description: The new run's id, a template.
+                                type: string
+                                maxLength: 4096
+                              conf:
+                                description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                                maxProperties: 10000
+                                x-kubernetes-preserve-unknown-fields: true
+                              logicalDate:
+                                description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                                type: string
+                                maxLength: 4096
+                              wait:
+                                description: 'End when the run does, and fail if it fails. Default: false.'
+                                type: boolean
+                              reset:
+                                description: 'If the run exists, clear it instead of failing. Default: false.'
+                                type: boolean
+                            required:
+                            - dagId
                           image:
                             description: 'The container image. Default: the install''s.'
                             type: string
@@ -3111,6 +3713,8 @@ spec:
                           - empty
                         - required:
                           - sendEmail
+                        - required:
+                          - triggerDag
                         properties:
                           email:
                             description: Mail these addresses. Each entry is a template.
@@ -3214,6 +3818,35 @@ spec:
                             required:
                             - to
                             - subject
+                          triggerDag:
+                            description: Starts a run of a DAG.
+                            type: object
+                            properties:
+                              dagId:
+                                description: The DAG to run, in this namespace.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[\p{L}\p{N}_.-]+$
+                              runId:
+                                description: The new run's id, a template.
+                                type: string
+                                maxLength: 4096
+                              conf:
+                                description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                                maxProperties: 10000
+                                x-kubernetes-preserve-unknown-fields: true
+                              logicalDate:
+                                description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                                type: string
+                                maxLength: 4096
+                              wait:
+                                description: 'End when the run does, and fail if it fails. Default: false.'
+                                type: boolean
+                              reset:
+                                description: 'If the run exists, clear it instead of failing. Default: false.'
+                                type: boolean
+                            required:
+                            - dagId
                           image:
                             description: 'The container image. Default: the install''s.'
                             type: string
@@ -3341,6 +3974,8 @@ spec:
                           - empty
                         - required:
                           - sendEmail
+                        - required:
+                          - triggerDag
                         properties:
                           email:
                             description: Mail these addresses. Each entry is a template.
@@ -3444,6 +4079,35 @@ spec:
                             required:
                             - to
                             - subject
+                          triggerDag:
+                            description: Starts a run of a DAG.
+                            type: object
+                            properties:
+                              dagId:
+                                description: The DAG to run, in this namespace.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[\p{L}\p{N}_.-]+$
+                              runId:
+                                description: The new run's id, a template.
+                                type: string
+                                maxLength: 4096
+                              conf:
+                                description: The new run's `conf`. A value that is one whole `{{ }}` keeps its type.
+                                maxProperties: 10000
+                                x-kubernetes-preserve-unknown-fields: true
+                              logicalDate:
+                                description: 'A date (UTC if it has no offset) or a template. Default: now.'
+                                type: string
+                                maxLength: 4096
+                              wait:
+                                description: 'End when the run does, and fail if it fails. Default: false.'
+                                type: boolean
+                              reset:
+                                description: 'If the run exists, clear it instead of failing. Default: false.'
+                                type: boolean
+                            required:
+                            - dagId
                           image:
                             description: 'The container image. Default: the install''s.'
                             type: string
@@ -3586,8 +4250,8 @@ spec:
                   required:
                   - id
                   x-kubernetes-validations:
-                  - message: a task needs exactly one of bash, bashFrom, container, empty and sendEmail
-                    rule: '(has(self.bash) ? 1 : 0) + (has(self.bashFrom) ? 1 : 0) + (has(self.container) ? 1 : 0) + (has(self.empty) ? 1 : 0) + (has(self.sendEmail) ? 1 : 0) == 1'
+                  - message: a task needs exactly one of bash, bashFrom, container, empty, sendEmail, triggerDag, latestOnly, wait
+                    rule: '(has(self.bash) ? 1 : 0) + (has(self.bashFrom) ? 1 : 0) + (has(self.container) ? 1 : 0) + (has(self.empty) ? 1 : 0) + (has(self.sendEmail) ? 1 : 0) + (has(self.triggerDag) ? 1 : 0) + (has(self.latestOnly) ? 1 : 0) + (has(self.wait) ? 1 : 0) == 1'
                 maxItems: 5000
                 minItems: 1
             required:

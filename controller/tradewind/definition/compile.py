@@ -6,16 +6,15 @@ from typing import Any
 
 import orjson
 
+from tradewind.definition.flow import graph_of, priorities_of
 from tradewind.definition.model import Action, Dag, EmailAction, SendEmail, Task
 from tradewind.definition.parse import parse_model
 from tradewind.definition.problems import Invalid, Problem
 from tradewind.definition.tasks import TaskCompiler
 from tradewind.definition.templates import Templates
-from tradewind.definition.triggers import dataset_trigger_of, schedule_of
+from tradewind.definition.triggers import dataset_trigger_of, schedule_of, with_task_dates, zone_of
 from tradewind.resources.dag import DAGSpec
 from tradewind.resources.dataset import DatasetSpec
-from tradewind.scheduling.errors import RuleError
-from tradewind.scheduling.graph import Graph, Node, find_problems
 
 MAX_SPEC_BYTES = 3 * 2**20  # the most that an API server takes in one request
 
@@ -69,14 +68,16 @@ def _canonical(dag_id: str, spec: Any) -> bytes:
 
 def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
     problems: list[Problem] = []
-    schedule = schedule_of(spec, problems)
+    zone, zone_name = zone_of(spec, problems)
+    schedule = schedule_of(spec, zone, zone_name, problems)
     datasets = dataset_trigger_of(spec, problems)
     if spec.params_schema is not None and not trusted:
         from tradewind.definition.params_schema import schema_problems  # slow to import, and seldom needed
 
         problems += schema_problems(spec.params_schema)
 
-    compiler = TaskCompiler(Templates(spec.macros, problems, trusted=trusted), problems, spec.default_args, spec.owner)
+    templates = Templates(spec.macros, problems, trusted=trusted)
+    compiler = TaskCompiler(templates, problems, spec.default_args, spec.owner, zone)
     on_success, on_failure, on_sla_miss = (
         compiler.bind(compiler.actions(actions, ("spec", hook)), f":{hook}")
         for hook, actions in (
@@ -85,18 +86,21 @@ def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
             ("onSlaMiss", spec.on_sla_miss),
         )
     )
-    compiled = [compiler.task(task, ("spec", "tasks", index)) for index, task in enumerate(spec.tasks)]
-    graph = _graph([node for _, node in compiled], problems)
+    graph = graph_of(spec, problems)
+    priorities = priorities_of(spec, graph) if graph else {}
+    tasks = {
+        task.id: compiler.task(task, ("spec", "tasks", index), priorities.get(task.id, 0))
+        for index, task in enumerate(spec.tasks)
+    }
     if problems or graph is None or schedule is None:
         raise Invalid(problems)
 
-    tasks = {task.id: task for task, _ in compiled}
     return Dag(
         dag_id=str(spec.dag_id),
         version=hashlib.sha256(source).hexdigest()[:32],
         source=source,
         timezone=spec.timezone,
-        schedule=schedule,
+        schedule=with_task_dates(schedule, tasks.values()),
         schedule_text=spec.schedule,
         datasets=datasets,
         graph=graph,
@@ -109,7 +113,7 @@ def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
         max_active_tasks=spec.max_active_tasks,
         dagrun_timeout=spec.dagrun_timeout,
         paused=spec.paused,
-        paused_upon_creation=False,
+        paused_upon_creation=spec.paused_upon_creation,
         description=spec.description,
         on_success=on_success,
         on_failure=on_failure,
@@ -119,16 +123,6 @@ def _build(spec: DAGSpec, source: bytes, *, trusted: bool) -> Dag:
         sends_mail=_mails(on_success + on_failure + on_sla_miss)
         or any(map(_task_mails, (*tasks.values(), *compiler.action_tasks.values()))),
     )
-
-
-def _graph(nodes: Sequence[Node], problems: list[Problem]) -> Graph | None:
-    try:
-        return Graph(nodes)
-    except RuleError:
-        for found in find_problems(nodes):
-            item = () if found.item is None else (found.item,)
-            problems.append(Problem(("spec", "tasks", found.index, found.field, *item), found.message, found.fix))
-        return None
 
 
 def _mails(actions: Iterable[Action]) -> bool:
@@ -146,6 +140,7 @@ def _task_mails(task: Task) -> bool:
 def _problems_in_the_rest(data: Any, known: Sequence[Problem]) -> Iterator[Problem]:
     """Take the fields that did not parse out of `data`, and check what is left, so that one typo hides no cycle."""
     damaged = set()
+    lost_item = {problem.path[:3] for problem in known if problem.path[3:4] == ("expand",)}
     for problem in known:
         match problem.path[1:]:
             case ("tasks", int(index), *inside):
@@ -164,5 +159,7 @@ def _problems_in_the_rest(data: Any, known: Sequence[Problem]) -> Iterator[Probl
     try:
         _build(parse_model(DAGSpec, data, ("spec",)), b"", trusted=False)
     except Invalid as invalid:
-        # A damaged task may well have had its body among the fields taken out.
-        yield from (problem for problem in invalid.problems if problem.path not in damaged)
+        # A damaged task may well have had its body among the fields taken out, or the names that its templates use.
+        for problem in invalid.problems:
+            if problem.path not in damaged and not (problem.line and problem.path[:3] in lost_item):
+                yield problem

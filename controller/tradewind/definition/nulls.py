@@ -17,7 +17,10 @@ def fragile_nulls(kind: str, spec: Mapping[str, Any]) -> Iterator[Problem]:
         defaults = spec.get("defaultArgs") or {}
         yield from _inside(defaults.get("params"), ("spec", "defaultArgs", "params"))
         for index, task in enumerate(spec["tasks"]):
-            yield from _inside(task.get("params"), ("spec", "tasks", index, "params"))
+            for name in ("params", "expand"):
+                yield from _inside(task.get(name), ("spec", "tasks", index, name))
+            conf = (task.get("triggerDag") or {}).get("conf")
+            yield from _inside(conf, ("spec", "tasks", index, "triggerDag", "conf"))
             for name, value in task.items():
                 if value is None and defaults.get(name) is not None:
                     yield Problem(("spec", "tasks", index, name), f"{_MESSAGE}, and defaultArgs then wins", _FIX)

@@ -7,13 +7,14 @@ from itertools import islice
 from typing import Any
 
 import orjson
-import re2
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from jsonschema.protocols import Validator
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 
 from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Problem
+from tradewind.definition.regexes import searcher
+from tradewind.scheduling.errors import RuleError
 
 MAX_SCHEMA_BYTES = 32 * 1024
 MAX_CHECK_SECONDS = 0.5
@@ -27,9 +28,6 @@ _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
 _FORMATS.checks("date-time", ValueError)(
     lambda value: not isinstance(value, str) or bool(datetime.fromisoformat(value))
 )
-
-_QUIET = re2.Options()
-_QUIET.log_errors = False
 
 
 class _OutOfTime(Exception):
@@ -89,8 +87,8 @@ def _unsafe_parts(root: Mapping[str, Any], node: Any, path: FieldPath) -> Iterat
                 yield Problem(where, "is allowed only at the top of the schema", "remove it")
             elif key in _REFERENCES and isinstance(value, str) and not _resolves(root, value):
                 yield Problem(where, "must point into this schema", "write it as #/$defs/NAME, and define that")
-            elif key == "pattern" and isinstance(value, str) and not _compiles(value):
-                yield Problem(where, "is not an RE2 regular expression", "check it; RE2 has no lookaround or \\1")
+            elif key == "pattern" and isinstance(value, str):
+                yield from _pattern_problems(value, where)
             else:
                 yield from _unsafe_parts(root, value, where)
 
@@ -103,16 +101,15 @@ def _resolves(root: Mapping[str, Any], reference: str) -> bool:
     return reference.startswith("#")
 
 
-def _compiles(pattern: str) -> bool:
+def _pattern_problems(pattern: str, path: FieldPath) -> Iterator[Problem]:
     try:
-        re2.compile(pattern, _QUIET)
-    except re2.error:
-        return False
-    return True
+        searcher(pattern)
+    except RuleError as error:
+        yield Problem(path, error.message, error.fix)
 
 
 def _pattern(_validator: Validator, pattern: str, instance: Any, _schema: Any) -> Iterator[ValidationError]:
-    if isinstance(instance, str) and not re2.search(pattern, instance, _QUIET):
+    if isinstance(instance, str) and not searcher(pattern)(instance):
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
 
 

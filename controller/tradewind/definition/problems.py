@@ -1,8 +1,11 @@
 """What is wrong with a resource, where, and how to mend it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+
+from tradewind.scheduling.errors import RuleError
 
 FieldPath = tuple[str | int, ...]
 MAX_PROBLEMS = 200
@@ -34,3 +37,11 @@ class Invalid(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+@contextmanager
+def noting(problems: list[Problem], path: FieldPath) -> Iterator[None]:
+    try:
+        yield
+    except RuleError as error:
+        problems.append(Problem(path, error.message, error.fix))

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from datetime import UTC, tzinfo
 from functools import lru_cache
 from typing import Any
 
 from tradewind.definition import model
+from tradewind.definition.bodies import BodyCompiler, addresses, body_names, patience_of
 from tradewind.definition.pod_overlay import pod_overlay
 from tradewind.definition.problems import FieldPath, Problem
 from tradewind.definition.templates import Templates
-from tradewind.resources.action import Action, Notification, Webhook
-from tradewind.resources.body import AttemptSettings, Body, InheritedSettings
-from tradewind.resources.task import DefaultArgs, TaskSettings, TaskSpec
-from tradewind.scheduling.graph import Node
+from tradewind.resources.action import Action, Notification
+from tradewind.resources.body import AttemptSettings, InheritedSettings
+from tradewind.resources.task import POD_ONLY, DefaultArgs, TaskSettings, TaskSpec
 from tradewind.scheduling.retries import RetryPolicy
-from tradewind.scheduling.trigger_rules import ALIASES, TriggerRule
 
 # Settings that were written, by attribute name and already converted. None is an explicit null: the built-in default.
 Settings = dict[str, Any]
@@ -35,13 +35,14 @@ _POD_FIELDS = {name: name for name in ("image", "resources", "service_account_na
 _SETTINGS = frozenset(TaskSettings.model_fields)
 _INHERITED = frozenset(InheritedSettings.model_fields)
 _TASK_FIELDS = frozenset(field.name for field in fields(model.Task)) - {"pod"}
-_BODIES = {name: str(field.alias) for name, field in Body.model_fields.items()}
+_RENAMED = {"skip_on_exit_code": "skip_on_exit_codes", "sensor": "patience"}
+_NEEDS_POD = frozenset(_RENAMED.get(name, name) for name in POD_ONLY)
 
 _ENV_NAME = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]{0,252}")
-_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]{1,256}")
 
 # Shared between tasks, of which there may be hundreds of thousands.
 _NOTHING: Mapping[str, Any] = {}
+_NO_POD = model.PodSettings()
 _retry_policy = lru_cache(maxsize=256)(RetryPolicy)
 
 
@@ -54,29 +55,40 @@ class TaskCompiler:
         problems: list[Problem],
         defaults: DefaultArgs | None = None,
         owner: str | None = None,
+        zone: tzinfo = UTC,
     ) -> None:
         self.action_tasks: dict[str, model.Task] = {}
         self._templates, self._problems, self._owner = templates, problems, owner
+        self._bodies = BodyCompiler(problems, zone)
         path = ("spec", "defaultArgs")
         settings = self._settings(defaults, path, templates) if defaults else {}
+        self._check_dates(settings, settings, path)
         self._default_pod = model.PodSettings(**_renamed(settings, _POD_FIELDS))
         self._inherited = {name: value for name, value in settings.items() if name in _INHERITED}
         self._defaults = settings | (self._hooks(defaults, path) if defaults else {})
 
-    def task(self, spec: TaskSpec, path: FieldPath) -> tuple[model.Task, Node]:
-        own = self._settings(spec, path, self._templates) | self._hooks(spec, path)
-        settings = _over(self._defaults, own)
+    def task(self, spec: TaskSpec, path: FieldPath, priority: int) -> model.Task:
+        templates = self._templates.with_item(spec.expand) if spec.expand else self._templates
+        own = self._settings(spec, path, templates) | self._hooks(spec, path)
+        body = self._body(spec, path, templates)
+        settings = _over(self._defaults, own, body) | {"priority": priority, "group": spec.group}
+        self._check_dates(settings, own, path)
         for hook in _HOOKS.keys() & settings.keys():
             settings[hook] = self.bind(settings[hook], f"{spec.id}:{_HOOKS[hook]}")
-        body = self._body(spec, path, self._templates)
         if spec.branch or spec.short_circuit:
-            self._check_decision(spec, path)
+            self._check_decision(spec, body, path)
             settings["branch"] = spec.branch
         if spec.short_circuit:
             settings["short_circuit"] = True
             settings["ignore_downstream_trigger_rules"] = spec.short_circuit.ignore_downstream_trigger_rules
-        rule = settings.get("trigger_rule", TriggerRule.ALL_SUCCESS)
-        return self._assemble(spec.id, body, settings, own), Node(spec.id, tuple(spec.depends_on), rule)
+        if spec.expand:
+            self._check_expand(spec, (*path, "expand"))
+            settings["expand"] = spec.expand
+        if spec.wait:
+            settings["patience"] = patience_of(spec.wait)
+        if settings.get("wait_for_downstream"):
+            settings["depends_on_past"] = True
+        return self._assemble(spec.id, body, settings, own)
 
     def actions(self, specs: Sequence[Notification], path: FieldPath) -> tuple[Unbound, ...]:
         return tuple(self._action(spec, (*path, index)) for index, spec in enumerate(specs))
@@ -94,12 +106,14 @@ class TaskCompiler:
 
     def _assemble(self, task_id: str, body: model.Body, settings: Settings, own: Settings) -> model.Task:
         given = {name: value for name, value in settings.items() if name in _TASK_FIELDS}
-        same_pod = own.keys().isdisjoint(_POD_FIELDS)
+        pod = self._default_pod if isinstance(body, model.PodBody) else _NO_POD
+        if not own.keys().isdisjoint(_POD_FIELDS):
+            pod = model.PodSettings(**_renamed(settings, _POD_FIELDS))
         return model.Task(
             id=task_id,
             body=body,
             retry=_retry_policy(**_renamed(settings, _RETRY_FIELDS)),
-            pod=self._default_pod if same_pod else model.PodSettings(**_renamed(settings, _POD_FIELDS)),
+            pod=pod,
             **{"env": _NOTHING, "params": _NOTHING, "owner": self._owner, **given},
         )
 
@@ -107,14 +121,13 @@ class TaskCompiler:
         settings: Settings = {}
         for name in sorted(spec.model_fields_set & _SETTINGS - _HOOKS.keys()):
             value = getattr(spec, name)
-            key = "skip_on_exit_codes" if name == "skip_on_exit_code" else name
-            settings[key] = None if value is None else self._convert(name, value, path, templates)
+            settings[_RENAMED.get(name, name)] = None if value is None else self._convert(name, value, path, templates)
         return settings
 
     def _convert(self, name: str, value: Any, path: FieldPath, templates: Templates) -> Any:
         match name:
             case "email":
-                return self._addresses(value, (*path, "email"), templates.for_actions)
+                return addresses(value, (*path, "email"), self._templates.for_actions)
             case "env":
                 return self._env(value, (*path, "env"), templates)
             case "pod":
@@ -125,8 +138,10 @@ class TaskCompiler:
                 return tuple(dict.fromkeys(value))
             case "skip_on_exit_code":
                 return frozenset(value)
-            case "trigger_rule":
-                return ALIASES.get(value) or TriggerRule(value)
+            case "sensor":
+                return patience_of(value)
+            case "start_date" | "end_date":
+                return self._bodies.date(value, (*path, str(TaskSettings.model_fields[name].alias)))
             case _:
                 return value
 
@@ -140,51 +155,23 @@ class TaskCompiler:
     def _action(self, spec: Notification, path: FieldPath) -> Unbound:
         templates = self._templates.for_actions
         if spec.email:
-            return model.EmailAction(self._addresses(spec.email, (*path, "email"), templates))
-        if spec.webhook:
-            return self._webhook(spec.webhook, (*path, "webhook"), templates)
+            return model.EmailAction(addresses(spec.email, (*path, "email"), templates))
+        if webhook := spec.webhook:
+            self._bodies.check_request(webhook.url, webhook.headers, (*path, "webhook"), templates)
+            return model.WebhookAction(webhook.url, webhook.format, webhook.headers)
         assert isinstance(spec, Action)
         own = self._settings(spec, path, templates)
-        return self._assemble("", self._body(spec, path, templates), _over(self._inherited, own), own)
+        body = self._body(spec, path, templates)
+        return self._assemble("", body, _over(self._inherited, own, body), own)
 
-    def _webhook(self, spec: Webhook, path: FieldPath, templates: Templates) -> model.WebhookAction:
-        if not spec.url.lower().startswith(("http://", "https://", "{{", "{%")):
-            self._problems.append(Problem((*path, "url"), "is not an HTTP URL", "begin it with https:// or http://"))
-        templates.check(spec.url, (*path, "url"))
-        for name, value in spec.headers.items():
-            where = (*path, "headers", name)
-            if not _HEADER_NAME.fullmatch(name):
-                self._problems.append(Problem(where, "is not a header's name", "use letters, digits and '-'"))
-            templates.check(value, where)
-        return model.WebhookAction(spec.url, spec.format, spec.headers)
-
-    def _body(self, spec: Body, path: FieldPath, templates: Templates) -> model.Body:
-        given = [alias for name, alias in _BODIES.items() if getattr(spec, name) is not None]
-        if not given:
-            fix = "give it one of bash, bashFrom, container, sendEmail or `empty: {}`"
-            self._problems.append(Problem(path, "has no body", fix))
-        elif len(given) > 1:
-            self._problems.append(Problem((*path, given[1]), f"the task already has the body {given[0]}", "keep one"))
-        if spec.bash is not None:
-            templates.check(spec.bash, (*path, "bash"), shell=True)
-            return model.Bash(spec.bash)
-        if spec.bash_from:
-            return model.BashFrom(spec.bash_from.config_map_key_ref.name, spec.bash_from.config_map_key_ref.key)
-        if spec.container:
-            return model.Container(
-                templates.check_each(spec.container.command or (), (*path, "container", "command")),
-                templates.check_each(spec.container.args or (), (*path, "container", "args")),
-            )
-        if mail := spec.send_email:
-            templates.check(mail.subject, (*path, "sendEmail", "subject"))
-            templates.check(mail.body, (*path, "sendEmail", "body"))
-            return model.SendEmail(
-                self._addresses(mail.to, (*path, "sendEmail", "to"), templates), mail.subject, mail.body
-            )
-        return model.Empty()
-
-    def _addresses(self, entries: Sequence[str], path: FieldPath, templates: Templates) -> tuple[str, ...]:
-        return tuple(filter(None, templates.check_each(entries, path)))
+    def _body(self, spec: TaskSpec | Action, path: FieldPath, templates: Templates) -> model.Body:
+        body = self._bodies.body(spec, path, templates)
+        if not isinstance(body, model.PodBody) and (names := body_names(spec)):
+            for name in sorted(spec.model_fields_set & POD_ONLY.keys()):
+                if getattr(spec, name) is not None:
+                    message = f"has no effect on {names[0]}, which needs no Pod and no slot"
+                    self._problems.append(Problem((*path, POD_ONLY[name]), message, "remove it"))
+        return body
 
     def _env(self, env: Mapping[str, str], path: FieldPath, templates: Templates) -> Mapping[str, str]:
         for name, value in env.items():
@@ -193,12 +180,28 @@ class TaskCompiler:
             templates.check(value, (*path, name))
         return env
 
-    def _check_decision(self, spec: TaskSpec, path: FieldPath) -> None:
+    def _check_decision(self, spec: TaskSpec, body: model.Body, path: FieldPath) -> None:
         where = (*path, "branch" if spec.branch else "shortCircuit")
         if spec.branch and spec.short_circuit:
             self._problems.append(Problem(where, "cannot be set together with shortCircuit", "keep one of them"))
-        if spec.empty or spec.send_email:
+        if not isinstance(body, model.PodBody) and body_names(spec):
             self._problems.append(Problem(where, "needs a body that gives a result", "use bash or container"))
+
+    def _check_expand(self, spec: TaskSpec, path: FieldPath) -> None:
+        for name in ("branch", "short_circuit", "setup", "teardown", "latest_only"):
+            if getattr(spec, name):
+                message = f"cannot be set together with {TaskSpec.model_fields[name].alias}"
+                self._problems.append(Problem(path, message, "fan out a task of its own"))
+        for name, values in (spec.expand or {}).items():
+            self._templates.check_native(values, (*path, name), "a list")
+
+    def _check_dates(self, settings: Settings, own: Settings, path: FieldPath) -> None:
+        start, end = settings.get("start_date"), settings.get("end_date")
+        if start and end and end < start:
+            if "end_date" in own:
+                self._problems.append(Problem((*path, "endDate"), "is before startDate", "move one of them"))
+            elif "start_date" in own:
+                self._problems.append(Problem((*path, "startDate"), "is after endDate", "move one of them"))
 
 
 def _env_name_problem(name: str) -> tuple[str, str] | None:
@@ -211,11 +214,13 @@ def _env_name_problem(name: str) -> tuple[str, str] | None:
     return None
 
 
-def _over(defaults: Settings, own: Settings) -> Settings:
+def _over(defaults: Settings, own: Settings, body: model.Body) -> Settings:
     settings = {name: value for name, value in (defaults | own).items() if value is not None}
     for name in ("env", "params"):
         if own.get(name) is not None and defaults.get(name):
             settings[name] = defaults[name] | own[name]
+    if not isinstance(body, model.PodBody):
+        return {name: value for name, value in settings.items() if name not in _NEEDS_POD}
     return settings
 
 

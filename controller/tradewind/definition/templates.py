@@ -1,13 +1,14 @@
 """Checks a resource's templates, and notes where each mistake is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
 from tradewind.definition.problems import FieldPath, Problem
-from tradewind.templating.check import check_macros, check_template
+from tradewind.templating.check import check_macros, check_template, is_template, is_whole
 from tradewind.templating.outputs import Template, TemplateError
+from tradewind.templating.structures import sources_in
 
 ACTION_NAMES = ("reason", "exception", "failed_task_ids", "missed_task_ids")
 
@@ -18,9 +19,10 @@ class Templates:
     def __init__(self, macros: Mapping[str, Any], problems: list[Problem], *, trusted: bool = False) -> None:
         self._macros, self._problems, self._trusted = macros, problems, trusted
         self._extra: Sequence[str] = ()
+        self._item: Collection[str] = ()
         if macros and not trusted:
             try:
-                check_macros(macros, extra=ACTION_NAMES)
+                check_macros(macros, extra=(*ACTION_NAMES, "item"))
             except TemplateError as error:
                 self._note(error, ("spec", "macros", error.field))
 
@@ -30,12 +32,17 @@ class Templates:
         templates._extra = ACTION_NAMES
         return templates
 
+    def with_item(self, names: Collection[str]) -> Self:
+        templates = copy(self)
+        templates._item = names
+        return templates
+
     def check(self, source: str, path: FieldPath, *, shell: bool = False) -> None:
         if "\0" in source:
             self._problems.append(Problem(path, "holds a NUL character", "remove it; in double quotes, \\0 makes one"))
         elif not self._trusted:
             try:
-                check_template(Template(source, shell), macros=self._macros, extra=self._extra)
+                check_template(Template(source, shell), macros=self._macros, extra=self._extra, item=self._item)
             except TemplateError as error:
                 self._note(error, path)
 
@@ -43,6 +50,18 @@ class Templates:
         for index, source in enumerate(sources):
             self.check(source, (*path, index))
         return tuple(sources)
+
+    def check_native(self, value: Any, path: FieldPath, expected: str) -> None:
+        """For a list or a map with templates anywhere inside, or a template that must give one."""
+        if self._trusted:
+            return
+        known = len(self._problems)
+        for steps, source in sources_in(value):
+            self.check(source, (*path, *steps))
+        if isinstance(value, str) and len(self._problems) == known and not (is_template(value) and is_whole(value)):
+            self._problems.append(
+                Problem(path, f"gives text, not {expected}", f"write {expected}, or one whole {{{{ }}}}")
+            )
 
     def _note(self, error: TemplateError, path: FieldPath) -> None:
         self._problems.append(Problem(path, error.message, error.fix, error.line))

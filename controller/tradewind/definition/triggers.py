@@ -1,10 +1,11 @@
 """What starts a DAG's runs: its schedule and its datasets."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, tzinfo
 
-from tradewind.definition.problems import FieldPath, Problem
+from tradewind.definition.model import Task
+from tradewind.definition.problems import Problem, noting
 from tradewind.resources.dag import MAX_INPUTS, DAGSpec, Datasets
 from tradewind.resources.fields import MAX_DATASET_KEY_LENGTH, parse_date
 from tradewind.scheduling.dataset_condition import Condition, all_of, any_of, parse_expression
@@ -15,21 +16,36 @@ from tradewind.scheduling.timetables import parse_timetable
 from tradewind.scheduling.zones import check_timezone
 
 
-def schedule_of(spec: DAGSpec, problems: list[Problem]) -> Schedule | None:
-    zone: tzinfo = UTC
-    zone_name, start, end = "UTC", None, None
-    with _noting(problems, ("spec", "timezone")):
-        zone, zone_name = check_timezone(spec.timezone), spec.timezone
-    with _noting(problems, ("spec", "startDate")):
+def zone_of(spec: DAGSpec, problems: list[Problem]) -> tuple[tzinfo, str]:
+    """UTC stands in for an unknown zone, so that the rest can be checked."""
+    with noting(problems, ("spec", "timezone")):
+        return check_timezone(spec.timezone), spec.timezone
+    return UTC, "UTC"
+
+
+def schedule_of(spec: DAGSpec, zone: tzinfo, zone_name: str, problems: list[Problem]) -> Schedule | None:
+    start = end = None
+    with noting(problems, ("spec", "startDate")):
         start = None if spec.start_date is None else parse_date(spec.start_date, zone)
-    with _noting(problems, ("spec", "endDate")):
+    with noting(problems, ("spec", "endDate")):
         end = None if spec.end_date is None else parse_date(spec.end_date, zone)
         if start and end and end < start:
             raise RuleError("is before startDate", "move one of them")
-    with _noting(problems, ("spec", "schedule")):
+    with noting(problems, ("spec", "schedule")):
         timetable = parse_timetable(spec.schedule, spec.timetable, zone_name)
         return Schedule(timetable, start, end, spec.catchup, spec.starting_deadline)
     return None
+
+
+def with_task_dates(schedule: Schedule, tasks: Collection[Task]) -> Schedule:
+    """As in Airflow, dates in `defaultArgs` bound a schedule that has none of its own."""
+    starts = [task.start_date for task in tasks if task.start_date]
+    ends = [task.end_date for task in tasks if task.end_date]
+    return replace(
+        schedule,
+        start_date=schedule.start_date or (min(starts) if len(starts) == len(tasks) else None),
+        end_date=schedule.end_date or (max(ends) if len(ends) == len(tasks) else None),
+    )
 
 
 def dataset_trigger_of(spec: DAGSpec, problems: list[Problem]) -> DatasetTrigger | None:
@@ -40,7 +56,7 @@ def dataset_trigger_of(spec: DAGSpec, problems: list[Problem]) -> DatasetTrigger
         problems.append(
             Problem(("spec", "datasets", "withSchedule"), "the DAG has no schedule", "add one, or remove this")
         )
-    with _noting(problems, ("spec", "datasets", "expression")):
+    with noting(problems, ("spec", "datasets", "expression")):
         return DatasetTrigger(
             _condition(datasets), datasets.runs, datasets.match, datasets.max_age, datasets.with_schedule
         )
@@ -60,11 +76,3 @@ def _condition(datasets: Datasets) -> Condition:
                 f"use one line of at most {MAX_DATASET_KEY_LENGTH} characters",
             )
     return condition
-
-
-@contextmanager
-def _noting(problems: list[Problem], path: FieldPath) -> Iterator[None]:
-    try:
-        yield
-    except RuleError as error:
-        problems.append(Problem(path, error.message, error.fix))

@@ -10,13 +10,7 @@ from tradewind.resources.metadata import Resource
 from tradewind.resources.pod import Pod, PodMetadata
 from tradewind.resources.task import DAG_FIELD_FIX, DefaultArgs, TaskSpec
 
-_UNSUPPORTED_ON_DAGS = ("pausedUponCreation",)
-_UNSUPPORTED_ON_TASKS = (
-    *("python", "operator", "airflow", "latestOnly", "triggerDag", "wait", "expand", "sensor"),
-    *("dependsOnPast", "ignoreFirstDependsOnPast", "waitForDownstream", "startDate", "endDate"),
-    *("group", "setup", "teardown"),
-    *("pool", "poolSlots", "priorityWeight", "weightRule", "maxActiveTisPerDag", "maxActiveTisPerDagrun"),
-)
+_UNSUPPORTED_BODIES = ("python", "operator", "airflow")
 
 # Airflow's and Kubernetes' names that differ from ours by more than their case.
 _SYNONYMS = {
@@ -25,8 +19,11 @@ _SYNONYMS = {
     "concurrency": "maxActiveTasks",
     "conntype": "type",
     "dependencies": "dependsOn",
+    "externaldagid": "dagId",
+    "externaltaskid": "taskId",
     "executiondate": "logicalDate",
     "htmlcontent": "body",
+    "ispauseduponcreation": "pausedUponCreation",
     "name": "id",
     "needs": "dependsOn",
     "onexecutecallback": "onExecute",
@@ -36,10 +33,14 @@ _SYNONYMS = {
     "scheduleinterval": "schedule",
     "script": "bash",
     "slamisscallback": "onSlaMiss",
+    "taskconcurrency": "maxActiveTisPerDag",
+    "taskgroup": "group",
     "taskid": "id",
     "timeout": "executionTimeout",
+    "triggerdagid": "dagId",
     "upstream": "dependsOn",
     "userdefinedmacros": "macros",
+    "waitforcompletion": "wait",
 }
 
 
@@ -65,8 +66,7 @@ def explain_unknown(model: type[Model], name: str) -> tuple[str, str]:
 def _belongs_elsewhere(model: type[Model], name: str) -> tuple[str, str] | None:
     on_task = _named(name, _aliases(TaskSpec))
     on_dag = _named(name, _aliases(DAGSpec))
-    unsupported = _UNSUPPORTED_ON_DAGS if model is DAGSpec else _UNSUPPORTED_ON_TASKS
-    if model in (DAGSpec, TaskSpec, DefaultArgs, Action) and _named(name, unsupported):
+    if model in (TaskSpec, DefaultArgs, Action) and _named(name, _UNSUPPORTED_BODIES):
         return "is not supported by this version of Tradewind", "remove it"
     if model in (TaskSpec, DefaultArgs) and on_dag:
         return "is a field of the DAG, not a task setting", DAG_FIELD_FIX

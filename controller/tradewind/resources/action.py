@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from tradewind.resources.body import Addresses, AttemptSettings, Body
-from tradewind.resources.fields import SHORT_FORM, Model, Schema, Text, exactly_one
+from tradewind.resources.body import ActionBody, Addresses, AttemptSettings
+from tradewind.resources.fields import SHORT_FORM, Model, Schema, Text, exactly_one, one_of, url_alone
 from tradewind.scheduling.errors import RuleError
 
 
@@ -15,38 +15,31 @@ class Webhook(Model):
     headers: dict[str, Text] = Field({}, max_length=32, description="HTTP headers, each a template.")
 
 
-def _url_alone(value: object) -> object:
-    return {"url": value} if isinstance(value, str) else value
-
-
-def _one_of(*fields: str) -> ConfigDict:
-    # Not CEL, which cannot see a field that has no type.
-    return ConfigDict(json_schema_extra={"oneOf": [{"required": [field]} for field in fields]})
-
-
 class Notification(Model):
     """An action that the controller carries out itself."""
 
-    model_config = _one_of("email", "webhook")
+    model_config = ConfigDict(json_schema_extra=one_of("email", "webhook"))
 
     email: Addresses | None = Field(None, description="Mail these addresses. Each entry is a template.")
-    webhook: Annotated[Webhook, BeforeValidator(_url_alone), Schema({SHORT_FORM: "URL"})] | None = Field(
+    webhook: Annotated[Webhook, BeforeValidator(url_alone), Schema({SHORT_FORM: "URL"})] | None = Field(
         None, description="POST to a URL."
     )
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        bodies = Body.model_fields if isinstance(self, Body) else ()
+        bodies = ActionBody.model_fields if isinstance(self, ActionBody) else ()
         exactly_one(self, *Notification.model_fields, *bodies)
         if self.email is not None and not any(self.email):
             raise RuleError("has no recipient", "give an address in `email`, or remove the action")
         return self
 
 
-class Action(AttemptSettings, Body, Notification):
+class Action(AttemptSettings, ActionBody, Notification):
     """A notification, or a task body with its settings."""
 
-    model_config = _one_of("email", "webhook", "bash", "bashFrom", "container", "empty", "sendEmail")
+    model_config = ConfigDict(
+        json_schema_extra=one_of("email", "webhook", *(str(field.alias) for field in ActionBody.model_fields.values()))
+    )
     nullable = frozenset(str(field.alias) for field in AttemptSettings.model_fields.values())
 
     @model_validator(mode="after")
@@ -55,6 +48,12 @@ class Action(AttemptSettings, Body, Notification):
         if settings and (self.email or self.webhook):
             alias = Action.model_fields[min(settings)].alias
             raise RuleError(f"{alias} has no effect on an email or a webhook", "remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _does_not_wait(self) -> Self:
+        if self.trigger_dag and self.trigger_dag.wait:
+            raise RuleError("an action cannot wait for the run that it triggers", "remove triggerDag.wait")
         return self
 
 

@@ -1,12 +1,15 @@
 """What a task runs, and the settings that tasks share with actions."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
+from tradewind.resources.dag_run import within_conf_limit
 from tradewind.resources.fields import (
+    SHORT_FORM,
     WORD_PATTERN,
     Duration,
+    Id,
     KeyRef,
     LongText,
     Model,
@@ -19,6 +22,7 @@ from tradewind.resources.fields import (
     TimeLimit,
 )
 from tradewind.resources.pod import Pod, Resources
+from tradewind.resources.wait import Wait
 from tradewind.scheduling.errors import RuleError
 
 Addresses = OneOrList[Annotated[list[Text], Field(max_length=100)]]
@@ -51,9 +55,26 @@ class SendEmail(Model):
         return self
 
 
-class Body(Model):
-    """A task sets exactly one of these."""
+def _map_or_template(value: object) -> dict[str, Any] | str:
+    if not isinstance(value, dict | str):
+        raise RuleError("must be a map or a template", 'write it as {key: value}, or as "{{ ... }}" in quotes')
+    return within_conf_limit(value) if isinstance(value, dict) else value
 
+
+class TriggerDag(Model):
+    dag_id: Id = Field(description="The DAG to run, in this namespace.")
+    run_id: Text | None = Field(None, description="The new run's id, a template.")
+    conf: Annotated[
+        dict[str, Any] | str,
+        PlainValidator(_map_or_template),
+        WithJsonSchema({"type": "object", "maxProperties": 10_000, SHORT_FORM: "a template"}),
+    ] = Field({}, description="The new run's `conf`. A value that is one whole `{{ }}` keeps its type.")
+    logical_date: Text | None = Field(None, description="A date (UTC if it has no offset) or a template. Default: now.")
+    wait: bool = Field(False, description="End when the run does, and fail if it fails. Default: false.")
+    reset: bool = Field(False, description="If the run exists, clear it instead of failing. Default: false.")
+
+
+class ActionBody(Model):
     bash: LongText | None = Field(
         None, description="A script, run under bash where the image has it, else sh. Template values arrive as text."
     )
@@ -61,6 +82,14 @@ class Body(Model):
     container: Container | None = Field(None, description="Runs the image with no shell.")
     empty: Empty | None = Field(None, description="`{}`: does nothing, and needs no Pod.")
     send_email: SendEmail | None = Field(None, description="Sends a mail from the controller.")
+    trigger_dag: TriggerDag | None = Field(None, description="Starts a run of a DAG.")
+
+
+class Body(ActionBody):
+    """A task sets exactly one of these."""
+
+    latest_only: Empty | None = Field(None, description="`{}`: skips its children unless the run is the latest.")
+    wait: Wait | None = Field(None, description="Waits for one thing as `deferred`, with no Pod and no slot.")
 
 
 class InheritedSettings(Model):

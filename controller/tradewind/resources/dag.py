@@ -84,6 +84,9 @@ class DAGSpec(Model):
     starting_deadline: PositiveDuration | None = Field(None, description="A run that is later than this is dropped.")
     datasets: Datasets | None = Field(None, description="Run when datasets are updated.")
     paused: bool = Field(False, description="Start no scheduled or dataset runs; triggers still run. Default: false.")
+    paused_upon_creation: bool = Field(
+        False, description="Begin paused, until `tradewind dags unpause`. Default: false."
+    )
 
     max_active_runs: int = Field(16, ge=1, le=100_000, description="Runs at one time. Default: 16.")
     max_active_tasks: int = Field(16, ge=1, le=100_000, description="Tasks at one time, over all runs. Default: 16.")

@@ -73,6 +73,11 @@ def count_set(*fields: str) -> str:
     return " + ".join(f"(has(self.{field}) ? 1 : 0)" for field in fields)
 
 
+def one_of(*fields: str) -> dict[str, Any]:
+    """JSON Schema for exactly one of the fields. CEL cannot see a field that has no type."""
+    return {"oneOf": [{"required": [field]} for field in fields]}
+
+
 def at_most_one(model: Model, *names: str) -> None:
     given = [str(type(model).model_fields[name].alias) for name in names if getattr(model, name) is not None]
     if len(given) > 1:
@@ -114,9 +119,19 @@ def _positive_duration(value: object) -> timedelta:
     raise RuleError("must be longer than zero", "give a longer time, or remove the field")
 
 
+def _signed_duration(value: object) -> timedelta:
+    if isinstance(value, str) and value.startswith("-"):
+        return -_duration(value[1:])
+    return -_duration(-value) if isinstance(value, int | float) and value < 0 else _duration(value)
+
+
 def _time_limit(value: object) -> timedelta | None:
     # A null would do, but a client-side `kubectl apply` drops it.
     return None if value in (None, "none") else _positive_duration(value)
+
+
+def url_alone(value: object) -> object:
+    return {"url": value} if isinstance(value, str) else value
 
 
 def _listed(value: object) -> object:
@@ -131,6 +146,7 @@ DATA_KEY_PATTERN = r"^[-._a-zA-Z0-9]+$"
 LABEL_VALUE_PATTERN = r"^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$"
 WORD_PATTERN = r"^\S+$"
 LINE_PATTERN = r"^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$"
+TIME_OF_DAY_PATTERN = r"^([01]?[0-9]|2[0-3])(:[0-5][0-9]){1,2}$"
 PATTERNS_IN_WORDS = {
     ID_PATTERN: "use only letters, digits, '_', '-' and '.'",
     RUN_ID_PATTERN: "use only A-Z, a-z, digits and _ . ~ : + -",
@@ -140,6 +156,7 @@ PATTERNS_IN_WORDS = {
     LABEL_VALUE_PATTERN: "use letters, digits, '_', '-' and '.', and begin and end with a letter or a digit",
     WORD_PATTERN: "write it without spaces",
     LINE_PATTERN: "write one line of text, with no space at either end",
+    TIME_OF_DAY_PATTERN: 'write it as "07:30" or "19:30:15"',
 }
 
 MAX_INT32 = 2**31 - 1
@@ -164,6 +181,7 @@ TextMap = Annotated[dict[str, LongText], Field(max_length=256)]
 _DURATION: dict[str, Any] = {"type": "string", TYPE_NAME: "duration", "maxLength": 64, SHORT_FORM: "number"}
 Duration = Annotated[timedelta, PlainValidator(_duration), WithJsonSchema(_DURATION)]
 PositiveDuration = Annotated[timedelta, PlainValidator(_positive_duration), WithJsonSchema(_DURATION)]
+SignedDuration = Annotated[timedelta, PlainValidator(_signed_duration), WithJsonSchema(_DURATION)]
 TimeLimit = Annotated[
     timedelta | None, PlainValidator(_time_limit), WithJsonSchema(_DURATION | {TYPE_NAME: "duration, or `none`"})
 ]

@@ -3,28 +3,36 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from tradewind.resources.action import Actions
 from tradewind.resources.body import Addresses, AttemptSettings, Body
+from tradewind.resources.expand import Expand
 from tradewind.resources.fields import (
+    MAX_INT32,
+    SHORT_FORM,
     VALIDATIONS,
     DatasetKey,
+    Date,
     Id,
     Line,
     LongText,
     Model,
     OneOrList,
+    Schema,
     TimeLimit,
     count_set,
     rule,
 )
+from tradewind.resources.wait import Sensor
 from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.trigger_rules import ALIASES, TriggerRule
 
 MAX_TASKS = 5000
+MAX_GROUP_DEPTH = 10
 DAG_FIELD_FIX = "move it to the top of the DAG's spec"
 
+Count = Annotated[int, Field(ge=1, le=MAX_INT32)]
 DatasetKeys = Annotated[list[DatasetKey], Field(max_length=256)]
 if TYPE_CHECKING:
     TriggerRuleName = str
@@ -36,6 +44,30 @@ class TaskSettings(AttemptSettings):
     trigger_rule: TriggerRuleName = Field(
         "all_success", description="The upstream states that let the task run. Default: all_success."
     )
+    depends_on_past: bool | None = Field(
+        None, description="Run only once this task has succeeded or been skipped in the previous run. Default: false."
+    )
+    ignore_first_depends_on_past: bool | None = Field(
+        None, description="Let the task's first instance run, even if earlier runs lack the task. Default: true."
+    )
+    wait_for_downstream: bool | None = Field(
+        None, description="Like `dependsOnPast`, and wait for its children in that run too. Default: false."
+    )
+    start_date: Date | None = Field(None, description="The earliest logical date for which the task runs.")
+    end_date: Date | None = Field(None, description="The latest logical date for which the task runs.")
+    sensor: Sensor | None = Field(
+        None, description="`{}`: repeat the Pod until it succeeds, holding no Pod and no slot in between."
+    )
+    pool: Line | None = Field(None, description="The Pool whose slots the task takes. Default: default_pool.")
+    pool_slots: Count | None = Field(None, description="How many of the Pool's slots it takes. Default: 1.")
+    priority_weight: int | None = Field(
+        None, ge=-MAX_INT32, le=MAX_INT32, description="Tasks of a higher priority get slots first. Default: 1."
+    )
+    weight_rule: Literal["downstream", "upstream", "absolute"] | None = Field(
+        None, description="Whose weights are added to its own to give its priority. Default: downstream."
+    )
+    max_active_tis_per_dag: Count | None = Field(None, description="Instances of the task at one time, over all runs.")
+    max_active_tis_per_dagrun: Count | None = Field(None, description="Instances of the task at one time in one run.")
     sla: TimeLimit = Field(
         None, description="A miss is recorded and told if the task has not ended this long after `slaFrom`."
     )
@@ -59,14 +91,21 @@ class TaskSettings(AttemptSettings):
 
 
 _SETTINGS = frozenset(str(field.alias) for field in TaskSettings.model_fields.values())
+# The settings that mean nothing without a Pod, by attribute name.
+POD_ONLY = {
+    name: str(TaskSettings.model_fields[name].alias)
+    for name in (
+        *("image", "resources", "service_account_name", "run_as_user", "pod", "env", "pending_timeout"),
+        *("restartable", "skip_on_exit_code", "sensor"),
+        *("pool", "pool_slots", "max_active_tis_per_dag", "max_active_tis_per_dagrun"),
+    )
+}
 
 
 class DefaultArgs(TaskSettings):
     nullable = _SETTINGS
     misplaced: ClassVar[Mapping[str, tuple[str, str]]] = {
         "schedule": ("string", DAG_FIELD_FIX),
-        "startDate": ("string", DAG_FIELD_FIX),
-        "endDate": ("string", DAG_FIELD_FIX),
         "catchup": ("boolean", DAG_FIELD_FIX),
         "dagrunTimeout": ("string", DAG_FIELD_FIX),
         "maxActiveRuns": ("integer", DAG_FIELD_FIX),
@@ -86,10 +125,37 @@ def _not_null(value: ShortCircuit | None) -> ShortCircuit:
     return value
 
 
+class Teardown(Model):
+    on_failure_fail_dagrun: bool = Field(False, description="Its failure fails the run. Default: false.")
+
+
+def _switch(value: object) -> object:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _nested_names(group: str) -> str:
+    names = group.split(".")
+    if not all(names):
+        raise RuleError("has an empty part", "put one dot between the names of nested groups")
+    if len(names) > MAX_GROUP_DEPTH:
+        raise RuleError(f"is nested deeper than the limit of {MAX_GROUP_DEPTH} groups", "use fewer dots")
+    return group
+
+
 class TaskIdentity(Model):
     id: Id = Field(description="The task's name, unique in the DAG.")
     depends_on: OneOrList[Annotated[list[Id], Field(max_length=MAX_TASKS)]] = Field(
-        [], description="The ids of the tasks directly upstream."
+        [], description="The tasks directly upstream. A group's name stands for its last tasks, leaving out teardowns."
+    )
+    group: Annotated[Id, AfterValidator(_nested_names)] | None = Field(
+        None, description="The task's group, such as `load.eu` inside `load`. It does not change the task's id."
+    )
+    setup: bool = Field(False, description="The task prepares something for those downstream. Default: false.")
+    teardown: Annotated[Teardown | None, BeforeValidator(_switch), Schema({SHORT_FORM: "`true`"})] = Field(
+        None, description="The task cleans up: it runs when all upstream have ended, if one of its setups succeeded."
+    )
+    expand: Expand | None = Field(
+        None, description="Run once for each combination of these lists' items, read as `item.NAME`. Up to 10,000."
     )
     branch: bool = Field(False, description="The task's result names the children to follow; the others are skipped.")
     short_circuit: Annotated[ShortCircuit | None, AfterValidator(_not_null)] = Field(
@@ -97,15 +163,13 @@ class TaskIdentity(Model):
     )
 
 
+_BODIES = [str(field.alias) for field in Body.model_fields.values()]
+
+
 class TaskSpec(TaskSettings, Body, TaskIdentity):
     model_config = ConfigDict(
         json_schema_extra={
-            VALIDATIONS: [
-                rule(
-                    count_set("bash", "bashFrom", "container", "empty", "sendEmail") + " == 1",
-                    "a task needs exactly one of bash, bashFrom, container, empty and sendEmail",
-                )
-            ]
+            VALIDATIONS: [rule(count_set(*_BODIES) + " == 1", f"a task needs exactly one of {', '.join(_BODIES)}")]
         }
     )
     nullable = _SETTINGS | {"shortCircuit"}  # a bare `shortCircuit:` is refused, not taken as absent

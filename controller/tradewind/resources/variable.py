@@ -16,6 +16,7 @@ from tradewind.resources.fields import (
     Text,
     count_set,
     exactly_one,
+    one_of,
     rule,
 )
 
@@ -51,9 +52,7 @@ class ValueSource(Model):
 class VariableSpec(Model):
     """A value that templates read as `var.value.KEY` or `var.json.KEY` when a task starts."""
 
-    model_config = ConfigDict(
-        json_schema_extra={"oneOf": [{"required": [field]} for field in ("value", "encryptedValue", "valueFrom")]}
-    )
+    model_config = ConfigDict(json_schema_extra=one_of("value", "encryptedValue", "valueFrom"))
 
     key: Line | None = Field(None, description="Unique in the namespace. Default: the resource's name.")
     description: Text | None = Field(None, description="What the value is for.")

@@ -39,7 +39,7 @@ class _Use:
 def check_template(
     template: Template, *, macros: Collection[str] = (), extra: Collection[str] = (), item: Collection[str] = ()
 ) -> None:
-    """`macros` are the names of the DAG's own, `extra` those in `Facts.extra`, and `item` those of the task's `expand`."""
+    """`macros` are the names of the DAG's own, `extra` those in `Facts.extra`, and `item` those in `expand`."""
     if len(template.source) > MAX_SOURCE:
         raise over_limit("the template", "1 MiB")
     if not is_template(template.source):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.unit.definition.support import dag, problems, task
 from tradewind.definition.compile import claimed_dag_id, compile_dag, restore_dag
 from tradewind.definition.emissions import certain_outlets
 from tradewind.definition.model import Bash, BashFrom, Container, Empty, SendEmail, Task, TaskAction
@@ -12,20 +13,6 @@ from tradewind.definition.nulls import fragile_nulls
 from tradewind.definition.problems import Invalid
 from tradewind.scheduling.retries import RetryPolicy
 from tradewind.scheduling.trigger_rules import TriggerRule
-
-
-def task(task_id="a", **fields):
-    return {"id": task_id, "bash": "true", **fields}
-
-
-def dag(*tasks, **fields):
-    return compile_dag("demo", {"tasks": list(tasks or [task()]), **fields})
-
-
-def problems(*tasks, **fields):
-    with pytest.raises(Invalid) as caught:
-        dag(*tasks, **fields)
-    return {problem.field: f"{problem.message}; {problem.fix}" for problem in caught.value.problems}
 
 
 def test_a_bare_task_gets_the_built_in_defaults():

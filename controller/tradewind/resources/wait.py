@@ -1,0 +1,92 @@
+"""Waiting: in the controller with `wait`, or by repeating a Pod body with `sensor`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from tradewind.resources.fields import (
+    SHORT_FORM,
+    TIME_OF_DAY_PATTERN,
+    Duration,
+    Id,
+    Model,
+    OneOrList,
+    PositiveDuration,
+    Schema,
+    SignedDuration,
+    Text,
+    exactly_one,
+    one_of,
+    url_alone,
+)
+from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.states import RunState, TaskState
+
+if TYPE_CHECKING:
+    StateName = str
+else:
+    StateName = Literal[tuple(dict.fromkeys(map(str, (*TaskState, *RunState))))]
+States = OneOrList[Annotated[list[StateName], Field(max_length=16)]]
+
+
+class Patience(Model):
+    timeout: PositiveDuration | None = Field(
+        None, description="Give up and fail this long after the first try. Default: 7d."
+    )
+    soft_fail: bool = Field(False, description="End as `skipped` instead of `failed`. Default: false.")
+
+
+class Sensor(Patience):
+    poke_interval: PositiveDuration | None = Field(None, description="The wait between two runs. Default: 60s.")
+
+
+class ExternalTask(Model):
+    dag_id: Id = Field(description="The other DAG, in this namespace.")
+    task_id: Id | None = Field(None, description="A task of it. Absent: wait for the run itself.")
+    execution_delta: SignedDuration | None = Field(
+        None, description="How much earlier the other run's logical date is; negative for later. Default: 0."
+    )
+    allowed_states: States = Field(["success"], description="States that end the wait well. Default: success.")
+    failed_states: States = Field([], description="States that fail the wait.")
+
+    @model_validator(mode="after")
+    def _states_can_be_reached(self) -> Self:
+        if not self.allowed_states:
+            raise RuleError("allowedStates is empty", "list a state, or remove the field")
+        if both := set(self.allowed_states) & set(self.failed_states):
+            raise RuleError(f"{min(both)} is in both allowedStates and failedStates", "keep it in one of them")
+        if self.task_id is None and (wrong := {*self.allowed_states, *self.failed_states} - set(RunState)):
+            raise RuleError(f"{min(wrong)} is not a state of a run", f"set taskId, or use {', '.join(RunState)}")
+        return self
+
+
+class Http(Model):
+    url: Text = Field(description="What to GET, a template.")
+    headers: dict[str, Text] = Field({}, max_length=32, description="HTTP headers, each a template.")
+    poke_interval: PositiveDuration | None = Field(None, description="The wait between two requests. Default: 60s.")
+
+
+class Approval(Model):
+    message: Text = Field("", description="What the person is asked, a template.")
+
+
+class WaitFor(Model):
+    until: Text | None = Field(None, description="Wait for a date, or for the date that a template gives.")
+    duration: Duration | None = Field(None, description="Wait this long.")
+    time_of_day: Annotated[str, Field(max_length=8, pattern=TIME_OF_DAY_PATTERN)] | None = Field(
+        None, description='Wait for `"HH:MM"` or `"HH:MM:SS"` in the DAG\'s `timezone`.'
+    )
+    external_task: ExternalTask | None = Field(None, description="Wait for a task or a run of another DAG.")
+    http: Annotated[Http, BeforeValidator(url_alone), Schema({SHORT_FORM: "URL"})] | None = Field(
+        None, description="Wait until a URL answers with success."
+    )
+    approval: Approval | None = Field(None, description="`{}`: wait for `tradewind tasks approve`.")
+
+
+class Wait(Patience, WaitFor):
+    model_config = ConfigDict(json_schema_extra=one_of(*(str(field.alias) for field in WaitFor.model_fields.values())))
+
+    @model_validator(mode="after")
+    def _waits_for_one_thing(self) -> Self:
+        exactly_one(self, *WaitFor.model_fields)
+        return self
