@@ -71,7 +71,7 @@ class TaskCompiler:
         templates = self._templates.with_item(spec.expand) if spec.expand else self._templates
         own = self._settings(spec, path, templates) | self._hooks(spec, path)
         body = self._body(spec, path, templates)
-        settings = _over(self._defaults, own, body) | {"priority": priority, "group": spec.group}
+        settings: Settings = _over(self._defaults, own, body) | {"priority": priority, "group": spec.group}
         self._check_dates(settings, own, path)
         for hook in _HOOKS.keys() & settings.keys():
             settings[hook] = self.bind(settings[hook], f"{spec.id}:{_HOOKS[hook]}")
