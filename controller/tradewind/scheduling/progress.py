@@ -91,7 +91,7 @@ class Progress:
         return RunState.FAILED if failed else RunState.SUCCESS
 
     def waiting_on(self, task_id: str) -> str:
-        """Why a task with no state is not scheduled yet. Empty for any other task."""
+        """Why a task with no state is not scheduled yet."""
         if self._aborted and task_id not in self._graph.teardowns:
             return "its run has failed, and only teardowns still run"
         if task_id not in self._undecided:

@@ -191,4 +191,4 @@ def _way_up(request: Request) -> Iterator[tuple[Gate, Gate | Request]]:
     gate = request.gate
     while gate:
         yield gate, child
-        gate, child = gate.parent, gate
+        child, gate = gate, gate.parent

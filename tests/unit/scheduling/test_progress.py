@@ -112,3 +112,18 @@ def test_a_failure_cascades_down_five_thousand_tasks():
     progress.start()
     assert len(progress.finish("t0", TaskState.FAILED)) == 4999
     assert progress.outcome == RunState.FAILED
+
+
+def test_a_cleared_task_that_its_branch_did_not_choose_is_skipped_again():
+    graph = Graph([node("branch"), node("a", "branch"), node("b", "branch"), node("after", "b")])
+    progress = Progress(graph, {"branch": TaskState.SUCCESS, "a": TaskState.FAILED})
+    decisions = progress.start({"a": "not chosen", "b": "not chosen", "gone": "not chosen"})
+    assert states_of(decisions) == {"b": "skipped", "after": "skipped"}
+
+
+def test_a_waiting_task_names_a_few_unfinished_upstream_tasks_and_its_rule():
+    progress = Progress(Graph([*map(node, "abcdefgh"), node("end", "a b c d e f g h", "none_failed")]), {})
+    progress.start()
+    progress.finish("a", TaskState.SUCCESS)
+    assert progress.waiting_on("end").startswith("waiting for 'b', 'c', 'd', 'e', 'f' and 2 more: none_failed needs")
+    assert progress.waiting_on("b") == ""
