@@ -1,29 +1,29 @@
 """One attempt at a task, from its commit to the end of its log, with the timeouts in between."""
 
 import json
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from tradewind.engine import results, slots, tasks, telling
+from tradewind.engine import fan_out, judging, slots, tasks, telling
 from tradewind.engine.live import LiveAttempt, LiveTask
 from tradewind.engine.names import attempt_name
-from tradewind.engine.runner import RESULT_LIMIT, Created, Ended, Ending, Report, Started, Waiting
+from tradewind.engine.runner import Created, Ended, Report, Started, Waiting
 from tradewind.engine.world import World
 from tradewind.notify.notice import Channel
 from tradewind.scheduling.durations import format_duration
-from tradewind.scheduling.states import FINISHED, TaskState
-from tradewind.scheduling.verdicts import Again, Verdict, failure, judge_disruption, judge_exit
+from tradewind.scheduling.states import TaskState
+from tradewind.scheduling.verdicts import Verdict, failure
 from tradewind.store.records import AttemptRecord
 from tradewind.templating.masking import mask
 
 
 def begin(world: World, task: LiveTask) -> None:
     record = task.record
-    record.state, record.result, record.result_form = TaskState.QUEUED, None, None
-    record.try_number += 1
+    tasks.count_try(world, task)
+    record.state = TaskState.QUEUED
     record.attempts += 1
     world.save_in(task.run, record)
+    watch_patience(world, task)
     attempt = AttemptRecord(
         name=attempt_name(task.run.record, record),
         run=record.run,
@@ -42,7 +42,7 @@ def track(world: World, task: LiveTask, record: AttemptRecord) -> LiveAttempt:
     task.run.loose_ends += 1
     if record.ended_at is None:
         task.attempt = attempt
-        slots.occupy(task, 1)
+        task.run.stopping += record.abandoned
         _watch_deadline(world, attempt)
     return attempt
 
@@ -75,12 +75,25 @@ def hear(world: World, report: Report) -> None:
             attempt.waiting_for, attempt.waiting_is_blameless = mask(message, attempt.secrets), blameless
             world.show_request(attempt.task.run.request)
         case Started(at=at):
-            _start(world, attempt, at)
+            start(world, attempt, at)
         case Ended():
             if report.started_at:
-                _start(world, attempt, report.started_at)
+                start(world, attempt, report.started_at)
             record.exit_code = report.exit_code
-            _end(world, attempt, _judge(world, attempt, report), report.at)
+            _end(world, attempt, judging.of_end(world, attempt, report), report.at)
+
+
+def start(world: World, attempt: LiveAttempt, at: datetime) -> None:
+    record, timeout = attempt.record, attempt.task.spec.execution_timeout
+    if record.started_at:
+        return
+    record.state, record.created, record.started_at = TaskState.RUNNING, True, at
+    record.deadline = at + timeout if timeout else None
+    attempt.waiting_for = ""
+    world.changes.save(record)
+    _watch_deadline(world, attempt)
+    if not record.abandoned:
+        tasks.start(world, attempt.task, at)
 
 
 def stop(world: World, attempt: LiveAttempt, verdict: Verdict) -> None:
@@ -89,24 +102,38 @@ def stop(world: World, attempt: LiveAttempt, verdict: Verdict) -> None:
         attempt.record.stop_verdict, attempt.record.stopped_at = verdict, world.now
         world.save_in(attempt.task.run, attempt.record)
         world.timers.cancel(attempt)
-        world.effects.stops.append(attempt)
+        if attempt.record.wait:
+            end_in_engine(world, attempt)
+        else:
+            world.effects.stops.append(attempt)
 
 
-def end_unlaunched(world: World, attempt: LiveAttempt, verdict: Verdict | None = None) -> None:
+def abandon(world: World, task: LiveTask, verdict: Verdict) -> None:
+    """Stop whatever the task is doing, because its state is about to be set from outside."""
+    tasks.withdraw(world, task)
+    if (attempt := task.attempt) and not attempt.record.abandoned:
+        attempt.record.abandoned = True
+        task.run.stopping += 1
+        world.changes.save(attempt.record)
+        stop(world, attempt, verdict)
+
+
+def end_in_engine(world: World, attempt: LiveAttempt, verdict: Verdict | None = None) -> None:
     """It never reached the runner: its templates failed, it was stopped first, or the engine did its work."""
     verdict = attempt.record.stop_verdict or verdict
     assert verdict is not None
-    attempt.record.log_size = 0
-    _end(world, attempt, verdict, world.now)
+    if attempt.record.ended_at is None:
+        attempt.record.log_size = 0
+        _end(world, attempt, verdict, world.now)
 
 
 def send_mail(world: World, attempt: LiveAttempt, to: tuple[str, ...], subject: str, body: str) -> None:
     verdict = failure("no SMTP server is set; set smtp.host in the chart's values, or TRADEWIND_SMTP_HOST")
     if Channel.EMAIL in world.channels and not attempt.record.stop_verdict:
-        _start(world, attempt, world.now)
+        start(world, attempt, world.now)
         telling.message(world, attempt.task, to, subject, body)
         verdict = Verdict(TaskState.SUCCESS, "")
-    end_unlaunched(world, attempt, verdict)
+    end_in_engine(world, attempt, verdict)
 
 
 def log_stored(world: World, name: str, size: int) -> None:
@@ -116,64 +143,31 @@ def log_stored(world: World, name: str, size: int) -> None:
         _close_if_done(world, attempt)
 
 
-def _start(world: World, attempt: LiveAttempt, at: datetime) -> None:
-    record, timeout = attempt.record, attempt.task.spec.execution_timeout
-    if record.started_at:
-        return
-    record.state, record.created, record.started_at = TaskState.RUNNING, True, at
-    record.deadline = at + timeout if timeout else None
-    attempt.waiting_for = ""
-    world.changes.save(record)
-    _watch_deadline(world, attempt)
-    if attempt.task.record.state not in FINISHED:
-        tasks.start(world, attempt.task, at)
+def gives_up_at(task: LiveTask) -> datetime | None:
+    patience, since = task.spec.patience, task.record.first_started_at
+    return since + patience.timeout if patience and since else None
+
+
+def watch_patience(world: World, task: LiveTask) -> None:
+    if at := gives_up_at(task):
+        world.timers.set((task, "patience"), at, partial(_give_up, world, task))
+
+
+def _give_up(world: World, task: LiveTask) -> None:
+    assert task.spec.patience is not None
+    reason = f"waited past its timeout of {format_duration(task.spec.patience.timeout)}"
+    last_seen = task.attempt.waiting_for if task.attempt else task.record.reason
+    verdict = judging.of_giving_up(task, f"{reason} ({last_seen})" if last_seen else reason, timed_out=True)
+    if task.attempt:
+        stop(world, task.attempt, verdict)
+    else:
+        tasks.withdraw(world, task)
+        tasks.end_try(world, task, verdict, world.now)
 
 
 def _watch_deadline(world: World, attempt: LiveAttempt) -> None:
     if attempt.record.stop_verdict is None:
-        world.timers.set(attempt, attempt.record.deadline, partial(_time_out, world, attempt))
-
-
-def _time_out(world: World, attempt: LiveAttempt) -> None:
-    spec = attempt.task.spec
-    if attempt.record.started_at and spec.execution_timeout:
-        reason = f"ran past its executionTimeout of {format_duration(spec.execution_timeout)}"
-        stop(world, attempt, failure(reason, timed_out=True))
-    else:
-        reason = f"did not start within its pendingTimeout of {format_duration(spec.pending_timeout)}"
-        reason += f": {attempt.waiting_for}" if attempt.waiting_for else ""
-        again = Again.FREE if attempt.waiting_is_blameless else Again.RETRY
-        stop(world, attempt, failure(reason, again, timed_out=True))
-
-
-def _judge(world: World, attempt: LiveAttempt, report: Ended) -> Verdict:
-    record, spec = attempt.record, attempt.task.spec
-    message = mask(report.message, attempt.secrets)
-    disrupted = partial(
-        judge_disruption,
-        had_started=record.started_at is not None,
-        repeatable=spec.restartable or spec.retry.retries > 0,
-    )
-    if record.stop_verdict and record.stopped_at:
-        finished_first = report.ending is Ending.EXITED and report.at <= record.stopped_at
-        if not finished_first or attempt.task.record.state in FINISHED:
-            # A quota can free up, and the task start, just as its wait is given up.
-            blameless = record.stop_verdict.again is Again.FREE
-            return disrupted(record.stop_verdict.reason) if blameless and record.started_at else record.stop_verdict
-    if report.ending is Ending.REFUSED:
-        return failure(message, Again.NEVER)
-    if report.ending is Ending.DISRUPTED or report.exit_code is None:
-        return disrupted(message)
-    verdict = judge_exit(report.exit_code, message, spec.skip_on_exit_codes)
-    if verdict.state is TaskState.SUCCESS and (output := report.output):
-        if output.too_large and not output.last_line:
-            return failure(f"its result reaches the limit of {RESULT_LIMIT} bytes; store the data and pass its address")
-        if attempt.secrets_lost:
-            return failure("its result cannot be read, because the key that encrypted its secrets is gone")
-        results.keep(world, attempt.task, output, attempt.secrets)
-        if output.too_large:
-            return replace(verdict, reason="its last line of output is too long to keep as its result")
-    return verdict
+        world.timers.set(attempt, attempt.record.deadline, lambda: stop(world, attempt, judging.of_deadline(attempt)))
 
 
 def _end(world: World, attempt: LiveAttempt, verdict: Verdict, at: datetime) -> None:
@@ -181,12 +175,18 @@ def _end(world: World, attempt: LiveAttempt, verdict: Verdict, at: datetime) -> 
     record.state, record.reason, record.ended_at = verdict.state, verdict.reason, at
     world.changes.save(record)
     world.timers.cancel(attempt)
+    if attempt.stop_waiting:
+        attempt.stop_waiting()
     task.attempt = None
-    slots.occupy(task, -1)
+    slots.release(world, task)
     if attempt.with_runner:
         world.effects.releases.append(record.name)
-    if task.record.state not in FINISHED:
+    if not record.abandoned:
         tasks.end_try(world, task, verdict, at, record.name)
+    else:
+        task.run.stopping -= 1
+        if task.record.state is TaskState.SCHEDULED and not fan_out.awaits_lists(task):
+            slots.enqueue(world, task)
     world.review(task.run)
     _close_if_done(world, attempt)
 

@@ -1,7 +1,6 @@
 """Turns a DAG's pending dataset events into runs, or drops them for a named reason."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 
 from tradewind.engine import runs
 from tradewind.engine.live import Arrival, LiveDag, LiveRun
@@ -43,9 +42,7 @@ def create_triggered_runs(world: World, dag: LiveDag) -> None:
         _feed(world, waiting, list(pending))
         return
     while len(dag.queued) < runs.MAX_QUEUED and (arrivals := pending.take()):
-        # Run ids are made from this time, so each run needs its own.
-        at = max(world.now, dag.last_dataset_run_at + timedelta.resolution) if dag.last_dataset_run_at else world.now
-        dag.last_dataset_run_at = at
+        at = dag.unique_time(world.now)
         logical_date = at if _batches(trigger) else max(arrival.logical_date for arrival in arrivals)
         run_id = f"dataset_triggered__{at.isoformat(timespec='microseconds')}"
         run = runs.create(world, dag, RunType.DATASET_TRIGGERED, run_id, logical_date, _span(arrivals), world.now)
@@ -57,7 +54,7 @@ def _batches(trigger: DatasetTrigger) -> bool:
 
 
 def _queued_batch(dag: LiveDag) -> LiveRun | None:
-    return next((run for run in reversed(dag.queued) if run.record.run_type is RunType.DATASET_TRIGGERED), None)
+    return next((run for run in reversed(dag.queued) if run.started_by(RunType.DATASET_TRIGGERED)), None)
 
 
 def _feed(world: World, run: LiveRun, arrivals: list[Arrival]) -> None:

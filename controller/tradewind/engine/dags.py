@@ -1,7 +1,7 @@
 """DAG resources come, change and go. A DAG id has one owner, and runs its last valid version."""
 
 from tradewind.definition.model import Dag
-from tradewind.engine import consumers, datasets, requests, runs, ticks
+from tradewind.engine import backfills, consumers, datasets, requests, runs, slots, ticks
 from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.live import LiveDag
 from tradewind.engine.resource import Key, Resource
@@ -47,7 +47,20 @@ def enlist(world: World, dag: LiveDag) -> None:
     for key in world.datasets.put_dag(*dag.ident, dag.definition if dag.record.resource else None):
         datasets.show_users(world, dag.record.namespace, key)
     consumers.subscribe(world, dag)
+    slots.limit_dag(world, dag)
+    backfills.wake_for(world, dag.ident)
     dag.upcoming, dag.upcoming_known = None, False
+    world.wake(dag)
+
+
+def pause(world: World, dag: LiveDag, paused: bool) -> None:
+    """A user's pause, which lives outside the spec and so outlasts a sync."""
+    record = dag.record
+    if record.paused and not paused:
+        record.live_since = world.now
+    record.paused_by_user, record.paused = paused, paused or dag.definition.paused
+    dag.upcoming_known = False
+    world.save_dag(dag)
     world.wake(dag)
 
 
@@ -71,14 +84,16 @@ def _activate(world: World, ident: Name, resource: Resource) -> LiveDag:
             applied_at=applied_at,
             live_since=applied_at,
         )
+        record.paused_by_user = definition.paused_upon_creation
     if dag is None:
         dag = world.dags[ident] = LiveDag(record, definition)
+    paused = definition.paused or record.paused_by_user
     if record.resource is None or _ticks(dag.definition) != _ticks(definition):
         record.applied_at = record.live_since = applied_at
-    if _reach(dag.definition) != _reach(definition) or (record.paused and not definition.paused):
+    if _reach(dag.definition) != _reach(definition) or (record.paused and not paused):
         record.live_since = applied_at
     record.resource, record.generation, record.version = _revision(resource)
-    record.paused = definition.paused
+    record.paused = paused
     # An edit is the user's answer to these.
     record.summary.history_gap = record.summary.undelivered = None
     dag.definition = definition
@@ -113,7 +128,7 @@ def _retire(world: World, dag: LiveDag) -> None:
 
 
 def drop_if_done(world: World, dag: LiveDag) -> None:
-    if dag.record.resource is None and not dag.runs:
+    if dag.record.resource is None and not dag.runs and world.dags.get(dag.ident) is dag:
         world.deleted_dags[dag.ident] = world.dags.pop(dag.ident).record
 
 

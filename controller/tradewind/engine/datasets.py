@@ -1,6 +1,6 @@
 """Dataset resources, the events that tasks emit, and what the status says of both."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from tradewind.definition.compile import dataset_actions
@@ -11,6 +11,7 @@ from tradewind.engine.resource import Key, Resource
 from tradewind.engine.world import World
 from tradewind.notify.notice import Notice, Occasion
 from tradewind.scheduling.durations import format_duration
+from tradewind.scheduling.timetables import Interval
 from tradewind.store.records import DatasetEventRecord, DatasetRecord, FreshnessMissRecord, LedgerRecord
 from tradewind.templating.inputs import Facts
 
@@ -20,27 +21,37 @@ _LOOP_SEARCH_DELAY = timedelta(seconds=0.5)  # so that applying many DAGs costs 
 def emit(world: World, task: LiveTask) -> None:
     """Called in the turn that marks the task successful, so the two are committed together."""
     run = task.run.record
-    for uri in dict.fromkeys(world.datasets.uri(run.namespace, key) for key in task.spec.outlets):
-        world.last_event_id += 1
-        event = world.latest_events[run.namespace, uri] = DatasetEventRecord(
-            id=world.last_event_id,
-            namespace=run.namespace,
-            uri=uri,
-            at=world.now,
-            dag_id=run.dag_id,
-            run_id=run.run_id,
-            task_id=task.spec.id,
-            logical_date=run.logical_date,
-            interval_start=run.interval_start,
-            interval_end=run.interval_end,
-        )
-        world.changes.save(event)
-        world.changes.save(DatasetRecord(namespace=run.namespace, uri=uri, last_event=event.id))
-        for (namespace, dag_id), key in world.datasets.consumers(run.namespace, uri):
-            _deliver(world, world.dags[namespace, dag_id], key, event)
-        for name in world.datasets.spellings(run.namespace, uri):
-            if name in world.datasets.declared:
-                _watch_freshness(world, name)
+    if run.emits_events:
+        for uri in dict.fromkeys(world.datasets.uri(run.namespace, key) for key in task.spec.outlets):
+            source, interval = (run.dag_id, run.run_id, task.spec.id), Interval(run.interval_start, run.interval_end)
+            publish(world, run.namespace, uri, source, run.logical_date, interval)
+
+
+def publish(
+    world: World, namespace: str, uri: str, source: tuple[str, str, str], logical_date: datetime, interval: Interval
+) -> DatasetEventRecord:
+    """`source` names the DAG, run and task."""
+    world.last_event_id += 1
+    event = world.latest_events[namespace, uri] = DatasetEventRecord(
+        id=world.last_event_id,
+        namespace=namespace,
+        uri=uri,
+        at=world.now,
+        dag_id=source[0],
+        run_id=source[1],
+        task_id=source[2],
+        logical_date=logical_date,
+        interval_start=interval.start,
+        interval_end=interval.end,
+    )
+    world.changes.save(event)
+    world.changes.save(DatasetRecord(namespace=namespace, uri=uri, last_event=event.id))
+    for consumer, key in world.datasets.consumers(namespace, uri):
+        _deliver(world, world.dags[consumer], key, event)
+    for name in world.datasets.spellings(namespace, uri):
+        if name in world.datasets.declared:
+            _watch_freshness(world, name)
+    return event
 
 
 def put(world: World, key: Key, resource: Resource | None) -> None:

@@ -7,21 +7,23 @@ import asyncio
 import inspect
 import logging
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from tradewind.engine import dags, intake, recovery, runs, telling
-from tradewind.engine.advance import advance
+from tradewind.engine import advance, backfills, dags, intake, recovery, retention, runs, stored_values, telling
 from tradewind.engine.attempts import log_stored
+from tradewind.engine.errands import Errands
 from tradewind.engine.inbox import Inbox, Message
 from tradewind.engine.launcher import Launcher
 from tradewind.engine.live import Request
 from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.runner import Runner
-from tradewind.engine.world import Effects, World
+from tradewind.engine.world import PARALLELISM, Effects, World
+from tradewind.notify.guard import AddressGuard
 from tradewind.notify.notice import Channel
 from tradewind.notify.outbox import Outbox, Sender
 from tradewind.notify.senders import make_senders
@@ -33,6 +35,7 @@ from tradewind.vault.keyring import KeyRing
 log = logging.getLogger(__name__)
 
 _ROWS_PER_TURN = 1000  # past this, the DAGs that are still awake wait for the next turn
+_GATHERS_PER_TURN = 10  # each is a round trip or two, for which the loop waits
 _LAZY_COMMIT = timedelta(seconds=0.3)  # a change that nothing waits on rides with the next commit, or goes after this
 _LONGEST_SLEEP_SECONDS = 10  # the wall clock can jump, and the liveness probe wants to see turns
 
@@ -55,8 +58,10 @@ class Engine:
         now: Callable[[], datetime] = wall_clock,
     ) -> None:
         """`events` posts Kubernetes Events, and its presence means a cluster."""
-        self._database, self._runner, self._on_change, self._now = database, runner, on_change, now
-        self.world = World(now(), keyring, follows_schedules=follows_schedules)
+        self._runner, self._on_change, self._now = runner, on_change, now
+        self.world = World(now(), database, keyring, follows_schedules=follows_schedules)
+        self.world.slots.set_limit(PARALLELISM, settings.parallelism)
+        self._retention = timedelta(days=settings.retention_days)
         self.inbox = Inbox()
         self.last_turn = time.monotonic()
         self._commit_by: datetime | None = None
@@ -65,7 +70,9 @@ class Engine:
         self.logs = LogKeeper(
             database, settings.log_store_limit, now, lambda name, size: self.inbox.post(log_stored, name, size)
         )
-        self._launcher = Launcher(self.world, self.inbox, database, runner, self._renderer, self.logs)
+        self._launcher = Launcher(self.world, self.inbox, runner, self._renderer, self.logs)
+        guard = AddressGuard(settings.allowed_networks, allow_private=not events)
+        self._errands = Errands(self.world, self.inbox, self._renderer, guard)
         senders = make_senders(
             settings, renderer=self._renderer, vault=self.world.vault, log_tail=self.logs.tail, on_cluster=bool(events)
         )
@@ -75,7 +82,7 @@ class Engine:
         self.outbox = Outbox(senders, now=now, save=lambda tried: self.inbox.post(telling.record_delivery, tried))
 
     def put(self, resource: Resource) -> None:
-        self.inbox.post_bulk(lambda world: intake.put(world, self._database, resource))
+        self.inbox.post_bulk(lambda world: intake.put(world, resource))
 
     def remove(self, key: Key) -> None:
         self.inbox.post_bulk(lambda world: intake.remove(world, key))
@@ -84,9 +91,11 @@ class Engine:
         """Load the store, and square it with every resource that exists now."""
         world = self.world
         compiled = [resource.value for resource in resources if resource.key.kind == "DAG" and resource.value]
-        undelivered = await recovery.restore(world, self._database, compiled)
+        undelivered = await recovery.restore(world, compiled)
         world.now = self._now()
-        await intake.put_all(world, self._database, resources)
+        await stored_values.restore(world)
+        await intake.put_all(world, resources)
+        retention.start(world, self._retention)
         await self._launcher.recover()
         world.effects.notifications += undelivered
 
@@ -97,21 +106,22 @@ class Engine:
                 for service in (self._runner, self.logs, self.outbox):
                     group.create_task(service.serve())
                 while True:
-                    for launch in await self.turn():
-                        group.create_task(launch)
+                    for work in await self.turn():
+                        group.create_task(_shielding_the_loop(work))
                     await self._rest()
         finally:
+            self.inbox.close()
             await self._renderer.close()
 
     @property
     def next_due(self) -> datetime | None:
         """When there is work, if no message comes first."""
-        if self.inbox or self.world.awake:
+        if self.inbox or self.world.has_work:
             return self.world.now
         return min(filter(None, (self.world.timers.next_due, self._commit_by)), default=None)
 
     async def turn(self) -> list[Coroutine[None, None, None]]:
-        """Return the launches that it committed, for the caller to run beside the next turns."""
+        """Return the launches and errands that it committed, for the caller to run beside the next turns."""
         world = self.world
         world.now, self.last_turn = self._now(), time.monotonic()
         # Messages go before timers: a task that ended in time has not timed out, however late the news comes.
@@ -119,13 +129,12 @@ class Engine:
             await self._handle(message)
         for callback in world.timers.pop_due(world.now):
             _guarded(callback)
-        while world.awake:
-            dag = next(iter(world.awake))
-            del world.awake[dag]
-            _guarded(partial(advance, world, dag))
+        await self._gather()
+        for step in advance.steps(world):
+            _guarded(step)
             if len(world.changes) >= _ROWS_PER_TURN:
                 break
-        if world.changes and not (world.effects.urgent or self._replies or world.awake):
+        if world.changes and not (world.effects.urgent or self._replies or len(world.changes) >= _ROWS_PER_TURN):
             self._commit_by = self._commit_by or world.now + _LAZY_COMMIT
             if self._commit_by > world.now:
                 return []
@@ -135,8 +144,15 @@ class Engine:
 
     async def commit(self) -> None:
         self._commit_by = None
-        if self.world.changes:
-            await self.world.changes.commit(self._database)
+        await self.world.flush()
+
+    async def _gather(self) -> None:
+        world = self.world
+        for backfill in world.backfills_to_step:
+            world.gather(backfill, partial(backfills.step, world, backfill))
+        world.backfills_to_step.clear()
+        for purpose in list(islice(world.gathers, _GATHERS_PER_TURN)):
+            await self._handle(Message(partial(_call, world.gathers.pop(purpose))))
 
     async def _handle(self, message: Message) -> None:
         try:
@@ -170,15 +186,33 @@ class Engine:
         self._replies.clear()
         if effects.changed:
             self._on_change(effects.changed)
-        return [self._launcher.launch(attempt) for attempt in effects.launches]
+        return [
+            *map(self._launcher.launch, effects.launches),
+            *map(self._errands.expand, effects.expansions),
+            *map(self._errands.probe, effects.probes),
+            *map(self._errands.count, effects.counts),
+        ]
 
     async def _rest(self) -> None:
         due = self.next_due
         seconds = _LONGEST_SLEEP_SECONDS if due is None else (due - self._now()).total_seconds()
-        if seconds > 0 and not self.inbox and not self.world.awake:
+        if seconds > 0 and not self.inbox and not self.world.has_work:
             await self.inbox.wait(min(seconds, _LONGEST_SLEEP_SECONDS))
         else:
             await asyncio.sleep(0)
+
+
+def _call(handler: Callable[[], Awaitable[None]], world: World) -> Awaitable[None]:
+    return handler()
+
+
+async def _shielding_the_loop(work: Awaitable[None]) -> None:
+    try:
+        await work
+    except StoreError:
+        raise
+    except Exception:
+        log.exception("an errand of the engine failed")
 
 
 def _guarded(step: Callable[[], None]) -> None:

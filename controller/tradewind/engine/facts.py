@@ -9,14 +9,14 @@ from tradewind.definition.model import Dag, Task
 from tradewind.engine.live import LiveRun, LiveTask
 from tradewind.scheduling.states import RunType
 from tradewind.scheduling.timetables import Interval
-from tradewind.store.records import DatasetEventRecord
+from tradewind.store.records import UNMAPPED, DatasetEventRecord
 from tradewind.templating.inputs import DatasetEventFacts, Facts, RunFacts, TaskFacts
 
 
 def of_interval(dag: Dag, run_id: str, run_type: RunType, logical_date: datetime, interval: Interval) -> RunFacts:
     """All that follows from the definition alone."""
     # As in Airflow, a run that no schedule made is its own neighbour.
-    scheduled = run_type is RunType.SCHEDULED
+    scheduled = run_type in (RunType.SCHEDULED, RunType.BACKFILL)
     previous, following = dag.schedule.neighbours(logical_date) if scheduled else (logical_date, logical_date)
     return RunFacts(
         dag_id=dag.dag_id,
@@ -55,21 +55,35 @@ def of_event(key: str, event: DatasetEventRecord) -> DatasetEventFacts:
     )
 
 
-def of_run(run: LiveRun, task_id: str | None = None, extra: Mapping[str, Any] | None = None) -> Facts:
-    if task_id is None:
+def of_run(
+    run: LiveRun, task_id: str | None = None, extra: Mapping[str, Any] | None = None, map_index: int = UNMAPPED
+) -> Facts:
+    if task_id is None or task_id not in run.definition.tasks:
         return Facts(_run_facts(run), params=run.definition.params, extra=extra or {})
-    task = run.find(task_id)
+    task, whole = run.find(task_id, map_index), run.find(task_id)
+    if map_index != UNMAPPED and whole and whole.record.expansion:
+        extra = {**(extra or {}), "item": item_at(whole.record.expansion, map_index)}
     progress = {"try_number": task.record.try_number, "start_date": task.record.started_at} if task else {}
-    facts = of_definition(run.definition, _run_facts(run), run.definition.tasks[task_id], **progress)
+    facts = of_definition(
+        run.definition, _run_facts(run), run.definition.tasks[task_id], map_index=map_index, **progress
+    )
     return replace(facts, extra=extra) if extra else facts
 
 
 def of_task(task: LiveTask) -> Facts:
     """As with Airflow's callbacks, an action sees the task that set it off."""
     if (cause := task.record.cause) is None:
-        return of_run(task.run, task.record.task_id)
-    facts = of_run(task.run, cause["task_id"], cause["extra"])
+        return of_run(task.run, task.record.task_id, map_index=task.record.map_index)
+    facts = of_run(task.run, cause["task_id"], cause["extra"], cause["map_index"])
     return replace(facts, params={**facts.params, **task.spec.params})
+
+
+def item_at(expansion: Mapping[str, list[Any]], index: int) -> dict[str, Any]:
+    """One element of the lists' product, in which the last name varies fastest."""
+    positions = {}
+    for name, values in reversed(list(expansion.items())):
+        index, positions[name] = divmod(index, len(values))
+    return {name: values[positions[name]] for name, values in expansion.items()}
 
 
 def _run_facts(run: LiveRun) -> RunFacts:

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from tradewind.engine.world import World
+from tradewind.store.database import StoreError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _BULK_PER_TURN = 100
+_STOPPED = "the engine stopped before it could answer; look before you try again"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class Inbox:
         self._direct: deque[Message] = deque()
         self._bulk: deque[Message] = deque()
         self._arrived = asyncio.Event()
+        self._callers: set[asyncio.Future[Any]] = set()
+        self._closed = False
 
     def __bool__(self) -> bool:
         return bool(self._direct or self._bulk)
@@ -43,10 +47,21 @@ class Inbox:
 
     async def call(self, handler: Callable[Concatenate[World, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Return the handler's answer once all that it saw and did is committed."""
+        if self._closed:
+            raise StoreError(_STOPPED)
         reply: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._callers.add(reply)
+        reply.add_done_callback(self._callers.discard)
         self._direct.append(Message(lambda world: handler(world, *args, **kwargs), reply))
         self._arrived.set()
         return await reply
+
+    def close(self) -> None:
+        """The engine has stopped, so whoever waits for it is let go."""
+        self._closed = True
+        for reply in self._callers:
+            if not reply.done():
+                reply.set_exception(StoreError(_STOPPED))
 
     def take(self) -> Iterator[Message]:
         for lane, most in ((self._direct, len(self._direct)), (self._bulk, _BULK_PER_TURN)):

@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 
 from tradewind.definition.runs import run_id_of
-from tradewind.engine import dags, datasets, recovery, requests, runs
+from tradewind.engine import backfills, dags, datasets, history, pools, requests, runs
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.world import World
-from tradewind.store.database import Database
 
 
-async def put(world: World, database: Database, resource: Resource) -> None:
+async def put(world: World, resource: Resource) -> None:
     if resource.key.kind != "DAGRun":
         _change(world, resource.key, resource)
+        if resource.key.kind == "Backfill" and resource.value:
+            await backfills.put(world, resource)
     elif not resource.shows_finished_run or resource.key in world.requests or _is_live(world, resource):
         existing = None
         if resource.value:
             ident = (resource.key.namespace, resource.value.dag_id)
-            existing = await recovery.find_run(
-                world, database, ident, run_id_of(resource.key.name, resource.value.run_id)
-            )
+            existing = await history.find_run(world, ident, run_id_of(resource.key.name, resource.value.run_id))
         requests.put(world, resource, existing)
 
 
-async def put_all(world: World, database: Database, resources: Sequence[Resource]) -> None:
+async def put_all(world: World, resources: Sequence[Resource]) -> None:
     """Take in all that exists. What the store knows and is not among it was deleted while there was no leader."""
     for resource in resources:
         if resource.key.kind == "DAG":
@@ -33,13 +32,16 @@ async def put_all(world: World, database: Database, resources: Sequence[Resource
     # An import goes after the Dataset that it names, or it would look stale for want of that one's events.
     for resource in sorted(resources, key=lambda each: bool(getattr(each.value, "from_", None))):
         if resource.key.kind != "DAG":
-            await put(world, database, resource)
+            await put(world, resource)
     for name in world.stale_datasets.keys() - world.datasets.declared.keys():
         datasets.put(world, Key("Dataset", *name), None)
     for dag in world.dags.values():
         for run in dag.runs.values():
-            if run.request is None:
+            if run.request is None and not run.record.mirrored:
                 runs.stop(world, run, "its DAGRun was deleted")
+    for backfill in set(world.backfills.values()) - set(world.backfill_of.values()):
+        if backfill.record.resource:
+            backfills.stop(world, backfill, "its Backfill was deleted")
 
 
 def remove(world: World, key: Key) -> None:
@@ -64,6 +66,11 @@ def _change(world: World, key: Key, resource: Resource | None) -> None:
         dags.put(world, key, before, resource)
     elif key.kind == "Dataset":
         datasets.put(world, key, resource)
+    elif key.kind == "Pool":
+        pools.change(world, key, before, resource)
+    elif key.kind == "Backfill":
+        if resource is None:
+            backfills.remove(world, key)
     elif resource is None:
         for affected in world.vault.remove(*key):
             world.show(Key(*affected))

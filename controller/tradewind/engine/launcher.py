@@ -1,34 +1,28 @@
 """Takes a committed attempt to the runner. Rendering happens beside the loop, so a slow template delays no other."""
 
 import logging
-from dataclasses import replace
-from functools import partial
 
-from tradewind.definition.model import SendEmail
-from tradewind.engine import attempts, facts, rendering, results
+from tradewind.definition.model import PodBody
+from tradewind.engine import attempts, in_engine, rendering
 from tradewind.engine.inbox import Inbox
-from tradewind.engine.live import LiveAttempt, LiveTask
+from tradewind.engine.live import LiveAttempt
 from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.runner import Launch, LogWriter, OpenAttempt, Report, Runner
 from tradewind.engine.world import World
 from tradewind.scheduling.verdicts import failure
-from tradewind.store import logs, queries
-from tradewind.store.database import Database, StoreError
-from tradewind.templating.inputs import Facts, Unreadable
+from tradewind.store import logs
+from tradewind.store.database import StoreError
+from tradewind.templating.inputs import Unreadable
 from tradewind.templating.outputs import TemplateError
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.keyring import BadKey
 
 log = logging.getLogger(__name__)
 
-_INLET_EVENTS = 100  # the latest of each inlet that templates see
-
 
 class Launcher:
-    def __init__(
-        self, world: World, inbox: Inbox, database: Database, runner: Runner, renderer: Renderer, keeper: LogKeeper
-    ) -> None:
-        self._world, self._inbox, self._database = world, inbox, database
+    def __init__(self, world: World, inbox: Inbox, runner: Runner, renderer: Renderer, keeper: LogKeeper) -> None:
+        self._world, self._inbox = world, inbox
         self._runner, self._renderer, self._keeper = runner, renderer, keeper
 
     def report(self, report: Report) -> None:
@@ -39,10 +33,10 @@ class Launcher:
 
     async def recover(self) -> None:
         """Hand the runner the attempts that an earlier leader left open, and launch those that it never created."""
-        left_open, described = list(self._world.attempts.values()), []
+        left_open, described = [each for each in self._world.attempts.values() if not each.record.wait], []
         for attempt in left_open:
             record = attempt.record
-            position, cursor = await logs.resume_point(self._database, record.name)
+            position, cursor = await logs.resume_point(self._world.database, record.name)
             self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position)
             namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
             described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
@@ -60,7 +54,7 @@ class Launcher:
             if record.ended_at:
                 attempts.log_stored(self._world, record.name, 0)
             elif record.stop_verdict:
-                attempts.end_unlaunched(self._world, attempt)
+                attempts.end_in_engine(self._world, attempt)
             else:
                 attempts.launch(self._world, attempt)
 
@@ -75,27 +69,24 @@ class Launcher:
         except StoreError:
             raise
         except TemplateError as error:
-            self._inbox.post(attempts.end_unlaunched, attempt, failure(f"cannot render {error}"))
+            self._inbox.post(attempts.end_in_engine, attempt, failure(f"cannot render {error}"))
         except (BadKey, Unreadable) as error:
-            self._inbox.post(attempts.end_unlaunched, attempt, failure(f"it uses a secret, but {error}"))
+            self._inbox.post(attempts.end_in_engine, attempt, failure(f"it uses a secret, but {error}"))
         except Exception as error:
             log.exception("cannot launch %s", attempt.record.name)
             reason = f"could not be launched ({type(error).__name__}); see the controller's log"
-            self._inbox.post(attempts.end_unlaunched, attempt, failure(reason))
+            self._inbox.post(attempts.end_in_engine, attempt, failure(reason))
 
     async def _launch(self, attempt: LiveAttempt) -> None:
         task, spec, run = attempt.task, attempt.task.spec, attempt.task.run.record
-        known = await self._with_inlet_events(task, facts.of_task(task))
-        result = partial(results.read, self._world, task.run)
-        rendered = await rendering.render(self._renderer, self._world.vault, run.namespace, spec, known, result)
-        if isinstance(spec.body, SendEmail):
-            subject, body = (rendered.masked(rendered.fields[f"sendEmail.{part}"]) for part in ("subject", "body"))
-            self._inbox.post(attempts.send_mail, attempt, spec.body.to, subject, body)
+        rendered = await rendering.render_live(self._renderer, self._world, task)
+        if not isinstance(spec.body, PodBody):
+            self._inbox.post(in_engine.handler_for(attempt, rendered))
             return
         if rendered.secrets:
             await self._inbox.call(attempts.keep_secrets, attempt, rendered.secrets)
         if attempt.record.stop_verdict:
-            self._inbox.post(attempts.end_unlaunched, attempt)
+            self._inbox.post(attempts.end_in_engine, attempt)
             return
         launch = Launch(
             name=attempt.record.name,
@@ -115,13 +106,3 @@ class Launcher:
         self._keeper.open(launch.name, rendered.secrets)
         self._runner.launch(launch)
         attempt.with_runner = True
-
-    async def _with_inlet_events(self, task: LiveTask, known: Facts) -> Facts:
-        if not (task.spec.inlets and known.task):
-            return known
-        events = []
-        for key in task.spec.inlets:
-            origin = self._world.datasets.origin(task.run.record.namespace, key)
-            recent = await queries.recent_events(self._database, *origin, _INLET_EVENTS)
-            events += [facts.of_event(key, event) for event in recent]
-        return replace(known, task=replace(known.task, inlet_events=tuple(events)))

@@ -1,17 +1,21 @@
 """What the leader keeps in memory: each stored record, with its definition and its links to the others."""
 
+from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from tradewind.definition.model import Dag, Task
+from tradewind.definition.model import Dag, Empty, Task
 from tradewind.engine.resource import Key, Resource
+from tradewind.resources.backfill import BackfillSpec
 from tradewind.scheduling.dataset_trigger import PendingEvents
 from tradewind.scheduling.progress import Progress
-from tradewind.scheduling.states import RunState
+from tradewind.scheduling.states import FINISHED, RunState, RunType, TaskState
 from tradewind.scheduling.timetables import Interval
 from tradewind.store.records import (
     UNMAPPED,
     AttemptRecord,
+    BackfillRecord,
     DagRecord,
     DatasetEventRecord,
     LedgerRecord,
@@ -54,19 +58,26 @@ class LiveDag:
     queued: dict["LiveRun", None] = field(default_factory=dict)  # oldest first
     active: dict["LiveRun", None] = field(default_factory=dict)  # counted against `maxActiveRuns`
     to_review: dict["LiveRun", None] = field(default_factory=dict)  # may have finished or settled
-    ready: list[tuple[datetime, int, int, "LiveTask"]] = field(default_factory=list)  # a heap, waiting for slots
-    ready_without_slot: list["LiveTask"] = field(default_factory=list)
-    busy_slots: int = 0
+    ready_without_slot: deque["LiveTask"] = field(default_factory=deque)
+    fanning_out: dict["LiveTask", None] = field(default_factory=dict)  # have instances still to be made
+    held: dict[str, dict["LiveTask", None]] = field(default_factory=dict)  # by `dependsOnPast`, under their ids
+    held_to_check: set[str] = field(default_factory=set)
+    looking_back: dict["LiveRun", "LiveRun | None"] = field(default_factory=dict)  # a run -> the one before it
     upcoming: Interval | None = None
     upcoming_known: bool = False
     pending: PendingEvents[Arrival] | None = None
-    last_dataset_run_at: datetime | None = None
+    last_run_time: datetime | None = None
     untold_misses: list[tuple["LiveRun", SlaRecord]] = field(default_factory=list)
     undelivered: dict[str, str] = field(default_factory=dict)  # notifications being retried -> their last error
 
     @property
     def ident(self) -> tuple[str, str]:
         return self.record.namespace, self.record.dag_id
+
+    def unique_time(self, now: datetime) -> datetime:
+        """For a run id, of which one turn may make several."""
+        self.last_run_time = max(now, self.last_run_time + timedelta.resolution) if self.last_run_time else now
+        return self.last_run_time
 
     @property
     def starts_runs(self) -> bool:
@@ -90,19 +101,33 @@ class LiveRun:
     arrivals: list[Arrival] = field(default_factory=list)
     request: "Request | None" = None
     facts: RunFacts | None = None  # worked out when first needed
-    busy_slots: int = 0
+    backfill: "LiveBackfill | None" = None  # whose limit it counts against, instead of the DAG's
+    stopping: int = 0  # abandoned attempts that have not ended
     loose_ends: int = 0  # open attempts, unfinished actions and pending SLAs
 
     @property
     def finished(self) -> bool:
         return self.record.state not in (RunState.QUEUED, RunState.RUNNING)
 
-    def find(self, task_id: str) -> "LiveTask | None":
-        return self.tasks.get((task_id, UNMAPPED))
+    def started_by(self, run_type: RunType) -> bool:
+        """And by no user since."""
+        return self.record.run_type is run_type and not self.record.reopened
+
+    def includes(self, task_id: str) -> bool:
+        chosen = self.record.only_tasks
+        return task_id in self.definition.tasks and (chosen is None or task_id in chosen)
+
+    def find(self, task_id: str, map_index: int = UNMAPPED) -> "LiveTask | None":
+        return self.tasks.get((task_id, map_index))
+
+    def task(self, task_id: str, map_index: int = UNMAPPED) -> "LiveTask":
+        found = self.tasks.get((task_id, map_index))
+        return found or self.add(TaskRecord(run=self.record.id, task_id=task_id, map_index=map_index))
 
     def add(self, record: TaskRecord) -> "LiveTask":
         specs = self.definition.tasks if record.cause is None else self.definition.action_tasks
-        task = self.tasks[record.task_id, record.map_index] = LiveTask(record, self, specs[record.task_id])
+        spec = specs.get(record.task_id) or Task(id=record.task_id, body=Empty())  # one that has been removed
+        task = self.tasks[record.task_id, record.map_index] = LiveTask(record, self, spec)
         return task
 
 
@@ -112,10 +137,35 @@ class LiveTask:
     run: LiveRun
     spec: Task
     attempt: "LiveAttempt | None" = None  # the one that has not ended
+    fan: "Fan | None" = None  # while its instances run
 
     @property
     def is_action(self) -> bool:
         return self.record.cause is not None
+
+    @property
+    def is_instance(self) -> bool:
+        """Of a task that has fanned out."""
+        return self.record.map_index != UNMAPPED and self.record.cause is None
+
+    @property
+    def is_over(self) -> bool:
+        return self.record.state in FINISHED or self.record.state is TaskState.REMOVED
+
+    @property
+    def label(self) -> str:
+        return f"{self.spec.id}[{self.record.map_index}]" if self.is_instance else self.spec.id
+
+    def instances(self) -> list["LiveTask"]:
+        """Those made so far; a task that has not fanned out is its own one instance."""
+        found = (self.run.find(self.spec.id, index) for index in range(self.record.width or 0))
+        return [task for task in found if task] if self.record.width else [self]
+
+
+@dataclass(slots=True)
+class Fan:
+    made: int = 0
+    finished: Counter[TaskState] = field(default_factory=Counter)
 
 
 @dataclass(slots=True, eq=False)
@@ -129,6 +179,7 @@ class LiveAttempt:
     with_runner: bool = False
     waiting_for: str = ""
     waiting_is_blameless: bool = False
+    stop_waiting: Callable[[], None] | None = None  # undoes what was set up to end its wait
 
 
 @dataclass(slots=True, eq=False)
@@ -140,3 +191,16 @@ class Request:
     run: LiveRun | None = None
     mirror_created: bool = False
     obstacle: tuple[str, str] | None = None  # a condition's reason and message
+
+
+@dataclass(slots=True, eq=False)
+class LiveBackfill:
+    record: BackfillRecord
+    spec: BackfillSpec
+    active: dict[LiveRun, None] = field(default_factory=dict)
+    counting: bool = False
+    planned: list[tuple[datetime, str]] = field(default_factory=list)  # the start of a dry run's answer
+
+    @property
+    def ident(self) -> tuple[str, str]:
+        return self.record.namespace, self.record.dag_id

@@ -11,7 +11,7 @@ _LONGEST = 63  # a Pod's name is also its host name
 
 def attempt_name(run: RunRecord, task: TaskRecord) -> str:
     """Two attempts that shared a name would share a Pod and a log, so the digest is long."""
-    identity = (run.namespace, run.dag_id, run.run_id, task.task_id, task.map_index, task.attempts)
+    identity = (run.namespace, run.dag_id, run.run_id, run.created_at, task.task_id, task.map_index, task.attempts)
     return _name(f"{run.dag_id[:24]}-{task.task_id}", _digest(identity)[:16])
 
 

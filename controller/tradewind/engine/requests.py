@@ -36,6 +36,10 @@ def trigger(
     return runs.create(world, dag, RunType.MANUAL, run_id, logical_date, interval, due_at, conf, request)
 
 
+def run_id_for(logical_date: datetime) -> str:
+    return f"manual__{logical_date.isoformat()}"
+
+
 def put(world: World, resource: Resource, existing: LiveRun | None) -> None:
     """`existing` is the run with its id, from memory or from the store."""
     _withdraw(world, resource.key)

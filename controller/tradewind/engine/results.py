@@ -26,7 +26,11 @@ def keep(world: World, task: LiveTask, output: Output, secrets: tuple[str, ...])
 
 def read(world: World, run: LiveRun, task_id: str) -> Value | None:
     task = run.find(task_id)
-    return read_own(world, task) if task else None
+    if task is None or task.spec.expand is None:
+        return read_own(world, task) if task else None
+    instances = (run.find(task_id, index) for index in range(task.record.width or 0))
+    values = [(read_own(world, instance) if instance else None) or Value(None) for instance in instances]
+    return Value([each.value for each in values], frozenset().union(*(each.secrets for each in values)), mapped=True)
 
 
 def read_own(world: World, task: LiveTask) -> Value | None:

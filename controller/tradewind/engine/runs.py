@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from tradewind.engine import attempts, slas, tasks, telling
+from tradewind.engine import attempts, past, slas, slots, tasks, telling
 from tradewind.engine.live import Arrival, LiveDag, LiveRun, LiveTask, Request
 from tradewind.engine.names import mirror_name
 from tradewind.engine.resource import Key
 from tradewind.engine.world import World
 from tradewind.notify.notice import Occasion
 from tradewind.scheduling.durations import format_duration
-from tradewind.scheduling.progress import Progress
-from tradewind.scheduling.states import FINISHED, RunState, RunType, TaskState
+from tradewind.scheduling.states import RunState, RunType, TaskState
 from tradewind.scheduling.timetables import Interval
 from tradewind.scheduling.verdicts import Verdict
-from tradewind.store.records import Fate, RunRecord, RunSummary
+from tradewind.store.records import UNMAPPED, EndedBy, Fate, RunRecord, RunSummary
 
 # Due runs that a DAG has no room for wait as queued runs, so that they are seen and their SLAs tick. Past this many,
 # they wait as intervals or as pending events.
@@ -55,29 +55,32 @@ def create(
     track(world, run)
     if request:
         request.run, run.request = run, request
-    _save(world, run)
+    save(world, run)
     slas.arm_run(world, run)
     return run
 
 
 def track(world: World, run: LiveRun) -> None:
-    """Enter a new or recovered run in the indexes, and set its timers."""
+    """Enter a new, recovered or reopened run in the indexes, and set its timers."""
     record, dag = run.record, run.dag
     dag.runs[record.run_id] = run
-    if record.mirrored:
-        key = Key("DAGRun", record.namespace, record.resource)
-        run.request = world.requests[key] = Request(key, None, run)
+    # Thousands of cleared runs are not worth a mirror each before they start.
+    if len(dag.queued) <= MAX_QUEUED or record.state is not RunState.QUEUED:
+        _mirror(world, run)
     if record.state is RunState.QUEUED:
         dag.queued[run] = None
+        world.timers.cancel(run)
         if record.due_at and record.due_at > world.now:
             world.wake_at(dag, run, record.due_at)
-        if record.run_type is RunType.SCHEDULED and (allowed := run.definition.schedule.starting_deadline):
+        if run.started_by(RunType.SCHEDULED) and (allowed := run.definition.schedule.starting_deadline):
             reason = f"could not start within the startingDeadline of {format_duration(allowed)}"
             world.timers.set(run, record.interval_end + allowed, partial(pass_over, world, run, reason))
     else:
-        dag.active[run] = None
-        if not run.finished:
+        run.backfill = None if run.finished else world.backfills.get(record.backfill or "")
+        (run.backfill or dag).active[run] = None
+        if not run.finished and not record.cut_short:
             world.timers.set(run, record.deadline, partial(_time_out, world, run))
+    past.reconsider(world, run)
     world.review(run)
 
 
@@ -91,40 +94,74 @@ def consume(world: World, run: LiveRun, arrivals: Iterable[Arrival]) -> None:
 
 
 def admit(world: World, dag: LiveDag) -> None:
-    for run in list(dag.queued) if len(dag.active) < dag.definition.max_active_runs else ():
-        if len(dag.active) >= dag.definition.max_active_runs:
-            break
-        if not _hold(world, run) and _take_inputs(world, run):
-            _start(world, run)
+    free = (run for run in dag.queued if not _hold(world, run) and _take_inputs(world, run))
+    for run in list(islice(free, max(0, dag.definition.max_active_runs - len(dag.active)))):
+        start(world, run)
 
 
-def why_queued(world: World, run: LiveRun) -> str:
-    dag = run.dag
+def start(world: World, run: LiveRun) -> None:
+    record, dag = run.record, run.dag
+    # It keeps the version that it starts with, unless an SLA action has already run from the one it was created with.
+    if run.definition is not dag.definition and not run.tasks and not record.reopened:
+        slas.withdraw_all(world, run)
+        run.definition, record.version = dag.definition, dag.definition.version
+    timeout = run.definition.dagrun_timeout
+    record.state, record.started_at = RunState.RUNNING, world.now
+    record.deadline = world.now + timeout if timeout else None
+    del dag.queued[run]
+    (run.backfill or dag).active[run] = None
+    world.timers.set(run, record.deadline, partial(_time_out, world, run))
+    run.facts = None
+    _mirror(world, run)
+    save(world, run)
+    slas.arm_run(world, run)
+    tasks.resume(world, run)
+
+
+def why_queued(world: World, run: LiveRun) -> tuple[str, str]:
+    """The cause, and what to do."""
+    dag, most = run.dag, run.dag.definition.max_active_runs
     if hold := _hold(world, run):
         return hold
-    if len(dag.active) < dag.definition.max_active_runs and dag.pending is not None:
-        return "waiting for datasets: " + ", ".join(dag.pending.missing() or ["events for its logical date"])
-    return f"waiting for another run to end: the DAG is at its maxActiveRuns of {dag.definition.max_active_runs}"
+    if len(dag.active) < most and dag.pending is not None:
+        missing = ", ".join(dag.pending.missing() or ["events for its logical date"])
+        return f"waiting for datasets: {missing}", "run their producers, or use `tradewind datasets emit`"
+    return f"waiting for another run to end: the DAG is at its maxActiveRuns of {most}", "wait, or raise maxActiveRuns"
 
 
 def review(world: World, run: LiveRun) -> None:
+    record = run.record
+    if record.cut_short and not (run.finished or run.progress or run.stopping):
+        tasks.resume(world, run)  # its teardowns, now that all else has stopped
     if run.progress and (outcome := run.progress.outcome):
-        _finish(world, run, outcome, _failures(run) if outcome is RunState.FAILED else "")
-        telling.about_run(world, run, Occasion.RUN_FAILED if outcome is RunState.FAILED else Occasion.RUN_SUCCEEDED)
-    # A run that was cut short keeps its place until its Pods have stopped, or `maxActiveRuns: 1` would be no lock.
-    if run.finished and not run.busy_slots:
-        run.dag.active.pop(run, None)
-        if not run.loose_ends and not run.record.settled:
-            run.record.settled = True
-            world.changes.save(run.record)
+        if record.cut_short:
+            _finish(world, run, RunState.FAILED, record.reason)
+        else:
+            failed = outcome is RunState.FAILED
+            _finish(world, run, outcome, _failures(run) if failed else "")
+            telling.about_run(world, run, Occasion.RUN_FAILED if failed else Occasion.RUN_SUCCEEDED)
+    # It keeps its place until its Pods have stopped, or `maxActiveRuns: 1` would be no lock.
+    if run.finished and not run.stopping:
+        leave_its_place(world, run)
+        if not run.loose_ends and not record.settled:
+            record.settled = True
+            world.changes.save(record)
             world.effects.settled.append(run)
+
+
+def leave_its_place(world: World, run: LiveRun) -> None:
+    (run.backfill or run.dag).active.pop(run, None)
+    if run.backfill:
+        world.step_backfill(run.backfill)
+        run.backfill = None
 
 
 def forget(world: World, run: LiveRun) -> None:
     """Only after the commit, so that a run is always found either in memory or in the store."""
-    del run.dag.runs[run.record.run_id]
-    if run.request and world.requests.get(run.request.key) is run.request:
-        del world.requests[run.request.key]
+    if run.record.settled and run.dag.runs.pop(run.record.run_id, None):
+        slots.forget_run(world, run)
+        if run.request and world.requests.get(run.request.key) is run.request:
+            del world.requests[run.request.key]
 
 
 def pass_over(world: World, run: LiveRun, reason: str) -> None:
@@ -132,28 +169,44 @@ def pass_over(world: World, run: LiveRun, reason: str) -> None:
     slas.withdraw_all(world, run)
     if record.run_type is RunType.SCHEDULED:
         run.dag.record.summary.last_passed_over = (record.logical_date, record.logical_date, reason)
+    _cut_short(world, run, Verdict(TaskState.SKIPPED, reason), spare_teardowns=False)
     _finish(world, run, RunState.SKIPPED, reason)
+    past.reconsider(world, run)
 
 
 def stop(world: World, run: LiveRun, reason: str) -> None:
-    """At a user's wish, so nobody is told."""
+    """At a user's wish, so nobody is told. Teardowns still run, unless it is stopped a second time."""
     if not run.finished:
         slas.withdraw_all(world, run)
-        _cut_short(world, run, Verdict(TaskState.FAILED, f"stopped: {reason}"))
-        _finish(world, run, RunState.FAILED, f"stopped: {reason}")
+        spare_teardowns = run.record.state is RunState.RUNNING and not run.record.cut_short
+        _cut_short(world, run, Verdict(TaskState.FAILED, f"stopped: {reason}"), spare_teardowns=spare_teardowns)
+        _fail(world, run, f"stopped: {reason}", after_teardowns=spare_teardowns)
 
 
-def _hold(world: World, run: LiveRun) -> str | None:
+def save(world: World, run: LiveRun) -> None:
+    world.save_in(run, run.record)
+    world.show_dag(run.dag)
+    world.effects.prompt = True
+
+
+def _mirror(world: World, run: LiveRun) -> None:
+    if run.record.mirrored and run.request is None:
+        key = Key("DAGRun", run.record.namespace, run.record.resource)
+        if key not in world.requests:
+            run.request = world.requests[key] = Request(key, None, run)
+
+
+def _hold(world: World, run: LiveRun) -> tuple[str, str] | None:
     if run.record.due_at and run.record.due_at > world.now:
-        return "waiting for its logical date, which is in the future"
-    if run.dag.record.paused and run.record.run_type is not RunType.MANUAL:
-        return "waiting for the DAG to be unpaused"
+        return "waiting for its logical date, which is in the future", "wait, or stop it and trigger one with no date"
+    if run.dag.record.paused and (run.started_by(RunType.SCHEDULED) or run.started_by(RunType.DATASET_TRIGGERED)):
+        return "waiting for the DAG to be unpaused", "unpause the DAG"
     return None
 
 
 def _take_inputs(world: World, run: LiveRun) -> bool:
     dag = run.dag
-    if run.record.run_type is not RunType.SCHEDULED or not dag.ticks_wait_for_datasets:
+    if not run.started_by(RunType.SCHEDULED) or not dag.ticks_wait_for_datasets:
         return True
     assert dag.pending is not None
     assert dag.definition.datasets is not None
@@ -163,44 +216,47 @@ def _take_inputs(world: World, run: LiveRun) -> bool:
     return bool(arrivals)
 
 
-def _start(world: World, run: LiveRun) -> None:
-    record, dag = run.record, run.dag
-    # It keeps the version that it starts with, unless an SLA action has already run from the one it was created with.
-    if run.definition is not dag.definition and not run.tasks:
-        slas.withdraw_all(world, run)
-        run.definition, record.version = dag.definition, dag.definition.version
-    timeout = run.definition.dagrun_timeout
-    record.state, record.started_at = RunState.RUNNING, world.now
-    record.deadline = world.now + timeout if timeout else None
-    del dag.queued[run]
-    dag.active[run] = None
-    world.timers.set(run, record.deadline, partial(_time_out, world, run))
-    run.facts, run.progress = None, Progress(run.definition.graph, {})
-    _save(world, run)
-    slas.arm_run(world, run)
-    tasks.follow(world, run, run.progress.start())
-
-
 def _time_out(world: World, run: LiveRun) -> None:
     review(world, run)  # its last task may have ended in this same turn
     if run.finished or run.definition.dagrun_timeout is None:
         return
     limit = f"its dagrunTimeout of {format_duration(run.definition.dagrun_timeout)}"
-    unfinished = _cut_short(world, run, Verdict(TaskState.SKIPPED, f"stopped: the run went past {limit}"))
-    stopped = [task for task in unfinished if task.record.attempts]
+    verdict = Verdict(TaskState.SKIPPED, f"stopped: the run went past {limit}")
+    unfinished = _cut_short(world, run, verdict, spare_teardowns=True)
+    stopped = [task for task in unfinished if task.record.state and not task.is_instance]
     names = f"; stopped {', '.join(task.spec.id for task in stopped[:5])}" if stopped else ""
-    _finish(world, run, RunState.FAILED, f"ran past {limit}{names}")
-    to_mail = [task.spec for task in stopped or unfinished if task.spec.email and task.spec.email_on_failure]
-    telling.about_run(world, run, Occasion.RUN_TIMED_OUT, to_mail)
+    _fail(world, run, f"ran past {limit}{names}", after_teardowns=True)
+    specs = {task.spec.id: task.spec for task in stopped or unfinished}.values()
+    telling.about_run(
+        world, run, Occasion.RUN_TIMED_OUT, [spec for spec in specs if spec.email and spec.email_on_failure]
+    )
 
 
-def _cut_short(world: World, run: LiveRun, verdict: Verdict) -> list[LiveTask]:
-    unfinished = [task for task in run.tasks.values() if task.record.state not in FINISHED and not task.is_action]
+def _cut_short(world: World, run: LiveRun, verdict: Verdict, *, spare_teardowns: bool) -> list[LiveTask]:
+    """A task that had not begun goes back to having no state."""
+    spared = run.definition.graph.teardowns if spare_teardowns else ()
+    unfinished = [task for task in run.tasks.values() if not (task.is_over or task.is_action or task.spec.id in spared)]
     for task in unfinished:
-        tasks.cut_short(world, task, verdict)
-        if task.attempt:
-            attempts.stop(world, task.attempt, verdict)
+        record = task.record
+        attempts.abandon(world, task, verdict)
+        if record.first_started_at or record.width:
+            record.state, record.reason, record.ended_at = verdict.state, verdict.reason, world.now
+            record.ended_by = EndedBy.RUN
+        else:
+            record.state = None
+        world.save_in(run, record)
     return unfinished
+
+
+def _fail(world: World, run: LiveRun, reason: str, *, after_teardowns: bool) -> None:
+    run.record.cut_short = True
+    if after_teardowns and run.definition.graph.teardowns:
+        run.record.reason, run.progress = reason, None
+        world.timers.cancel(run)
+        save(world, run)
+        world.review(run)
+    else:
+        _finish(world, run, RunState.FAILED, reason)
 
 
 def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
@@ -208,6 +264,7 @@ def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
     record.state, record.reason, record.ended_at = state, reason, world.now
     run.progress = None
     dag.queued.pop(run, None)
+    dag.looking_back.pop(run, None)
     world.timers.cancel(run)
     world.timers.cancel((dag, run))
     if record.started_at:
@@ -215,23 +272,20 @@ def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
         dag.record.summary.last_run = RunSummary(record.run_id, state, interval, dates)
         if state is RunState.SUCCESS:
             dag.record.summary.last_success = dag.record.summary.last_run
+    if run.backfill:
+        run.backfill.record.succeeded += state is RunState.SUCCESS
+        run.backfill.record.failed += state is not RunState.SUCCESS
+        world.save_backfill(run.backfill)
     world.changes.save(dag.record)
-    _save(world, run)
+    save(world, run)
     world.review(run)
 
 
-def _save(world: World, run: LiveRun) -> None:
-    world.save_in(run, run.record)
-    world.show_dag(run.dag)
-    world.effects.prompt = True
-
-
 def _failures(run: LiveRun) -> str:
-    failed = [
-        task.record for task in run.tasks.values() if task.record.state is TaskState.FAILED and not task.is_action
-    ]
+    records = [task.record for task in run.tasks.values() if task.record.map_index == UNMAPPED]
+    failed = [record for record in records if record.state is TaskState.FAILED]
     if not failed:
-        stuck = next(task.record for task in run.tasks.values() if task.record.state is TaskState.UPSTREAM_FAILED)
+        stuck = next(record for record in records if record.state is TaskState.UPSTREAM_FAILED)
         return f"{stuck.task_id} could not run: {stuck.reason}"
     others = f" ({len(failed) - 1} more failed)" if len(failed) > 1 else ""
     return f"{failed[0].task_id} failed: {failed[0].reason}{others}"

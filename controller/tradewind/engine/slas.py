@@ -19,7 +19,7 @@ def arm_run(world: World, run: LiveRun) -> None:
     record = run.record
     origins = {"scheduled": record.due_at or record.started_at, "runStart": record.started_at, "taskStart": None}
     for task in run.definition.tasks.values():
-        if task.sla is not None:
+        if task.sla is not None and run.includes(task.id) and not ((known := run.find(task.id)) and known.is_over):
             _arm(world, run, task, origins[task.sla_from])
 
 

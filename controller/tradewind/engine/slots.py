@@ -1,16 +1,17 @@
-"""Which ready task starts next."""
+"""A ready task's wait for its turn: the limits that it must fit, and its rank among the others."""
 
-import heapq
+from collections.abc import Hashable
 
-from tradewind.definition.model import Empty, SendEmail
-from tradewind.engine.live import LiveDag, LiveTask
-from tradewind.engine.world import World
-from tradewind.scheduling.states import TaskState
+from tradewind.definition.model import DEFAULT_POOL, PodBody
+from tradewind.engine import pools
+from tradewind.engine.live import LiveDag, LiveRun, LiveTask
+from tradewind.engine.world import PARALLELISM, World
+from tradewind.scheduling.states import RunType, TaskState
 
 
 def needs_slot(task: LiveTask) -> bool:
     """An action takes none: the tasks that it reports on may be holding them all."""
-    return not (task.is_action or isinstance(task.spec.body, Empty | SendEmail))
+    return isinstance(task.spec.body, PodBody) and not task.is_action
 
 
 def make_ready(world: World, task: LiveTask) -> None:
@@ -21,32 +22,82 @@ def make_ready(world: World, task: LiveTask) -> None:
 
 def enqueue(world: World, task: LiveTask) -> None:
     run = task.run
-    if needs_slot(task):
-        position = run.definition.graph.position[task.spec.id]
-        heapq.heappush(run.dag.ready, (run.record.logical_date, run.record.id, position, task))
-    else:
+    if task.attempt:  # it was cleared; it is enqueued when that attempt has stopped
+        return
+    if not needs_slot(task):
         run.dag.ready_without_slot.append(task)
-    world.wake(run.dag)
+        world.wake(run.dag)
+        return
+    # A backfill gives way to everything else. Within a priority, older runs go first.
+    priority = (run.record.run_type is RunType.BACKFILL, -task.spec.priority)
+    place = (run.record.logical_date, run.record.id, run.definition.graph.position[task.spec.id], task.record.map_index)
+    world.slots.request(task, _needs(world, task), rank=(priority, *place), group=run.dag.ident)
+    pools.show(world, run.record.namespace, task.spec.pool)
 
 
-def next_task(dag: LiveDag) -> LiveTask | None:
-    """Older runs go first. A task whose run has ended meanwhile is passed by."""
-    while True:
-        if dag.ready_without_slot:
-            task = dag.ready_without_slot.pop()
-        elif dag.ready and dag.busy_slots < dag.definition.max_active_tasks:
-            task = heapq.heappop(dag.ready)[-1]
-        else:
-            return None
-        if task.record.state is TaskState.SCHEDULED:
-            return task
-
-
-def occupy(task: LiveTask, slots: int) -> None:
+def hold(world: World, task: LiveTask) -> None:
+    """For an attempt that an earlier leader started."""
     if needs_slot(task):
-        task.run.busy_slots += slots
-        task.run.dag.busy_slots += slots
+        world.slots.hold(task, _needs(world, task), task.run.dag.ident)
 
 
-def why_waiting(task: LiveTask) -> str:
-    return f"waiting for a slot: the DAG is at its maxActiveTasks of {task.run.dag.definition.max_active_tasks}"
+def release(world: World, task: LiveTask) -> None:
+    """Free its slots, or give up its place in the queue."""
+    world.slots.release(task)
+    pools.show(world, task.run.record.namespace, task.spec.pool)
+
+
+def limit_dag(world: World, dag: LiveDag) -> None:
+    world.slots.set_limit(("dag", dag.ident), dag.definition.max_active_tasks)
+
+
+def forget_run(world: World, run: LiveRun) -> None:
+    for spec in run.definition.tasks.values():
+        if spec.max_active_tis_per_dagrun:
+            world.slots.set_limit(("task of run", run.record.id, spec.id), None)
+
+
+def why_waiting(world: World, task: LiveTask) -> tuple[str, str]:
+    """The cause, and what to do."""
+    spec, limit = task.spec, world.slots.blocker(task)
+    if task.attempt:
+        return "its earlier attempt is still being stopped", ""
+    if not isinstance(limit, tuple):
+        return "it is about to start", ""
+    size, used = world.slots.limit(limit), world.slots.used(limit)
+    if limit[0] != "pool":
+        subject, setting = {
+            "task of run": ("this task, in this run,", "maxActiveTisPerDagrun"),
+            "task": ("this task, over all runs,", "maxActiveTisPerDag"),
+            "dag": ("the DAG", "maxActiveTasks"),
+            "parallelism": ("the controller", "parallelism"),
+        }[limit[0]]
+        return f"{subject} is at its {setting} of {size}", f"wait, or raise {setting}"
+    resize = f"`tradewind pools set {spec.pool} SLOTS`, or a Pool resource"
+    if not pools.in_force(world, task.run.record.namespace, spec.pool):
+        return f"its pool {spec.pool} does not exist", f"create it with {resize}"
+    if spec.pool_slots > (size or 0):
+        return (
+            f"it needs {spec.pool_slots} slots, and its pool {spec.pool} has only {size}",
+            f"enlarge it with {resize}",
+        )
+    cause = f"it waits for {spec.pool_slots} of the {size} slots of the pool {spec.pool}, of which {used} are taken"
+    return cause, f"wait, raise its priorityWeight, or enlarge the pool with {resize}"
+
+
+def _needs(world: World, task: LiveTask) -> list[tuple[Hashable, int]]:
+    spec, run = task.spec, task.run
+    needs: list[tuple[Hashable, int]] = []
+    # Over all runs, the limit is that of the DAG's present version.
+    over_all_runs = run.dag.definition.tasks.get(spec.id, spec).max_active_tis_per_dag
+    for limit, size in (
+        (("task of run", run.record.id, spec.id), spec.max_active_tis_per_dagrun),
+        (("task", run.dag.ident, spec.id), over_all_runs),
+    ):
+        if size:
+            world.slots.set_limit(limit, size)
+            needs.append((limit, 1))
+    if spec.pool != DEFAULT_POOL and (run.record.namespace, spec.pool) not in world.pools:
+        pools.enforce(world, run.record.namespace, spec.pool)
+    pool = pools.limit_of(run.record.namespace, spec.pool)
+    return [*needs, (("dag", run.dag.ident), 1), (pool, spec.pool_slots), (PARALLELISM, 1)]

@@ -13,7 +13,7 @@ from tradewind.engine.live import LiveDag, LiveRun, LiveTask
 from tradewind.engine.world import World
 from tradewind.notify.notice import Channel, Delivery, Destination, Notice, Notification, Occasion
 from tradewind.scheduling.states import TaskState
-from tradewind.store.records import TaskRecord
+from tradewind.store.records import UNMAPPED, TaskRecord
 from tradewind.templating.check import is_template
 from tradewind.templating.inputs import Facts
 
@@ -43,7 +43,9 @@ def about_task(world: World, task: LiveTask, occasion: Occasion, **details: Any)
     if task.is_action:
         known, reason = facts.of_task(task), f"the action {spec.id}: {reason}"
     else:
-        known = facts.of_run(run, spec.id, _extra(reason, failed=[spec.id] if occasion in _WORTH_AN_EVENT else []))
+        extra = _extra(reason, failed=[spec.id] if occasion in _WORTH_AN_EVENT else [])
+        known = facts.of_run(run, spec.id, extra, task.record.map_index)
+        reason = f"{task.label}: {reason}" if task.is_instance and reason else reason
     notice = _notice(world, run, occasion, reason, known, **details)
     send(world, notice, actions, run)
     start_action_tasks(world, run, actions, known)
@@ -52,7 +54,11 @@ def about_task(world: World, task: LiveTask, occasion: Occasion, **details: Any)
 def about_run(world: World, run: LiveRun, occasion: Occasion, also_mail: Sequence[Task] = ()) -> None:
     actions = run.definition.on_success if occasion is Occasion.RUN_SUCCEEDED else run.definition.on_failure
     if also_mail or _has_audience(world, occasion, actions):
-        failed = [task.spec.id for task in run.tasks.values() if task.record.state is TaskState.FAILED]
+        failed = [
+            task.spec.id
+            for task in run.tasks.values()
+            if task.record.state is TaskState.FAILED and task.record.map_index == UNMAPPED
+        ]
         known = facts.of_run(run, extra=_extra(run.record.reason, failed=failed))
         notice = _notice(world, run, occasion, run.record.reason, known)
         send_with_tasks_mail(world, notice, actions, run, also_mail)
@@ -97,7 +103,8 @@ def start_action_tasks(world: World, run: LiveRun, actions: Sequence[Action], kn
     for action in actions:
         if isinstance(action, TaskAction) and action.task_id in run.definition.action_tasks:
             firing = next(index for index in count() if (action.task_id, index) not in run.tasks)
-            cause = {"task_id": known.task and known.task.task_id, "extra": dict(known.extra)}
+            task_id, map_index = (known.task.task_id, known.task.map_index) if known.task else (None, UNMAPPED)
+            cause = {"task_id": task_id, "map_index": map_index, "extra": dict(known.extra)}
             task = run.add(TaskRecord(run=run.record.id, task_id=action.task_id, map_index=firing, cause=cause))
             run.loose_ends += 1
             slots.make_ready(world, task)

@@ -1,8 +1,9 @@
 """Turns a DAG's schedule into runs, or into a record of why an interval got none."""
 
 from datetime import datetime
+from functools import partial
 
-from tradewind.engine import runs
+from tradewind.engine import backfill_plan, history, reopening, runs
 from tradewind.engine.live import LiveDag
 from tradewind.engine.world import World
 from tradewind.scheduling.states import RunType
@@ -18,13 +19,10 @@ def create_due_runs(world: World, dag: LiveDag) -> None:
         _look_ahead(world, dag)
         if not (interval := dag.upcoming) or not _may_create(world, dag):
             return
-        if not dag.definition.schedule.catchup:
-            for run in [run for run in dag.queued if run.record.run_type is RunType.SCHEDULED]:
-                runs.pass_over(world, run, "a newer interval came due while it was queued, and catchup is false")
-        due_at = interval.end if interval.end >= dag.record.live_since else None
-        run_id = f"scheduled__{interval.start.isoformat()}"
-        runs.create(world, dag, RunType.SCHEDULED, run_id, interval.start, interval, due_at)
-        _move_cursor(world, dag, interval)
+        if dag.record.backfilled_until and interval.start <= dag.record.backfilled_until:
+            world.gather((dag, "tick"), partial(_create_unless_backfilled, world, dag, interval))
+            return
+        _create(world, dag, interval)
 
 
 def record_passed_over(world: World, dag: LiveDag, first: datetime, last: Interval, reason: str) -> None:
@@ -40,6 +38,32 @@ def record_passed_over(world: World, dag: LiveDag, first: datetime, last: Interv
     world.changes.save(record)
     dag.record.summary.last_passed_over = (first, last.start, reason)
     _move_cursor(world, dag, last)
+
+
+def _create(world: World, dag: LiveDag, interval: Interval) -> None:
+    if not dag.definition.schedule.catchup:
+        for run in [run for run in dag.queued if run.started_by(RunType.SCHEDULED)]:
+            runs.pass_over(world, run, "a newer interval came due while it was queued, and catchup is false")
+    due_at = interval.end if interval.end >= dag.record.live_since else None
+    runs.create(
+        world, dag, RunType.SCHEDULED, f"scheduled__{interval.start.isoformat()}", interval.start, interval, due_at
+    )
+    _move_cursor(world, dag, interval)
+
+
+async def _create_unless_backfilled(world: World, dag: LiveDag, interval: Interval) -> None:
+    world.wake(dag)
+    if not (dag.starts_runs and dag.upcoming_known and dag.upcoming == interval):
+        return
+    await world.flush()
+    record = (await backfill_plan.existing_runs(world.database, dag.ident, [interval])).get(interval.start)
+    if record is None:
+        _create(world, dag, interval)
+        return
+    if record.only_tasks is not None and (run := await history.find_run(world, dag.ident, record.run_id)):
+        run.record.only_tasks = None  # the schedule owes it the tasks that the backfill left out
+        reopening.clear(world, run, [])
+    _move_cursor(world, dag, interval)
 
 
 def _look_ahead(world: World, dag: LiveDag) -> None:

@@ -12,6 +12,7 @@ class Again(StrEnum):
     NEVER = "never"
     RETRY = "retry"  # if the task has retries left
     FREE = "free"  # it was not the task's fault, so no retry is spent
+    POKE = "poke"  # a sensor's condition does not hold yet
 
 
 @dataclass(frozen=True, slots=True)

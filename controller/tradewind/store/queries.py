@@ -3,16 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tradewind.notify.notice import Delivery, Notification
+from tradewind.scheduling.states import RunState, RunType
 from tradewind.store import tables
 from tradewind.store.database import Database
 from tradewind.store.records import (
+    UNMAPPED,
     AttemptRecord,
+    BackfillRecord,
     DagRecord,
     DatasetEventRecord,
     FreshnessMissRecord,
@@ -45,6 +49,7 @@ class OpenWork:
     latest_events: list[DatasetEventRecord]
     stale_datasets: list[FreshnessMissRecord]
     notifications: list[Notification]
+    backfills: list[BackfillRecord]
     last_run_id: int
 
 
@@ -61,6 +66,7 @@ async def open_work(database: Database) -> OpenWork:
             ),
             stale_datasets=await _records(connection, FreshnessMissRecord, stale.c.ended_at.is_(None)),
             notifications=await _records(connection, Notification, text("state = 'pending'")),
+            backfills=await _records(connection, BackfillRecord, tables.backfill.c.ended_at.is_(None)),
             last_run_id=await connection.scalar(select(func.max(tables.run.c.id))) or 0,
         )
 
@@ -69,6 +75,58 @@ async def find_run(database: Database, namespace: str, dag_id: str, run_id: str)
     async with database.connection() as connection:
         found = await _runs(connection, _run_named(namespace, dag_id, run_id))
     return found[0] if found else None
+
+
+async def runs_by_date(
+    database: Database,
+    namespace: str,
+    dag_id: str,
+    start: datetime | None,
+    end: datetime | None,
+    *,
+    after: RunRecord | None = None,
+    limit: int | None = None,
+) -> list[RunRecord]:
+    """Oldest first, with both ends included."""
+    run = tables.run.c
+    query = select(tables.run).filter_by(namespace=namespace, dag_id=dag_id).order_by(run.logical_date, run.id)
+    if start := after.logical_date if after else start:
+        query = query.where(run.logical_date >= start)
+    if after:
+        query = query.where((run.logical_date > after.logical_date) | (run.id > after.id))
+    if end:
+        query = query.where(run.logical_date <= end)
+    async with database.connection() as connection:
+        return [RunRecord(**row) for row in (await connection.execute(query.limit(limit))).mappings()]
+
+
+async def run_before(database: Database, later: RunRecord, *, manual_too: bool) -> RunRecord | None:
+    """The DAG's latest run with an earlier logical date, apart from those that were passed over."""
+    run = tables.run.c
+    query = select(tables.run).filter_by(namespace=later.namespace, dag_id=later.dag_id)
+    query = query.where(run.logical_date < later.logical_date, run.state != RunState.SKIPPED)
+    if not manual_too:
+        query = query.where(run.run_type != RunType.MANUAL)
+    async with database.connection() as connection:
+        rows = await connection.execute(query.order_by(run.logical_date.desc(), run.id.desc()).limit(1))
+    return next((RunRecord(**row) for row in rows.mappings()), None)
+
+
+async def states_at(
+    database: Database, namespace: str, dag_id: str, logical_date: datetime, task_id: str | None
+) -> dict[str, str | None]:
+    """For each run with this logical date, its state or that of one of its tasks."""
+    run, task = tables.run.c, tables.task_instance.c
+    its_task = (task.run == run.id) & (task.task_id == task_id) & (task.map_index == UNMAPPED)
+    state = select(task.state).where(its_task).scalar_subquery() if task_id else run.state
+    query = select(run.run_id, state).filter_by(namespace=namespace, dag_id=dag_id, logical_date=logical_date)
+    async with database.connection() as connection:
+        return {run_id: found for run_id, found in await connection.execute(query)}
+
+
+async def find_backfill(database: Database, backfill_id: str) -> BackfillRecord | None:
+    async with database.connection() as connection:
+        return next(iter(await _records(connection, BackfillRecord, tables.backfill.c.id == backfill_id)), None)
 
 
 async def attempts_of(database: Database, namespace: str, dag_id: str, run_id: str, task: str) -> list[AttemptRecord]:

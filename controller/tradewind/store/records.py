@@ -87,7 +87,9 @@ class RunRecord:
     started_at: datetime | None = None
     ended_at: datetime | None = None
     deadline: datetime | None = None
-    timed_out: bool = False  # and is still running only for its teardowns
+    cut_short: bool = False  # timed out or stopped; if it is still running, that is for its teardowns
+    reopened: bool = False  # cleared or marked, so it no longer answers to the schedule or to datasets
+    emits_events: bool = True
     backfill: str | None = None  # the id of the backfill that made it, or ran it again
     only_tasks: list[str] | None = None  # a backfill's choice; the others count as done, and keep no state
     settled: bool = False  # finished, with no attempt, action or SLA still open: a restart need not load it
@@ -98,6 +100,11 @@ class ResultForm(StrEnum):
     JSON = "json"
     ENCRYPTED = "encrypted"
     TOO_LARGE = "too_large"
+
+
+class EndedBy(StrEnum):
+    RUN = "run"  # which was cut short
+    USER = "user"  # who marked it
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -112,7 +119,8 @@ class TaskRecord:
     disruptions: int = 0
     cleared_tries: int = 0  # made before it was last cleared, so not counted against `retries`
     first_started_at: datetime | None = None  # since it was last cleared; a wait's or sensor's timeout counts from it
-    cut_short: bool = False  # by the end of its run
+    resumes_try: bool = False  # its next attempt is a poke or follows a disruption, so is not a new try
+    ended_by: EndedBy | None = None  # when its state is not its own doing
     started_at: datetime | None = None
     ended_at: datetime | None = None
     retry_at: datetime | None = None

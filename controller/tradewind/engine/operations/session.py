@@ -1,16 +1,20 @@
 """One user's access to one namespace of the engine."""
 
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from inspect import isawaitable
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
+from tradewind.engine import history
 from tradewind.engine.inbox import Inbox
-from tradewind.engine.live import LiveDag
-from tradewind.engine.refusals import NotFound
+from tradewind.engine.live import LiveDag, LiveRun
+from tradewind.engine.refusals import Conflict, NotFound
 from tradewind.engine.resource import Key
 from tradewind.engine.world import World
-from tradewind.scheduling.errors import did_you_mean
+from tradewind.resources.fields import parse_date
+from tradewind.scheduling.errors import RuleError, did_you_mean
+from tradewind.store import queries
 from tradewind.store.database import Database
 from tradewind.store.records import AuditRecord
 
@@ -55,3 +59,31 @@ class Session:
             raise NotFound(f"the DAG {dag_id} is not valid; `tradewind dags list-import-errors` says why")
         hint = did_you_mean(dag_id, [known for place, known in world.dags if place == self.namespace])
         raise NotFound(f"there is no DAG {dag_id} in the namespace {self.namespace}" + (f"; {hint}" if hint else ""))
+
+    def present_dag(self, world: World, dag_id: str) -> LiveDag:
+        """One that can be given work."""
+        if (dag := self.dag(world, dag_id)).record.resource is None:
+            raise NotFound(f"the DAG {dag_id} has been deleted; apply it again")
+        return dag
+
+    async def run(self, world: World, dag_id: str, run_id_or_date: str) -> LiveRun:
+        ident = (self.namespace, dag_id)
+        if ident not in world.deleted_dags:
+            ident = self.dag(world, dag_id).ident
+        if run := await history.find_run(world, ident, run_id_or_date):
+            return run
+        if date := as_date(run_id_or_date):
+            await world.flush()
+            found = await queries.runs_by_date(world.database, *ident, date, date, limit=5)
+            if len(found) > 1:
+                raise Conflict(f"several runs have that logical date; name one of {', '.join(r.run_id for r in found)}")
+            if found and (run := await history.find_run(world, ident, found[0].run_id)):
+                return run
+        raise NotFound(f"{dag_id} has no run {run_id_or_date}; `tradewind dags list-runs -d {dag_id}` lists them")
+
+
+def as_date(text: str) -> datetime | None:
+    try:
+        return parse_date(text)
+    except RuleError:
+        return None

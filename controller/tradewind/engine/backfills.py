@@ -1,0 +1,183 @@
+"""A backfill walks its intervals a few at a time. Its place is committed with the runs that it starts."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import islice
+
+from tradewind.definition.parse import parse_spec
+from tradewind.engine import backfill_plan, history, reopening, runs
+from tradewind.engine.backfill_plan import Step
+from tradewind.engine.dataset_catalog import Name
+from tradewind.engine.live import LiveBackfill, LiveDag, LiveRun
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.world import World
+from tradewind.resources.backfill import BackfillSpec
+from tradewind.scheduling.states import RunState, RunType, TaskState
+from tradewind.scheduling.timetables import Interval
+from tradewind.store import queries
+from tradewind.store.records import BackfillRecord, BackfillState
+
+_LOOK_AHEAD = 16  # intervals beyond the free places, since some may be left alone
+_MOST_AT_A_TIME = 100
+
+
+def create(world: World, backfill_id: str, namespace: str, spec: BackfillSpec, resource: str | None) -> LiveBackfill:
+    record = BackfillRecord(
+        id=backfill_id,
+        namespace=namespace,
+        dag_id=spec.dag_id,
+        resource=resource,
+        spec=spec.model_dump(mode="json", by_alias=True),
+        created_at=world.now,
+    )
+    return track(world, record)
+
+
+def track(world: World, record: BackfillRecord) -> LiveBackfill:
+    backfill = LiveBackfill(record, parse_spec("Backfill", record.spec))
+    if record.ended_at is None:
+        world.backfills[record.id] = backfill
+        world.step_backfill(backfill)
+    return backfill
+
+
+async def put(world: World, resource: Resource) -> None:
+    """The same name and spec are the same backfill, so creating it again repeats nothing."""
+    key, spec = resource.key, resource.value
+    digest = hashlib.sha256(f"{key.namespace}/{spec.model_dump_json(exclude_defaults=True)}".encode()).hexdigest()
+    backfill_id = f"{key.name}-{digest[:12]}"
+    if (earlier := world.backfill_of.get(key)) and earlier.record.id != backfill_id:
+        remove(world, key)
+    await world.flush()
+    backfill = world.backfills.get(backfill_id)
+    if backfill is None and (record := await queries.find_backfill(world.database, backfill_id)):
+        backfill = track(world, record)
+    if backfill is None:
+        backfill = create(world, backfill_id, key.namespace, spec, key.name)
+        if resource.run_state and not spec.dry_run:
+            reason = "the database has no record of this backfill, so it is not run again; create one under a new name"
+            _end(world, backfill, BackfillState.FAILED, reason)
+    elif spec.dry_run or (backfill.record.state is BackfillState.STOPPED and not resource.run_state):
+        backfill.record.state, backfill.record.reason, backfill.record.ended_at = BackfillState.RUNNING, "", None
+        backfill.record.total = None
+        world.backfills[backfill_id] = backfill
+        world.step_backfill(backfill)
+    world.backfill_of[key] = backfill
+
+
+def remove(world: World, key: Key) -> None:
+    if backfill := world.backfill_of.pop(key, None):
+        stop(world, backfill, "its Backfill was deleted")
+
+
+def stop(world: World, backfill: LiveBackfill, reason: str) -> None:
+    """It starts no more runs. Those that it has started finish, since stopping one would leave its interval half done."""
+    if backfill.record.state is BackfillState.RUNNING:
+        backfill.record.state, backfill.record.reason = BackfillState.STOPPED, reason
+        world.step_backfill(backfill)
+
+
+def wake_for(world: World, ident: Name) -> None:
+    for backfill in world.backfills.values():
+        if backfill.ident == ident:
+            world.step_backfill(backfill)
+
+
+def counted(world: World, backfill: LiveBackfill, total: int | str, planned: Sequence[tuple[datetime, str]]) -> None:
+    """`total` is the number of its intervals, or why it cannot be done."""
+    backfill.counting, backfill.planned = False, list(planned)
+    if isinstance(total, str):
+        _end(world, backfill, BackfillState.FAILED, total)
+        return
+    backfill.record.total = total
+    if backfill.spec.dry_run:
+        _end(world, backfill, BackfillState.SUCCESS, "a dry run: nothing was changed")
+    else:
+        world.step_backfill(backfill)
+
+
+async def step(world: World, backfill: LiveBackfill) -> None:
+    record, dag = backfill.record, world.dags.get(backfill.ident)
+    present = dag is not None and dag.record.resource is not None
+    if not present and record.cursor:
+        stop(world, backfill, "the DAG was deleted")
+    if record.ended_at or backfill.counting:
+        return
+    if record.state is BackfillState.STOPPED:
+        if not backfill.active:
+            _end(world, backfill, record.state, record.reason)
+    elif dag is None or not present:
+        record.reason = f"waiting for a valid DAG with the id {record.dag_id} in this namespace"
+    elif record.total is None:
+        record.reason, backfill.counting = "", True
+        world.effects.counts.append(backfill)
+    elif (room := backfill.spec.max_active_runs - len(backfill.active)) > 0:
+        await _fill(world, backfill, dag, min(room, _MOST_AT_A_TIME))
+    world.save_backfill(backfill)
+
+
+async def _fill(world: World, backfill: LiveBackfill, dag: LiveDag, room: int) -> None:
+    record, spec = backfill.record, backfill.spec
+    remaining = backfill_plan.intervals(dag.definition, spec, record.created_at, record.cursor)
+    page = list(islice(remaining, room + _LOOK_AHEAD))
+    if not page:
+        if not backfill.active:
+            hint = f"{record.failed} of its runs failed; backfill again with rerunFailedTasks (--rerun-failed-tasks)"
+            _end(world, backfill, *((BackfillState.FAILED, hint) if record.failed else (BackfillState.SUCCESS, "")))
+        return
+    await world.flush()
+    existing = await backfill_plan.existing_runs(world.database, dag.ident, page)
+    chosen = backfill_plan.chosen_tasks(dag.definition, spec)
+    for interval in page:
+        if len(backfill.active) >= spec.max_active_runs:
+            return
+        known = existing.get(interval.start)
+        what = backfill_plan.step_for(known, spec, chosen)
+        if what is Step.LEAVE_FAILED:
+            record.failed += 1
+        elif what in (Step.LEAVE_SUCCEEDED, Step.LEAVE_UNFINISHED):
+            record.left_alone += 1
+        else:
+            run = await history.find_run(world, dag.ident, known.run_id) if known else None
+            _start(world, backfill, _reopen(world, run, what, chosen) if run else _create(world, dag, interval, chosen))
+        record.cursor = interval.start
+    world.step_backfill(backfill)
+
+
+def _create(world: World, dag: LiveDag, interval: Interval, chosen: list[str] | None) -> LiveRun:
+    run_id = f"backfill__{interval.start.isoformat()}"
+    run = runs.create(world, dag, RunType.BACKFILL, run_id, interval.start, interval, due_at=None)
+    run.record.only_tasks = chosen
+    return run
+
+
+def _reopen(world: World, run: LiveRun, what: Step, chosen: list[str] | None) -> LiveRun:
+    record, before = run.record, [] if run.record.state is RunState.SKIPPED else run.record.only_tasks
+    record.only_tasks = None if chosen is None or before is None else sorted({*before, *chosen})
+    record.run_type = RunType.BACKFILL
+    whole_tasks = [task for task in run.tasks.values() if not task.is_action and not task.is_instance]
+    candidates = {Step.RESET: whole_tasks, Step.RERUN_FAILED: reopening.failed_tasks(run)}.get(what, [])
+    reopening.clear(world, run, [task for task in candidates if chosen is None or task.spec.id in chosen])
+    return run
+
+
+def _start(world: World, backfill: LiveBackfill, run: LiveRun) -> None:
+    record, spec, dag = run.record, backfill.spec, run.dag
+    record.backfill, record.emits_events = backfill.record.id, spec.emit_events
+    record.conf = dict(spec.conf or record.conf)
+    dag.record.backfilled_until = max(record.logical_date, dag.record.backfilled_until or record.logical_date)
+    world.changes.save(dag.record)
+    if spec.mark_success:
+        for task_id in filter(run.includes, run.definition.tasks):
+            if run.task(task_id).record.state is not TaskState.SUCCESS:
+                reopening.mark(world, run.task(task_id), TaskState.SUCCESS, "marked by a backfill")
+    run.backfill = backfill
+    runs.start(world, run)
+
+
+def _end(world: World, backfill: LiveBackfill, state: BackfillState, reason: str) -> None:
+    backfill.record.state, backfill.record.reason, backfill.record.ended_at = state, reason, world.now
+    world.backfills.pop(backfill.record.id, None)
+    world.save_backfill(backfill)
+    world.effects.prompt = True

@@ -1,0 +1,71 @@
+"""Work that is too slow for the loop. Each errand runs beside it, and posts its answer."""
+
+import asyncio
+import logging
+from functools import partial
+
+from tradewind.definition.model import WaitHttp
+from tradewind.definition.problems import Invalid
+from tradewind.engine import backfill_plan, backfills, facts, rendering, results, tasks, waits
+from tradewind.engine.inbox import Inbox
+from tradewind.engine.live import LiveAttempt, LiveBackfill, LiveTask
+from tradewind.engine.refusals import Refused
+from tradewind.engine.world import World
+from tradewind.notify.guard import AddressGuard
+from tradewind.notify.outbox import Undeliverable
+from tradewind.templating.outputs import TemplateError
+from tradewind.templating.renderer import Renderer
+
+log = logging.getLogger(__name__)
+
+_PROBES_AT_A_TIME = 64
+_PLANNED_IN_A_STATUS = 50
+
+
+class Errands:
+    def __init__(self, world: World, inbox: Inbox, renderer: Renderer, guard: AddressGuard) -> None:
+        self._world, self._inbox, self._renderer, self._guard = world, inbox, renderer, guard
+        self._probes = asyncio.Semaphore(_PROBES_AT_A_TIME)
+
+    async def expand(self, task: LiveTask) -> None:
+        lookups = self._world.vault.lookups(task.run.record.namespace, partial(results.read, self._world, task.run))
+        try:
+            lists = await rendering.render_lists(self._renderer, lookups, task.spec, facts.of_task(task))
+        except TemplateError as error:
+            self._inbox.post(tasks.expand, task, f"cannot render {error}")
+        else:
+            self._inbox.post(tasks.expand, task, lists)
+
+    async def probe(self, attempt: LiveAttempt) -> None:
+        """Rendered each time, so that no secret is stored and a rotated token is picked up."""
+        from tradewind.notify.http import call
+
+        body = attempt.task.spec.body
+        assert isinstance(body, WaitHttp)
+        try:
+            fields = (await rendering.render_live(self._renderer, self._world, attempt.task)).fields
+            headers = {name: fields[f"wait.http.headers.{name}"] for name in body.headers}
+            async with self._probes:
+                await call(self._guard, "GET", fields["wait.http.url"], headers, subject="the server")
+        except TemplateError as error:
+            self._inbox.post(waits.probed, attempt, f"cannot render {error}", permanent=True)
+        except Undeliverable as error:
+            self._inbox.post(waits.probed, attempt, str(error), permanent=error.permanent and not error.answered)
+        else:
+            self._inbox.post(waits.probed, attempt, None)
+
+    async def count(self, backfill: LiveBackfill) -> None:
+        record, spec = backfill.record, backfill.spec
+        if (dag := self._world.dags.get(backfill.ident)) is None:
+            self._inbox.post(backfills.counted, backfill, "the DAG was deleted", ())
+            return
+        definition, most = dag.definition, _PLANNED_IN_A_STATUS if spec.dry_run else 0
+        try:
+            total = await asyncio.to_thread(backfill_plan.count, definition, spec, record.created_at)
+        except (Refused, Invalid) as error:
+            self._inbox.post(backfills.counted, backfill, str(error), ())
+            return
+        steps = await backfill_plan.plan(
+            self._world.database, record.namespace, definition, spec, record.created_at, most
+        )
+        self._inbox.post(backfills.counted, backfill, total, [(interval.start, step) for interval, step in steps])

@@ -1,0 +1,64 @@
+"""Backfills that a command asks for. They live in the engine, so the command may go away."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import uuid4
+
+from tradewind.definition.model import Dag
+from tradewind.engine import backfill_plan, backfills
+from tradewind.engine.operations.session import Session
+from tradewind.engine.refusals import Conflict, NotFound, Refused
+from tradewind.engine.world import World
+from tradewind.resources.backfill import BackfillSpec
+from tradewind.store import queries
+from tradewind.store.records import BackfillRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    logical_date: datetime
+    interval_start: datetime
+    interval_end: datetime
+    action: str
+
+
+async def plan(session: Session, spec: BackfillSpec) -> list[Planned]:
+    dag, now, total = await _measure(session, spec)
+    steps = await backfill_plan.plan(session.database, session.namespace, dag, spec, now, total)
+    return [Planned(interval.start, interval.start, interval.end, step.value) for interval, step in steps]
+
+
+async def start(session: Session, spec: BackfillSpec) -> BackfillRecord:
+    if spec.dry_run:
+        raise Refused("a dry run starts nothing; ask for its plan")
+    dag, now, total = await _measure(session, spec)
+    backfill_id = f"{now:%Y%m%d-%H%M%S}-{uuid4().hex[:6]}"
+
+    def handler(world: World) -> BackfillRecord:
+        by_id = spec.model_copy(update={"dag_id": dag.dag_id})
+        record = backfills.create(world, backfill_id, session.namespace, by_id, None).record
+        record.created_at, record.total = now, total
+        return record
+
+    detail = {"id": backfill_id, **spec.model_dump(mode="json", exclude_defaults=True, exclude={"dag_id", "conf"})}
+    return await session.change("backfill", dag.dag_id, detail, handler)
+
+
+async def stop(session: Session, backfill_id: str) -> BackfillRecord:
+    async def handler(world: World) -> BackfillRecord:
+        backfill = world.backfills.get(backfill_id)
+        record = backfill.record if backfill else await queries.find_backfill(world.database, backfill_id)
+        if record is None or record.namespace != session.namespace:
+            raise NotFound(f"there is no backfill {backfill_id}; `tradewind dags list-backfills` lists them")
+        if backfill is None:
+            raise Conflict(f"the backfill {backfill_id} has already ended")
+        backfills.stop(world, backfill, f"stopped by {session.user}")
+        return record
+
+    return await session.change("stop backfill", None, {"id": backfill_id}, handler)
+
+
+async def _measure(session: Session, spec: BackfillSpec) -> tuple[Dag, datetime, int]:
+    dag, now = await session.look(lambda world: (session.present_dag(world, spec.dag_id).definition, world.now))
+    return dag, now, await asyncio.to_thread(backfill_plan.count, dag, spec, now)

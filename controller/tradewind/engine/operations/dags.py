@@ -1,0 +1,93 @@
+"""Operations on DAGs and their runs."""
+
+from datetime import datetime
+from typing import Any
+
+from tradewind.engine import dags, datasets, history, requests, runs, slas
+from tradewind.engine.operations.session import Session
+from tradewind.engine.refusals import Conflict, Refused
+from tradewind.engine.world import World
+from tradewind.scheduling.timetables import Interval
+from tradewind.store import retention
+from tradewind.store.records import DagSummary, DatasetEventRecord, RunRecord
+
+_RUNS_AT_A_TIME = 50
+
+
+async def trigger(
+    session: Session, dag_id: str, *, run_id: str | None, logical_date: datetime | None, conf: dict[str, Any]
+) -> RunRecord:
+    detail: dict[str, Any] = {}
+
+    async def handler(world: World) -> RunRecord:
+        dag = session.present_dag(world, dag_id)
+        date = logical_date or dag.unique_time(world.now)
+        detail["run_id"] = chosen = run_id or requests.run_id_for(date)
+        if await history.find_run(world, dag.ident, chosen):
+            raise Conflict(f"{dag_id} already has the run {chosen}; give another run id, or clear that run")
+        return requests.trigger(world, dag, chosen, date, conf, due_at=None if logical_date else world.now).record
+
+    return await session.change("trigger", dag_id, detail, handler)
+
+
+async def set_paused(session: Session, dag_id: str, paused: bool) -> None:
+    def handler(world: World) -> None:
+        dag = session.present_dag(world, dag_id)
+        if dag.definition.paused and not paused:
+            raise Conflict(f"{dag_id} is paused by `spec.paused` in its resource, which owns that; change it there")
+        dags.pause(world, dag, paused)
+
+    await session.change("pause" if paused else "unpause", dag_id, {}, handler)
+
+
+async def stop(session: Session, dag_id: str, run_id: str | None) -> list[str]:
+    async def handler(world: World) -> list[str]:
+        chosen = [await session.run(world, dag_id, run_id)] if run_id else session.dag(world, dag_id).runs.values()
+        unfinished = [run for run in chosen if not run.finished]
+        if run_id and not unfinished:
+            raise Conflict(f"the run {run_id} has already finished")
+        for run in unfinished:
+            runs.stop(world, run, f"by {session.user}")
+        return [run.record.run_id for run in unfinished]
+
+    return await session.change("stop", dag_id, {"run_id": run_id}, handler)
+
+
+async def delete_history(session: Session, dag_id: str) -> int:
+    """A DAG that still has its resource keeps its place in its schedule, so nothing runs again by itself."""
+
+    def begin(world: World) -> tuple[str, str]:
+        if (ident := (session.namespace, dag_id)) in world.deleted_dags:
+            return ident
+        dag = session.dag(world, dag_id)
+        if any(not run.finished or run.stopping for run in dag.runs.values()):
+            raise Conflict(f"{dag_id} has runs in progress; wait, or end them with `tradewind dags stop {dag_id}`")
+        for run in dag.runs.values():
+            slas.withdraw_all(world, run)
+            runs.review(world, run)
+        dag.record.summary = DagSummary()
+        world.save_dag(dag)
+        return dag.ident
+
+    async def delete_some(world: World) -> int:
+        await world.flush()
+        count = await retention.delete_runs(world.database, *ident, _RUNS_AT_A_TIME)
+        if not count and (record := world.deleted_dags.pop(ident, None)):
+            world.changes.delete(record)
+        return count
+
+    ident, deleted = await session.change("delete", dag_id, {}, begin), 0
+    while count := await session.look(delete_some):
+        deleted += count
+    return deleted
+
+
+async def emit(session: Session, key: str, *, logical_date: datetime | None) -> DatasetEventRecord:
+    def handler(world: World) -> DatasetEventRecord:
+        namespace, uri = world.datasets.origin(session.namespace, key)
+        if namespace != session.namespace:
+            raise Refused(f"{key} belongs to the namespace {namespace}, which only shares it; emit it there")
+        at = logical_date or world.now
+        return datasets.publish(world, namespace, uri, ("", "", ""), at, Interval(at, at))
+
+    return await session.change("emit", None, {"key": key}, handler)

@@ -1,0 +1,37 @@
+"""What a task skips: a branch or a short circuit by its result, `latestOnly` by its run's date."""
+
+from tradewind.definition.model import LatestOnly
+from tradewind.engine import results
+from tradewind.engine.live import LiveTask
+from tradewind.engine.world import World
+from tradewind.scheduling.branching import branch_skips, short_circuit_skips
+from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.states import RunType
+from tradewind.scheduling.timetables import Interval
+from tradewind.templating.inputs import Unreadable, Value
+from tradewind.templating.masking import mask
+
+
+def steers(task: LiveTask) -> bool:
+    return task.spec.branch or task.spec.short_circuit or isinstance(task.spec.body, LatestOnly)
+
+
+def skips(world: World, task: LiveTask) -> dict[str, str] | str:
+    """The tasks to skip, each with its reason; or, where the result makes no sense, why."""
+    spec, run, graph = task.spec, task.run.record, task.run.definition.graph
+    if isinstance(spec.body, LatestOnly):
+        interval = Interval(run.interval_start, run.interval_end)
+        if run.run_type is RunType.MANUAL or task.run.definition.schedule.is_latest(interval, world.now):
+            return {}
+        return dict.fromkeys(branch_skips(graph, spec.id, None), f"{spec.id} found that this is not the latest run")
+    try:
+        result = results.read_own(world, task) or Value(None)
+    except Unreadable as error:
+        return str(error)
+    try:
+        if spec.branch:
+            return branch_skips(graph, spec.id, result.value)
+        ignore_rules = spec.ignore_downstream_trigger_rules
+        return short_circuit_skips(graph, spec.id, result.value, ignore_downstream_trigger_rules=ignore_rules)
+    except RuleError as error:
+        return mask(str(error), tuple(result.secrets))
