@@ -1,0 +1,141 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tradewind.engine.runner import Created, Ended, Ending, OpenAttempt, Output, Started, Waiting
+from tradewind.kube.pods import status
+from tradewind.kube.pods.progress import Progress
+from tradewind.kube.pods.reports import report_for
+
+LATER = datetime(2100, 1, 1, tzinfo=UTC)
+EXITED, REFUSED, DISRUPTED = Ending.EXITED, Ending.REFUSED, Ending.DISRUPTED
+
+
+def report(pod, now=LATER):
+    return report_for(pod, (), now)
+
+
+@pytest.mark.parametrize(
+    ("case", "ending", "exit_code", "ran", "message"),
+    [
+        ("succeeded", EXITED, 0, True, ""),
+        ("failed", EXITED, 3, True, ""),
+        ("sidecar", EXITED, 0, True, ""),
+        ("oom", EXITED, 137, True, "out of memory (OOMKilled) at its limit of 32Mi"),
+        ("init-failed", EXITED, None, False, "init container side0 failed with exit code 99"),
+        ("no-command", REFUSED, None, False, 'its command cannot start: exec: "nope"'),
+        ("invalid-image", REFUSED, None, False, "container main cannot start (InvalidImageName)"),
+        ("missing-image", REFUSED, None, False, "container main cannot start (ErrImageNeverPull)"),
+        ("rejected-by-node", DISRUPTED, None, False, "its node stopped the Pod (OutOfcpu)"),
+        ("deleted-unscheduled", DISRUPTED, None, False, "its Pod was deleted"),
+        ("deleted-while-waiting", DISRUPTED, None, False, "its Pod was deleted"),
+        # These trapped SIGTERM and exited with 0.
+        ("script-evicted", DISRUPTED, None, True, "its Pod was evicted"),
+        ("script-deleted", DISRUPTED, None, True, "its Pod was deleted"),
+        ("container-evicted", DISRUPTED, None, True, "its Pod was evicted"),
+        ("container-deleted", DISRUPTED, None, True, "its Pod was deleted"),
+        ("container-deleted-within-grace", DISRUPTED, None, True, "its Pod was deleted"),
+        ("past-deadline", DISRUPTED, None, True, "its Pod passed activeDeadlineSeconds"),
+        ("script-finished-then-deleted", EXITED, 0, True, ""),
+        ("container-finished-then-deleted", EXITED, 0, True, ""),
+        ("container-finished-then-evicted", EXITED, 0, True, ""),
+    ],
+)
+def test_how_an_attempt_ended(recorded, case, ending, exit_code, ran, message):
+    ended = report(recorded[case])
+    assert (ended.ending, ended.exit_code, ended.started_at is not None) == (ending, exit_code, ran)
+    assert ended.message.startswith(message) if message else not ended.message
+
+
+@pytest.mark.parametrize(
+    ("case", "output"),
+    [
+        ("succeeded", Output("two", last_line=True)),
+        ("container-finished-then-deleted", Output("42\n")),
+        ("result-too-large", Output("", too_large=True)),
+        ("result-cut-by-sidecars", Output("", too_large=True)),
+        ("script-evicted", None),
+        ("no-command", None),
+    ],
+)
+def test_the_result_comes_whole_or_not_at_all(recorded, case, output):
+    assert report(recorded[case]).output == output
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"), [("missing-secret", 'secret "absent" not found'), ("unschedulable", "node affinity/selector")]
+)
+def test_a_waiting_pod_gives_its_cause(recorded, case, cause):
+    waiting = report(recorded[case])
+    assert isinstance(waiting, Waiting)
+    assert cause in waiting.message
+
+
+@pytest.mark.parametrize("case", ["new", "creating"])
+def test_a_normal_start_is_not_reported_as_waiting(recorded, case):
+    assert report(recorded[case]) is None
+
+
+def test_a_deleted_pod_has_not_ended_while_its_container_runs(recorded):
+    assert isinstance(report(recorded["terminating"]), Started)
+
+
+def test_a_task_that_outlives_a_child_killed_for_memory_succeeds(recorded):
+    status.main_state(recorded["oom"], "terminated")["exitCode"] = 0
+    ended = report(recorded["oom"])
+    assert (ended.exit_code, ended.message) == (0, "")
+
+
+@pytest.mark.parametrize(("seconds_before_deletion", "ending"), [(1, DISRUPTED), (60, EXITED)])
+def test_without_observed_generation_only_a_clear_lead_counts_as_finished(recorded, seconds_before_deletion, ending):
+    pod = recorded["container-finished-then-deleted"]
+    del pod["status"]["observedGeneration"]
+    exited_at = datetime.fromisoformat(status.main_state(pod, "terminated")["finishedAt"])
+    pod["metadata"]["deletionTimestamp"] = (exited_at + timedelta(seconds=seconds_before_deletion)).isoformat()
+    assert report(pod).ending == ending
+
+
+@pytest.mark.parametrize(("seen_after", "reported"), [(0.4, 0.4), (3600, 0.999999), (-5, -5)])
+def test_our_clock_refines_the_pods_whole_seconds(recorded, seen_after, reported):
+    second = status.start_time(recorded["running"])
+    started = report(recorded["running"], second + timedelta(seconds=seen_after))
+    assert started.at == second + timedelta(seconds=reported)
+
+
+def test_a_lost_node_shows_in_the_pod(recorded):
+    lost, terminating = recorded["node-lost"], recorded["terminating"]
+    unready = status.condition(lost, "Ready", "False")
+    assert status.unheard_since(lost) == datetime.fromisoformat(unready["lastTransitionTime"])
+    assert status.unheard_since(terminating) == datetime.fromisoformat(terminating["metadata"]["deletionTimestamp"])
+    assert [status.unheard_since(recorded[case]) for case in ("running", "creating", "missing-secret")] == [None] * 3
+
+
+def test_only_a_pod_with_something_left_to_run_needs_stopping(recorded):
+    needs_stopping = {"sidecar": True, "missing-image": True, "succeeded": False, "init-failed": False}
+    assert {case: status.may_still_run(recorded[case]) for case in needs_stopping} == needs_stopping
+
+
+def reports_of(pods, secrets=()):
+    reports = []
+    known = OpenAttempt("name", "default", created=False, ended=False, log_cursor=None, secrets=secrets)
+    progress = Progress(known, reports.append)
+    for pod in pods:
+        progress.observe(pod)
+    return reports
+
+
+def test_each_step_is_reported_once(recorded):
+    cases = ["new", "unschedulable", "unschedulable", "running", "running", "succeeded", "script-deleted"]
+    reports = reports_of(recorded[case] for case in cases)
+    assert [type(report) for report in reports] == [Created, Waiting, Started, Ended]
+    assert (reports[-1].ending, reports[-1].started_at) == (EXITED, reports[-2].at)
+
+
+def test_a_cause_that_has_passed_is_withdrawn(recorded):
+    assert reports_of([recorded["unschedulable"], recorded["new"]])[-1].message == "its Pod is starting"
+
+
+def test_messages_from_kubernetes_are_masked(recorded):
+    message = reports_of([recorded["no-command"]], secrets=("nope",))[-1].message
+    assert "executable file not found" in message
+    assert "nope" not in message
