@@ -12,6 +12,7 @@ from aiohttp import web
 from kubernetes.aio.config import ConfigException
 
 from tradewind.engine.engine import Engine
+from tradewind.engine.live import LiveRun
 from tradewind.kube.client import ApiError, Backoff, Kube
 from tradewind.kube.events import EventSender
 from tradewind.kube.feeds import Feeds
@@ -21,6 +22,7 @@ from tradewind.kube.pods.runner import PodRunner
 from tradewind.kube.secrets import MissingKeyError
 from tradewind.kube.source import Source
 from tradewind.kube.status.writer import StatusWriter
+from tradewind.notify.text import one_line
 from tradewind.settings import ControllerSettings
 from tradewind.store.database import Database, StoreError
 from tradewind.store.lease import Lease
@@ -75,6 +77,8 @@ class Controller:
     async def _lead(self) -> None:
         await self._feeds.synced.wait()
         await self._source.snapshot()
+        places = ", ".join(self._settings.namespaces).replace("*", "every namespace")
+        log.info("watching %d resources in %s; standing by for the lease", len(self._source.seen), places)
         backoff = Backoff(longest=5)
         while True:
             epoch = await self._lease.acquire()
@@ -100,6 +104,7 @@ class Controller:
         keyring = await load_keyring(kube, database, settings, await source.snapshot())
         runner, writer = PodRunner(kube, settings), StatusWriter(kube, source, settings.mirrored_runs)
         engine = Engine(database, runner, settings, keyring, on_change=writer.changed, events=EventSender(kube, source))
+        engine.world.on_progress = _log_end_of_run
         janitor = Janitor(kube, source, settings.mirrored_runs, engine.world.claims)
         resources = await source.snapshot()
         source.listener, source.on_status = engine, janitor.notice
@@ -146,9 +151,16 @@ class Controller:
     def _why_unready(self) -> str | None:
         if not self._feeds.synced.is_set():
             return "listing resources"
-        if self._lease.last_contact is None or time.monotonic() - self._lease.last_contact > _OUT_OF_TOUCH_SECONDS:
+        patience = max(_OUT_OF_TOUCH_SECONDS, self._settings.lease_seconds)  # a long lease is seldom renewed
+        if self._lease.last_contact is None or time.monotonic() - self._lease.last_contact > patience:
             return "waiting for the database"
         return "taking over" if self._leading and not self._term else None
+
+
+def _log_end_of_run(run: LiveRun, changed: object) -> None:
+    if changed is run.record and run.finished:
+        outcome = one_line(f"{run.record.state}: {run.record.reason}".removesuffix(": "))
+        log.info("the run %s of %s/%s ended as %s", run.record.run_id, *run.dag.ident, outcome)
 
 
 def _first(error: BaseException) -> BaseException:

@@ -31,9 +31,8 @@ class EventSender:
             raise Undeliverable(f"the {kind} {name} does not exist yet")
         at = f"{notice.at:%Y-%m-%dT%H:%M:%SZ}"
         event = {
-            "metadata": {
-                "name": f"{name[:200].rstrip('.-')}.{notification.id}"
-            },  # so a second try adds no second Event
+            # A fixed name, so that a second try adds no second Event.
+            "metadata": {"name": f"{name[:200].rstrip('.-')}.{notification.id}"},
             "involvedObject": subject,
             "type": "Warning",
             "reason": notice.occasion.title().replace("_", "").replace("Sla", "SLA"),

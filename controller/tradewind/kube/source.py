@@ -31,14 +31,21 @@ class Listener(Protocol):
 class Seen:
     uid: str
     revision: object  # of its spec or data
-    sighting: int
-    status_json: bytes  # a fifth of the size that it has as objects
+    sighting: int = 0
     resource: Resource | None = None  # None until it is compiled
+    _status_json: bytes = b"{}"  # a fifth of the size that it has as objects
+    _status_version: int = 0
 
     @property
     def status(self) -> Json:
-        status: Json = orjson.loads(self.status_json)
+        status: Json = orjson.loads(self._status_json)
         return status
+
+    def note_status(self, body: Json) -> None:
+        """The answer to a write can overtake the watch, whose older news must not replace it."""
+        version = int(body["metadata"]["resourceVersion"])
+        if body["metadata"]["uid"] == self.uid and version > self._status_version:
+            self._status_json, self._status_version = orjson.dumps(body.get("status", {})), version
 
 
 class Source:
@@ -61,8 +68,9 @@ class Source:
             self.forget(key, before.uid)
         self.sightings += 1
         revision = metadata.get("generation") or metadata["resourceVersion"]
-        seen = self.seen.setdefault(key, Seen(metadata["uid"], None, 0, b"{}"))
-        seen.sighting, seen.status_json = self.sightings, orjson.dumps(body.get("status", {}))
+        seen = self.seen.setdefault(key, Seen(metadata["uid"], None))
+        seen.sighting = self.sightings
+        seen.note_status(body)
         if seen.revision != revision:
             seen.revision = revision
             if kind in ("DAG", "DAGRun"):
@@ -128,6 +136,8 @@ class Source:
         except Exception as error:
             log.exception("cannot read the %s %s/%s", *key)
             problems = (Problem(("spec",), f"cannot be read ({type(error).__name__})", "see the controller's log"),)
+        # A refused DAG claims no id, so that no version of it from before the refusal goes on running.
+        claims_id = key.kind == "DAG" and key.namespace != self._refused_namespace
         return Resource(
             key=key,
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
@@ -135,7 +145,7 @@ class Source:
             problems=problems,
             uid=metadata["uid"],
             generation=metadata.get("generation", 1),
-            dag_id=claimed_dag_id(key.name, body.get("spec")) if key.kind == "DAG" else "",
+            dag_id=claimed_dag_id(key.name, body.get("spec")) if claims_id else "",
             mirror=key.kind == "DAGRun" and metadata.get("labels", {}).get(MIRROR_LABEL) == "true",
         )
 

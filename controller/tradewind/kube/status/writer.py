@@ -10,8 +10,6 @@ from functools import partial
 from http import HTTPStatus
 from itertools import islice
 
-import orjson
-
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.live import LiveDag, Request
@@ -160,7 +158,7 @@ class StatusWriter:
                 self._due.setdefault(write.key, write.request)
             return error
         if seen := self._source.seen.get(write.key):
-            seen.status_json = orjson.dumps(answer["status"])
+            seen.note_status(answer)
         return None
 
     async def _create_mirror(self, request: Request) -> None:
