@@ -1,7 +1,7 @@
 """Moves each woken DAG as far as it can go. DAGs take turns, so a busy one holds up no other."""
 
 from tradewind.definition.model import Empty
-from tradewind.engine import attempts, consumers, runs, slas, slots, tasks, ticks
+from tradewind.engine import attempts, consumers, runs, slots, tasks, ticks
 from tradewind.engine.live import LiveDag
 from tradewind.engine.world import World
 
@@ -9,8 +9,6 @@ _TASKS_AT_A_TIME = 200
 
 
 def advance(world: World, dag: LiveDag) -> None:
-    if dag.untold_misses:
-        slas.tell_misses(world, dag)
     _review_runs(world, dag)
     ticks.create_due_runs(world, dag)
     consumers.create_triggered_runs(world, dag)

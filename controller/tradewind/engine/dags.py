@@ -124,7 +124,10 @@ def _mind_the_gap(world: World, dag: LiveDag, resource: Resource) -> None:
         return
     since = record.cursor_end or dag.definition.schedule.start_date or resource.created_at
     first = min(since, shown.start)
-    ticks.record_passed_over(world, dag, first, shown, "the database was behind the DAG's status")
+    reason = "the database was behind the DAG's status"
+    for run in list(dag.runs.values()):
+        runs.stop(world, run, reason)  # there is no telling how far it got
+    ticks.record_passed_over(world, dag, first, shown, reason)
     record.summary.history_gap = (
         f"the database has no record of the runs from {first.isoformat()} to {shown.start.isoformat()}; they are not "
         "run again: trigger those that you need. The next edit of the DAG clears this"

@@ -3,7 +3,8 @@
 from datetime import timedelta
 from functools import partial
 
-from tradewind.definition.compile import dataset_actions
+from tradewind.definition.tasks import TaskCompiler
+from tradewind.definition.templates import Templates
 from tradewind.engine import telling
 from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.live import Arrival, LiveDag, LiveTask
@@ -123,4 +124,5 @@ def _go_stale(world: World, key: Key, miss: FreshnessMissRecord) -> None:
         facts=Facts(extra={"reason": reason}),
         about=(key.kind, key.name),
     )
-    telling.send(world, notice, dataset_actions(spec), None)
+    compiler = TaskCompiler(Templates({}, [], trusted=True), [])  # its source has checked the templates
+    telling.send(world, notice, compiler.bind(compiler.actions(spec.on_sla_miss, ()), ""), None)

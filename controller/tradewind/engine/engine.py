@@ -12,7 +12,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from tradewind.engine import dags, intake, recovery, runs, telling
+from tradewind.definition.model import Dag
+from tradewind.engine import dags, intake, recovery, requests, runs, slas, telling
 from tradewind.engine.advance import advance
 from tradewind.engine.attempts import log_stored
 from tradewind.engine.inbox import Inbox, Message
@@ -61,6 +62,7 @@ class Engine:
         self.last_turn = time.monotonic()
         self._commit_by: datetime | None = None
         self._replies: list[tuple[asyncio.Future[Any], Any]] = []
+        self._checking = asyncio.Lock()
         self._renderer = Renderer()
         self.logs = LogKeeper(
             database, settings.log_store_limit, now, lambda name, size: self.inbox.post(log_stored, name, size)
@@ -97,11 +99,14 @@ class Engine:
                 for service in (self._runner, self.logs, self.outbox):
                     group.create_task(service.serve())
                 while True:
-                    for launch in await self.turn():
-                        group.create_task(launch)
+                    for job in await self.turn():
+                        group.create_task(job)
                     await self._rest()
         finally:
-            await self._renderer.close()
+            await self.close()
+
+    async def close(self) -> None:
+        await self._renderer.close()
 
     @property
     def next_due(self) -> datetime | None:
@@ -111,7 +116,7 @@ class Engine:
         return min(filter(None, (self.world.timers.next_due, self._commit_by)), default=None)
 
     async def turn(self) -> list[Coroutine[None, None, None]]:
-        """Return the launches that it committed, for the caller to run beside the next turns."""
+        """Return the launches and checks that it decided on, for the caller to run beside the next turns."""
         world = self.world
         world.now, self.last_turn = self._now(), time.monotonic()
         # Messages go before timers: a task that ended in time has not timed out, however late the news comes.
@@ -119,6 +124,9 @@ class Engine:
             await self._handle(message)
         for callback in world.timers.pop_due(world.now):
             _guarded(callback)
+        # Not left to each DAG's own move, which may fall after the commit of its misses.
+        for dag in list(world.untold_misses):
+            _guarded(partial(slas.tell_misses, world, dag))
         while world.awake:
             dag = next(iter(world.awake))
             del world.awake[dag]
@@ -170,7 +178,14 @@ class Engine:
         self._replies.clear()
         if effects.changed:
             self._on_change(effects.changed)
-        return [self._launcher.launch(attempt) for attempt in effects.launches]
+        launches = [self._launcher.launch(attempt) for attempt in effects.launches]
+        return launches + [self._check_conf(*check) for check in effects.conf_checks]
+
+    async def _check_conf(self, request: Request, definition: Dag) -> None:
+        """A check can take half a second, so it runs in a thread: one at a time, which keeps requests in order."""
+        async with self._checking:
+            check = await asyncio.to_thread(requests.judge_conf, request, definition)
+        self.inbox.post_bulk(lambda world: intake.conf_checked(world, self._database, request, check))
 
     async def _rest(self) -> None:
         due = self.next_due

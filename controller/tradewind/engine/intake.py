@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from tradewind.definition.runs import run_id_of
 from tradewind.engine import dags, datasets, recovery, requests, runs
+from tradewind.engine.live import ConfCheck, LiveRun, Request
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.world import World
+from tradewind.scheduling.states import RunState
 from tradewind.store.database import Database
 
 
@@ -13,17 +15,18 @@ async def put(world: World, database: Database, resource: Resource) -> None:
     if resource.key.kind != "DAGRun":
         _change(world, resource.key, resource)
     elif not resource.shows_finished_run or resource.key in world.requests or _is_live(world, resource):
-        existing = None
-        if resource.value:
-            ident = (resource.key.namespace, resource.value.dag_id)
-            existing = await recovery.find_run(
-                world, database, ident, run_id_of(resource.key.name, resource.value.run_id)
-            )
-        requests.put(world, resource, existing)
+        requests.put(world, resource, await _run_of(world, database, resource))
+
+
+async def conf_checked(world: World, database: Database, request: Request, check: ConfCheck) -> None:
+    """While it was checked, the request may have been withdrawn, or its run id taken."""
+    if request.resource and world.requests.get(request.key) is request and request.run is None:
+        requests.put(world, request.resource, await _run_of(world, database, request.resource), check)
 
 
 async def put_all(world: World, database: Database, resources: Sequence[Resource]) -> None:
     """Take in all that exists. What the store knows and is not among it was deleted while there was no leader."""
+    _reunite(world, resources)
     for resource in resources:
         if resource.key.kind == "DAG":
             world.resources[resource.key] = resource
@@ -47,6 +50,26 @@ def remove(world: World, key: Key) -> None:
         requests.remove(world, key)
     else:
         _change(world, key, None)
+
+
+def _reunite(world: World, resources: Sequence[Resource]) -> None:
+    """Match the unfinished runs with those of their DAGRuns that cannot, or must not, simply resume them."""
+    unfinished = (run for dag in world.dags.values() for run in dag.runs.values() if not run.finished)
+    run_of = {Key("DAGRun", run.record.namespace, run.record.resource): run for run in unfinished}
+    for resource in resources:
+        if run := run_of.get(resource.key):
+            if resource.run_state and resource.shows_finished_run:
+                runs.stop(world, run, "the database was behind its DAGRun's status", RunState(resource.run_state))
+            if resource.value is None:
+                requests.put(world, resource, run)
+
+
+async def _run_of(world: World, database: Database, resource: Resource) -> LiveRun | None:
+    if resource.value is None:  # an invalid edit leaves it the run that it has
+        request = world.requests.get(resource.key)
+        return request.run if request else None
+    ident = (resource.key.namespace, resource.value.dag_id)
+    return await recovery.find_run(world, database, ident, run_id_of(resource.key.name, resource.value.run_id))
 
 
 def _is_live(world: World, resource: Resource) -> bool:

@@ -43,7 +43,7 @@ class Launcher:
         for attempt in left_open:
             record = attempt.record
             position, cursor = await logs.resume_point(self._database, record.name)
-            self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position)
+            self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position, cursor)
             namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
             described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
         never_created = await self._runner.recover(self, described)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 
 from tradewind.definition.model import Dag, Task
+from tradewind.definition.problems import Problem
 from tradewind.engine.resource import Key, Resource
 from tradewind.scheduling.dataset_trigger import PendingEvents
 from tradewind.scheduling.progress import Progress
-from tradewind.scheduling.states import RunState
+from tradewind.scheduling.states import RunState, TaskState
 from tradewind.scheduling.timetables import Interval
 from tradewind.store.records import (
     UNMAPPED,
@@ -28,10 +30,8 @@ class Arrival:
 
     entry: LedgerRecord
     event: DatasetEventRecord
-
-    @property
-    def event_id(self) -> int:
-        return self.event.id
+    # Not the event's own id: it arrives twice at a consumer that asks by both a dataset's name and its URI.
+    event_id: int = field(default_factory=count().__next__)
 
     @property
     def key(self) -> str:
@@ -61,7 +61,6 @@ class LiveDag:
     upcoming_known: bool = False
     pending: PendingEvents[Arrival] | None = None
     last_dataset_run_at: datetime | None = None
-    untold_misses: list[tuple["LiveRun", SlaRecord]] = field(default_factory=list)
     undelivered: dict[str, str] = field(default_factory=dict)  # notifications being retried -> their last error
 
     @property
@@ -97,6 +96,10 @@ class LiveRun:
     def finished(self) -> bool:
         return self.record.state not in (RunState.QUEUED, RunState.RUNNING)
 
+    @property
+    def failed_tasks(self) -> list["LiveTask"]:
+        return [task for task in self.tasks.values() if task.record.state is TaskState.FAILED and not task.is_action]
+
     def find(self, task_id: str) -> "LiveTask | None":
         return self.tasks.get((task_id, UNMAPPED))
 
@@ -131,6 +134,14 @@ class LiveAttempt:
     waiting_is_blameless: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class ConfCheck:
+    """How a request's conf fits the `paramsSchema` of one version."""
+
+    version: str
+    problems: tuple[Problem, ...]
+
+
 @dataclass(slots=True, eq=False)
 class Request:
     """A DAGRun: a user's, with the run that it asked for or why there is none, or the mirror of another run."""
@@ -139,4 +150,5 @@ class Request:
     resource: Resource | None  # None for a mirror that this engine has to create
     run: LiveRun | None = None
     mirror_created: bool = False
+    check: ConfCheck | None = None
     obstacle: tuple[str, str] | None = None  # a condition's reason and message

@@ -16,10 +16,12 @@ _TAIL_WAIT_SECONDS = 10
 
 
 class Writer:
-    def __init__(self, keeper: "LogKeeper", name: str, secrets: Sequence[str] | None, position: int) -> None:
+    def __init__(
+        self, keeper: "LogKeeper", name: str, secrets: Sequence[str] | None, position: int, cursor: str | None
+    ) -> None:
         self._keeper, self.name = keeper, name
         self._masker = None if secrets is None else StreamMasker(secrets)
-        self._cursor: str | None = None
+        self._cursor = cursor
         self._head = bytearray()  # unstored bytes that fall within the log's kept start
         self._rest = bytearray()  # the last of those that follow
         self.size = position
@@ -78,9 +80,9 @@ class LogKeeper:
         self._work, self._hurry = asyncio.Event(), asyncio.Event()
         self._total: int | None = None
 
-    def open(self, name: str, secrets: Sequence[str] | None, position: int = 0) -> None:
+    def open(self, name: str, secrets: Sequence[str] | None, position: int = 0, cursor: str | None = None) -> None:
         """With `secrets` unknown, output is dropped rather than stored unmasked."""
-        writer = self.writers[name] = Writer(self, name, secrets, position)
+        writer = self.writers[name] = Writer(self, name, secrets, position, cursor)
         if secrets is None:
             writer.mark_gap("the key that is needed to mask it is gone")
 

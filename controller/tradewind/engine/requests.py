@@ -1,19 +1,23 @@
 """Triggers: a DAGRun resource or a command asks for a run, and gets it at most once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from tradewind.definition.problems import Invalid
+from tradewind.definition.model import Dag
+from tradewind.definition.problems import Invalid, Problem
 from tradewind.definition.runs import check_conf, check_run_id, run_id_of
 from tradewind.engine import runs
-from tradewind.engine.live import LiveDag, LiveRun, Request
+from tradewind.engine.live import ConfCheck, LiveDag, LiveRun, Request
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.world import World
 from tradewind.resources.dag_run import DAGRunSpec
 from tradewind.scheduling.states import RunType
 
-WAITING = "WaitingForDAG"  # the one obstacle that is not the user's to fix
+# The obstacles that are not the user's to fix.
+WAITING = "WaitingForDAG"
+CHECKING = "CheckingConf"
+
 HISTORY_GAP = "HistoryGap"
 
 
@@ -23,34 +27,39 @@ def trigger(
     run_id: str,
     logical_date: datetime | None,
     conf: Mapping[str, Any],
-    request: Request | None = None,
     *,
     due_at: datetime | None = None,
 ) -> LiveRun:
     """The caller has made sure that the run id is free. Raises `Invalid`."""
-    check_run_id(run_id)
     check_conf(dag.definition, conf)
-    logical_date = logical_date or world.now
-    interval = dag.definition.schedule.manual_interval(logical_date)
-    due_at = due_at or max(world.now, logical_date)
-    return runs.create(world, dag, RunType.MANUAL, run_id, logical_date, interval, due_at, conf, request)
+    return _create(world, dag, run_id, logical_date, conf, None, due_at)
 
 
-def put(world: World, resource: Resource, existing: LiveRun | None) -> None:
+def judge_conf(request: Request, definition: Dag) -> ConfCheck:
+    """Touches nothing of the world, so it may run in a thread."""
+    assert request.resource is not None
+    try:
+        check_conf(definition, request.resource.value.conf)
+    except Invalid as error:
+        return ConfCheck(definition.version, tuple(error.problems))
+    return ConfCheck(definition.version, ())
+
+
+def put(world: World, resource: Resource, existing: LiveRun | None, check: ConfCheck | None = None) -> None:
     """`existing` is the run with its id, from memory or from the store."""
     _withdraw(world, resource.key)
-    request = Request(resource.key, resource)
+    request = Request(resource.key, resource, check=check)
     world.show_request(request)
     world.effects.prompt = True
-    if resource.value is None:
-        request.obstacle = ("Invalid", "; ".join(map(str, resource.problems)))
-    elif existing and existing.record.resource != resource.key.name:
+    if existing and existing.record.resource != resource.key.name:
         message = f"the run {existing.record.run_id} belongs to the DAGRun {existing.record.resource}"
         request.obstacle = ("DuplicateRunId", f"{message}; choose another spec.runId")
     elif existing:
         request.run, existing.request = existing, request
         if not existing.record.settled:
             world.requests[request.key] = request
+    elif resource.value is None:
+        request.obstacle = _invalid(resource.problems)
     elif resource.mirror or resource.run_state:
         message = "the database has no record of this run, so it is not started; create a new DAGRun to run it again"
         request.obstacle = (HISTORY_GAP, message)
@@ -82,16 +91,45 @@ def _try(world: World, request: Request) -> None:
             f"waiting for a valid DAG with the id {spec.dag_id} in this namespace",
         )
         return
+    # One that was refused goes by way of a check even with no schema, as that also looks its run id up again.
+    check, definition = request.check, dag.definition
+    if check.version != definition.version if check else definition.params_schema is not None:
+        request.obstacle = (CHECKING, "checking its conf against the DAG's paramsSchema")
+        world.effects.conf_checks.append((request, definition))
+        return
+    if check and check.problems:
+        request.obstacle = _invalid(check.problems)  # until the DAG or the conf is edited
+        return
     if run_id in dag.runs:  # two that waited for the same DAG
         request.obstacle = ("DuplicateRunId", f"the run {run_id} exists; choose another spec.runId")
     else:
         try:
-            trigger(world, dag, run_id, spec.logical_date, spec.conf or {}, request)
+            _create(world, dag, run_id, spec.logical_date, spec.conf, request)
         except Invalid as error:
-            request.obstacle = ("Invalid", "; ".join(map(str, error.problems)))
+            request.obstacle = _invalid(error.problems)
         else:
             request.obstacle = None
     _stop_waiting(world, request)
+
+
+def _create(
+    world: World,
+    dag: LiveDag,
+    run_id: str,
+    logical_date: datetime | None,
+    conf: Mapping[str, Any],
+    request: Request | None,
+    due_at: datetime | None = None,
+) -> LiveRun:
+    check_run_id(run_id)
+    logical_date = logical_date or world.now
+    interval = dag.definition.schedule.manual_interval(logical_date)
+    due_at = due_at or max(world.now, logical_date)
+    return runs.create(world, dag, RunType.MANUAL, run_id, logical_date, interval, due_at, conf, request)
+
+
+def _invalid(problems: Iterable[Problem]) -> tuple[str, str]:
+    return "Invalid", "; ".join(map(str, problems))
 
 
 def _withdraw(world: World, key: Key) -> Request | None:

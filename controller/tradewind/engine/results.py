@@ -1,7 +1,9 @@
 """A task's result (XCom), on its way into the store and out again."""
 
 import json
-from typing import Any, NoReturn
+from typing import Any
+
+import orjson
 
 from tradewind.engine.live import LiveRun, LiveTask
 from tradewind.engine.runner import LAST_LINE_LIMIT, Output
@@ -56,11 +58,9 @@ def shown(world: World, task: LiveTask) -> Any:
 
 
 def _json_or_text(text: str) -> Any:
+    """What could not be passed on whole as JSON stays text: infinity, half a surrogate pair, too deep a nesting."""
     try:
-        return json.loads(text, parse_constant=_refuse)
-    except (ValueError, RecursionError):
+        orjson.dumps(orjson.loads(text))
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return text.rstrip("\r\n")
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not JSON")
+    return json.loads(text)  # orjson would round a long integer

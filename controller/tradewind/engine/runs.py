@@ -135,12 +135,12 @@ def pass_over(world: World, run: LiveRun, reason: str) -> None:
     _finish(world, run, RunState.SKIPPED, reason)
 
 
-def stop(world: World, run: LiveRun, reason: str) -> None:
-    """At a user's wish, so nobody is told."""
+def stop(world: World, run: LiveRun, reason: str, outcome: RunState = RunState.FAILED) -> None:
+    """For a cause outside the run, so nobody is told."""
     if not run.finished:
         slas.withdraw_all(world, run)
         _cut_short(world, run, Verdict(TaskState.FAILED, f"stopped: {reason}"))
-        _finish(world, run, RunState.FAILED, f"stopped: {reason}")
+        _finish(world, run, outcome, f"stopped: {reason}")
 
 
 def _hold(world: World, run: LiveRun) -> str | None:
@@ -227,9 +227,7 @@ def _save(world: World, run: LiveRun) -> None:
 
 
 def _failures(run: LiveRun) -> str:
-    failed = [
-        task.record for task in run.tasks.values() if task.record.state is TaskState.FAILED and not task.is_action
-    ]
+    failed = [task.record for task in run.failed_tasks]
     if not failed:
         stuck = next(task.record for task in run.tasks.values() if task.record.state is TaskState.UPSTREAM_FAILED)
         return f"{stuck.task_id} could not run: {stuck.reason}"

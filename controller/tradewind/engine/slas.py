@@ -48,10 +48,12 @@ def withdraw_all(world: World, run: LiveRun) -> None:
 
 def tell_misses(world: World, dag: LiveDag) -> None:
     """The misses of one turn share their notifications."""
-    untold, dag.untold_misses = dag.untold_misses, []
+    untold = world.untold_misses.pop(dag)
     task_ids: dict[LiveRun, list[str]] = defaultdict(list)
     misses = []
     for run, sla in untold:
+        run.loose_ends -= 1
+        world.review(run)
         task_ids[run].append(sla.task_id)
         task = run.find(sla.task_id)
         misses.append(Miss(run.record.run_id, sla.task_id, sla.deadline, task.record.state if task else None))
@@ -96,9 +98,7 @@ def _miss(world: World, run: LiveRun, sla: SlaRecord) -> None:
     summary.sla_misses += 1
     summary.last_sla_miss = (run.record.run_id, sla.task_id, sla.deadline)
     world.save_dag(run.dag)
-    run.dag.untold_misses.append((run, sla))
-    run.loose_ends -= 1
-    world.review(run)
+    world.untold_misses.setdefault(run.dag, []).append((run, sla))
 
 
 def _reason(task_ids: list[str]) -> str:

@@ -15,7 +15,6 @@ from tradewind.scheduling.states import TaskState
 from tradewind.scheduling.verdicts import Again, Verdict, failure, within_budget
 from tradewind.store.records import TaskRecord
 from tradewind.templating.inputs import Unreadable, Value
-from tradewind.templating.masking import mask
 
 
 def follow(world: World, run: LiveRun, decisions: Iterable[Decision]) -> None:
@@ -114,4 +113,6 @@ def _steer(world: World, task: LiveTask, verdict: Verdict) -> tuple[Verdict, dic
         ignore_rules = spec.ignore_downstream_trigger_rules
         return verdict, short_circuit_skips(graph, spec.id, result.value, ignore_downstream_trigger_rules=ignore_rules)
     except RuleError as error:
-        return failure(mask(str(error), tuple(result.secrets))), {}
+        # The error quotes pieces of the result, which masking would not recognise.
+        hidden = "its result, which holds a secret and so is not shown, does not name tasks of this DAG"
+        return failure(hidden if result.secrets else str(error)), {}

@@ -12,7 +12,6 @@ from tradewind.engine import facts, results, slots
 from tradewind.engine.live import LiveDag, LiveRun, LiveTask
 from tradewind.engine.world import World
 from tradewind.notify.notice import Channel, Delivery, Destination, Notice, Notification, Occasion
-from tradewind.scheduling.states import TaskState
 from tradewind.store.records import TaskRecord
 from tradewind.templating.check import is_template
 from tradewind.templating.inputs import Facts
@@ -52,7 +51,7 @@ def about_task(world: World, task: LiveTask, occasion: Occasion, **details: Any)
 def about_run(world: World, run: LiveRun, occasion: Occasion, also_mail: Sequence[Task] = ()) -> None:
     actions = run.definition.on_success if occasion is Occasion.RUN_SUCCEEDED else run.definition.on_failure
     if also_mail or _has_audience(world, occasion, actions):
-        failed = [task.spec.id for task in run.tasks.values() if task.record.state is TaskState.FAILED]
+        failed = [task.spec.id for task in run.failed_tasks]
         known = facts.of_run(run, extra=_extra(run.record.reason, failed=failed))
         notice = _notice(world, run, occasion, run.record.reason, known)
         send_with_tasks_mail(world, notice, actions, run, also_mail)

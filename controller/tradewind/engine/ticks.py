@@ -1,6 +1,7 @@
 """Turns a DAG's schedule into runs, or into a record of why an interval got none."""
 
 from datetime import datetime
+from itertools import islice
 
 from tradewind.engine import runs
 from tradewind.engine.live import LiveDag
@@ -56,9 +57,14 @@ def _look_ahead(world: World, dag: LiveDag) -> None:
 def _may_create(world: World, dag: LiveDag) -> bool:
     if dag.upcoming is None or dag.upcoming.end > world.now:
         return False
-    if not dag.definition.schedule.catchup or len(dag.active) + len(dag.queued) < dag.definition.max_active_runs:
+    if not dag.definition.schedule.catchup:
         return True
-    return dag.upcoming.end >= dag.record.live_since and len(dag.queued) < runs.MAX_QUEUED
+    room = dag.definition.max_active_runs - len(dag.active)
+    if dag.upcoming.end >= dag.record.live_since:
+        room = max(room, runs.MAX_QUEUED)
+    # A run that was triggered for a date in the future takes no room until then.
+    due = (run for run in dag.queued if not run.record.due_at or run.record.due_at <= world.now)
+    return len(list(islice(due, max(room, 0)))) < room
 
 
 def _move_cursor(world: World, dag: LiveDag, interval: Interval) -> None:

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from tradewind.definition.model import Dag
 from tradewind.engine.dataset_catalog import DatasetCatalog, Name
 from tradewind.engine.live import LiveAttempt, LiveDag, LiveRun, Request
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.timers import Timers
 from tradewind.notify.notice import Channel, Notification
 from tradewind.store.changes import Changes
-from tradewind.store.records import DagRecord, DatasetEventRecord, FreshnessMissRecord
+from tradewind.store.records import DagRecord, DatasetEventRecord, FreshnessMissRecord, SlaRecord
 from tradewind.vault.keyring import KeyRing
 from tradewind.vault.vault import Vault
 
@@ -23,6 +24,7 @@ from tradewind.vault.vault import Vault
 @dataclass(slots=True)
 class Effects:
     launches: list[LiveAttempt] = field(default_factory=list)
+    conf_checks: list[tuple[Request, Dag]] = field(default_factory=list)
     stops: list[LiveAttempt] = field(default_factory=list)
     releases: list[str] = field(default_factory=list)
     notifications: list[Notification] = field(default_factory=list)
@@ -32,7 +34,7 @@ class Effects:
 
     @property
     def urgent(self) -> bool:
-        return self.prompt or bool(self.launches or self.stops or self.notifications)
+        return self.prompt or bool(self.launches or self.conf_checks or self.stops or self.notifications)
 
 
 class World:
@@ -62,6 +64,7 @@ class World:
 
         self.timers = Timers()
         self.awake: dict[LiveDag, None] = {}  # DAGs that may be able to move, in turn
+        self.untold_misses: dict[LiveDag, list[tuple[LiveRun, SlaRecord]]] = {}  # of this turn
         self.changes = Changes()
         self.effects = Effects()
         self.on_progress: Callable[[LiveRun, object], None] = lambda run, record: None  # for a live display

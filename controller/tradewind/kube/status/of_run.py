@@ -51,7 +51,7 @@ def status(world: World, request: Request) -> Json:
 
 
 def _without_run(reason: str, message: str) -> Json:
-    if reason == requests.WAITING:
+    if reason in (requests.WAITING, requests.CHECKING):
         return {"reason": brief(message), "conditions": _in_progress(reason, message)}
     # Without a state it would look new, and be run again by the next leader.
     state = RunState.FAILED if reason == requests.HISTORY_GAP else None

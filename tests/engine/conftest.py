@@ -1,0 +1,37 @@
+import logging
+
+import pytest
+
+from tests.engine.harness import Install
+from tests.servers.http import HttpServer
+from tests.servers.smtp import SmtpServer
+from tradewind.store.schema import create_disposable
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    return f"sqlite:///{tmp_path}/store.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def smtp():
+    with SmtpServer() as server:
+        yield server
+
+
+@pytest.fixture
+def http():
+    with HttpServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def tw(database_url, smtp, caplog):
+    """A running install. The engine logs a handler's fault and goes on, so a logged error fails the test."""
+    install = Install(database_url, **smtp.settings)
+    await create_disposable(install.database)
+    await install.start()
+    yield install
+    await install.close()
+    errors = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+    assert not errors, "\n".join(map(logging.Formatter().format, errors))

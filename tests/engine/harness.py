@@ -1,0 +1,201 @@
+"""The real engine and store on a virtual clock, with a stand-in for the API server's resources and their statuses."""
+
+import asyncio
+import zlib
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy
+import yaml
+
+from tests.engine.scripted import ScriptedRunner
+from tradewind.definition.compile import claimed_dag_id, compile_dag
+from tradewind.definition.parse import parse_spec
+from tradewind.definition.problems import Invalid
+from tradewind.engine.engine import Engine
+from tradewind.engine.resource import Key, Resource
+from tradewind.kube.status import of_dag, of_data, of_run
+from tradewind.kube.status.conditions import finish
+from tradewind.resources import status as models
+from tradewind.scheduling.durations import parse_duration
+from tradewind.scheduling.timetables import Interval
+from tradewind.settings import Settings
+from tradewind.store import logs
+from tradewind.store.database import Database
+from tradewind.store.tables import metadata
+from tradewind.vault.keyring import KeyRing, generate_key
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+HOME = "team"
+
+
+def at(**offset):
+    return START + timedelta(**offset)
+
+
+def seconds(time):
+    """Since the start of the test."""
+    return time and round((time - START).total_seconds(), 3)
+
+
+class Install:
+    """Changes to resources reach the engine at the next `run_for`. `settings` and `keyring` are read at each start."""
+
+    def __init__(self, url, **settings):
+        self.now = START
+        self.settings, self.keyring = settings, KeyRing(generate_key())
+        self.database, self.runner = Database.at(url), ScriptedRunner(lambda: self.now)
+        self.sql = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+        self.resources, self.statuses = {}, {}
+        self.engine = None
+        self._jobs = set()
+
+    def apply(self, kind, name, spec="{}", namespace=HOME):
+        key, spec = Key(kind, namespace, name), yaml.safe_load(spec) if isinstance(spec, str) else spec
+        try:
+            value, problems = compile_dag(name, spec) if kind == "DAG" else parse_spec(kind, spec), ()
+        except Invalid as invalid:
+            value, problems = None, tuple(invalid.problems)
+        before = self.resources.get(key)
+        self.resources[key] = Resource(
+            key=key,
+            created_at=before.created_at if before else self.now,
+            generation=before.generation + 1 if before else 1,
+            value=value,
+            problems=problems,
+            dag_id=claimed_dag_id(name, spec) if kind == "DAG" else "",
+        )
+        if self.engine:
+            self.engine.put(self._with_status(key))
+        return problems
+
+    def dag(self, name, spec, namespace=HOME):
+        assert not self.apply("DAG", name, spec, namespace)
+
+    def trigger(self, dag_id, name=None, namespace=HOME, **spec):
+        name = name or f"{dag_id}-{sum(key.kind == 'DAGRun' for key in self.resources)}"
+        assert not self.apply("DAGRun", name, {"dagId": dag_id, **spec}, namespace)
+
+    def delete(self, kind, name, namespace=HOME):
+        key = Key(kind, namespace, name)
+        del self.resources[key]
+        self.statuses.pop(key, None)
+        if self.engine:
+            self.engine.remove(key)
+
+    async def run(self, spec, duration="1h", **request):
+        """Apply the DAG `d`, trigger it as the DAGRun `r`, and let time pass."""
+        self.dag("d", spec)
+        self.trigger("d", "r", **request)
+        await self.run_for(duration)
+
+    async def run_for(self, duration):
+        until = self.now + parse_duration(duration)
+        while True:
+            await self._settle()
+            if self.now == until:
+                break
+            self.now = min(filter(None, (self.engine.next_due, self.runner.next_due, until)))
+        await self.engine.commit()
+        await self._settle()
+
+    async def start(self):
+        parts = (self.database, self.runner, Settings(**self.settings), self.keyring)
+        self.engine = Engine(*parts, on_change=self._write_statuses, now=lambda: self.now)
+        await self.engine.start([self._with_status(key) for key in self.resources])
+
+    async def kill(self):
+        """With no last commit, as in a crash."""
+        self.runner.lose_engine()
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+        self._jobs.clear()
+        if self.engine:
+            await self.engine.close()
+        self.engine = None
+
+    async def restart(self, down_for=0):
+        await self.kill()
+        self.now += parse_duration(down_for)
+        await self.start()
+        await self.run_for(0)
+
+    async def close(self):
+        await self.kill()
+        await self.database.close()
+        self.sql.dispose()
+
+    def rows(self, table, **equal):
+        table = metadata.tables[table]
+        with self.sql.connect() as connection:
+            return connection.execute(table.select().filter_by(**equal).order_by(*table.primary_key)).all()
+
+    def runs(self, dag_id="d"):
+        return self.rows("run", dag_id=dag_id)
+
+    def tasks(self, dag_id="d"):
+        """Of the DAG's latest run."""
+        return {task.task_id: task for task in self.rows("task_instance", run=self.runs(dag_id)[-1].id)}
+
+    def states(self, dag_id="d"):
+        return {task_id: task.state for task_id, task in self.tasks(dag_id).items() if task.state}
+
+    async def log(self, task_id):
+        """Of the task's latest attempt."""
+        attempt = self.rows("attempt", task_id=task_id)[-1]
+        return (await logs.read(self.database, attempt.name, attempt.log_size)).decode()
+
+    def status(self, kind, name, namespace=HOME):
+        return self.statuses[kind, namespace, name]
+
+    def condition(self, kind, name, type, namespace=HOME):
+        return next((each for each in self.status(kind, name, namespace)["conditions"] if each["type"] == type), None)
+
+    def everything_kept(self):
+        """Every table, log and status, as one text."""
+        chunks = [zlib.decompress(chunk.data) for chunk in self.rows("log_chunk")]
+        with self.sql.connect() as connection:
+            rows = [
+                tuple(row) for name in metadata.tables for row in connection.exec_driver_sql(f"SELECT * FROM {name}")
+            ]
+        return repr([rows, chunks, self.statuses])
+
+    async def _settle(self):
+        """Do all that needs no time to pass."""
+        engine = self.engine
+        while True:
+            self.runner.play()
+            self._jobs.update(map(asyncio.create_task, await engine.turn()))
+            while self._jobs and not engine.inbox:
+                done, self._jobs = await asyncio.wait(self._jobs, timeout=0.002)
+                await asyncio.gather(*done)
+            self.runner.play()
+            await asyncio.sleep(0)  # for logs to be closed
+            await engine.logs.flush()
+            await engine.outbox.deliver_due()
+            if engine.next_due is None or engine.next_due > self.now:
+                return
+
+    def _with_status(self, key):
+        resource, status = self.resources[key], self.statuses.get(key, {})
+        if last := status.get("lastScheduled"):
+            interval = Interval(datetime.fromisoformat(last["start"]), datetime.fromisoformat(last["end"]))
+            return replace(resource, last_scheduled=interval)
+        return replace(resource, run_state=status.get("state"))
+
+    def _write_statuses(self, changed):
+        world = self.engine.world
+        for key, request in changed.items():
+            if request and request.resource is None and not request.mirror_created:
+                request.mirror_created = True
+                spec = parse_spec("DAGRun", {"dagId": request.run.record.dag_id, "runId": request.run.record.run_id})
+                self.resources[key] = Resource(key=key, created_at=self.now, value=spec, mirror=True)
+            if key not in self.resources or not (request or key in world.resources):
+                continue
+            if request:
+                status = of_run.status(world, request)
+            else:
+                status = (of_dag if key.kind == "DAG" else of_data).status(world, world.resources[key])
+            self.statuses[key] = finish(status, self.resources[key].generation, self.statuses.get(key, {}), self.now)
+            getattr(models, f"{key.kind}Status").model_validate(self.statuses[key])

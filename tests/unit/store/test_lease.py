@@ -1,0 +1,84 @@
+import asyncio
+
+import pytest
+from sqlalchemy import func, update
+
+from tradewind.store.database import Deposed, leader
+from tradewind.store.lease import Lease
+
+pytestmark = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+
+LONG = 600
+
+
+async def blocks(awaitable):
+    try:
+        await asyncio.wait_for(awaitable, 0.3)
+    except TimeoutError:
+        return True
+    return False
+
+
+async def expire(database):
+    async with database.connection() as connection:
+        await connection.execute(update(leader).values(expires_at=func.clock_timestamp()))
+
+
+async def write(database):
+    async with database.transaction():
+        pass
+
+
+async def test_one_of_many_holds_the_lease_and_another_follows_its_release(database):
+    leases = [Lease(database, name, LONG) for name in "abc"]
+    claims = {asyncio.create_task(lease.acquire()): lease for lease in leases}
+    [first], waiting = await asyncio.wait(claims, return_when=asyncio.FIRST_COMPLETED)
+    assert not (await asyncio.wait(waiting, timeout=0.7))[0]
+    await claims[first].release()
+    [second], [third] = await asyncio.wait(waiting, timeout=30, return_when=asyncio.FIRST_COMPLETED)
+    third.cancel()
+    await asyncio.wait([third])
+    assert second.result() > first.result()
+    assert await blocks(claims[first].held())
+
+
+async def test_a_deposed_leader_can_neither_write_nor_renew_nor_release(database):
+    old = Lease(database, "old", 0.4)
+    fenced = database.fenced(await old.acquire())
+    await write(fenced)
+    await expire(database)
+    await write(database.fenced(await Lease(database, "new", LONG).acquire()))
+    with pytest.raises(Deposed):
+        await write(fenced)
+    with pytest.raises(Deposed):
+        await old.keep()
+    await old.release()
+    assert await blocks(Lease(database, "third", LONG).acquire())
+
+
+async def test_a_takeover_waits_for_the_old_leaders_open_transaction(database):
+    fenced = database.fenced(await Lease(database, "old", LONG).acquire())
+    async with fenced.transaction():
+        await expire(database)
+        takeover = asyncio.create_task(Lease(database, "new", LONG).acquire())
+        assert await blocks(asyncio.shield(takeover))
+    await write(database.fenced(await takeover))
+
+
+async def test_held_closes_when_the_lease_runs_out_and_opens_on_a_renewal(database):
+    lease = Lease(database, "a", 0.5)
+    await lease.acquire()
+    await asyncio.sleep(0.5)
+    assert await blocks(lease.held())
+    keeping = asyncio.create_task(lease.keep())
+    await asyncio.wait_for(lease.held(), 30)
+    keeping.cancel()
+    await asyncio.wait([keeping])
+
+
+async def test_a_lapse_closes_held_at_once(database):
+    lease = Lease(database, "a", LONG)
+    await lease.acquire()
+    assert not await blocks(lease.held())
+    lease.lapse()
+    assert await blocks(lease.held())
