@@ -48,7 +48,7 @@ async def test_no_canary_is_kept_shown_or_sent(tw, smtp, http, caplog):
         - {id: pends, bash: pend $PASSWORD}
         - {id: branches, branch: true, bash: "echo {{ var.value.words }}"}
         - {id: misrenders, bash: "echo {{ var.json.plain }}"}
-        - {id: mails, sendEmail: {to: [a@example.com], subject: "{{ var.value.plain }}", body: "{{ conn.db.password }}"}}
+        - {id: m, sendEmail: {to: [a@example.com], subject: "{{ var.value.plain }}", body: "{{ conn.db.password }}"}}
     """
     await tw.run(spec.replace("URL", f"'{http.url()}'"), "5s")
     midway = tw.everything_kept()
