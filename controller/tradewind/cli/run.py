@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def run(
     paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources.")],
     dags: Annotated[
-        list[str] | None, typer.Option("--dag", help="A DAG to trigger. Default: each that no dataset starts.")
+        list[str] | None,
+        typer.Option("--dag", help="A DAG to trigger. Default: each that no dataset or triggerDag starts."),
     ] = None,
     date: Annotated[
         str | None, typer.Option("--exec-date", "-e", help="The logical date; UTC if it has no offset. Default: now.")
@@ -89,6 +90,8 @@ def _triggers(loaded: Loaded, wanted: list[str], overrides: dict[str, Any]) -> l
 
 
 def _chosen(loaded: Loaded, wanted: list[str], asked: set[tuple[str, str]]) -> list[Document]:
+    from tradewind.definition.links import dag_links
+
     dags = [each for each in loaded.documents if each.kind == "DAG"]
     ids = ", ".join(each.value.dag_id for each in dags[:20])
     if not dags:
@@ -97,8 +100,11 @@ def _chosen(loaded: Loaded, wanted: list[str], asked: set[tuple[str, str]]) -> l
         fail([f"--dag: there is no DAG {', '.join(sorted(unknown))}; name one of {ids}"])
     if wanted:
         return [each for each in dags if each.name in wanted or each.value.dag_id in wanted]
-    roots = [each for each in dags if not each.value.datasets or (each.namespace, each.value.dag_id) in asked]
-    return roots or fail([f"every DAG here waits for datasets; trigger one with --dag: {ids}"])
+    links = ((each, link) for each in dags for link in dag_links(each.value) if link.kind == "triggers")
+    started = {(each.namespace, link.dag_id) for each, link in links if link.dag_id != each.value.dag_id}
+    started |= {(each.namespace, each.value.dag_id) for each in dags if each.value.datasets}
+    roots = [each for each in dags if (each.namespace, each.value.dag_id) not in started - asked]
+    return roots or fail([f"every DAG here is started by a dataset or by another DAG; trigger one with --dag: {ids}"])
 
 
 def _print(outcome: Outcome, output: Format) -> None:
@@ -111,7 +117,7 @@ def _print(outcome: Outcome, output: Format) -> None:
     rows = [
         {
             "dag": run["dag_id"],
-            "task": task["task_id"],
+            "task": task["task_id"] + (f"[{task['map_index']}]" if task["map_index"] >= 0 else ""),
             "state": task["state"],
             "tries": task["try_number"],
             "result": task["result"],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from tradewind.definition.model import Empty, LatestOnly
-from tradewind.engine import attempts, consumers, fan_out, past, runs, slas, tasks, ticks, waits
+from tradewind.engine import attempts, consumers, fan_out, past, runs, tasks, ticks, waits
 from tradewind.engine.live import LiveDag
 from tradewind.engine.world import World
 from tradewind.scheduling.states import TaskState
@@ -26,8 +26,6 @@ def steps(world: World) -> Iterator[Callable[[], None]]:
 
 
 def _advance(world: World, dag: LiveDag) -> None:
-    if dag.untold_misses:
-        slas.tell_misses(world, dag)
     changed, dag.to_review = dag.to_review, {}
     for run in changed:
         runs.review(world, run)

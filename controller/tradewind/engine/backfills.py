@@ -72,7 +72,7 @@ def remove(world: World, key: Key) -> None:
 
 
 def stop(world: World, backfill: LiveBackfill, reason: str) -> None:
-    """It starts no more runs. Those that it has started finish, since stopping one would leave its interval half done."""
+    """It starts no more runs. Those that it has started finish, so that no interval is left half done."""
     if backfill.record.state is BackfillState.RUNNING:
         backfill.record.state, backfill.record.reason = BackfillState.STOPPED, reason
         world.step_backfill(backfill)
@@ -119,8 +119,8 @@ async def step(world: World, backfill: LiveBackfill) -> None:
 
 async def _fill(world: World, backfill: LiveBackfill, dag: LiveDag, room: int) -> None:
     record, spec = backfill.record, backfill.spec
-    remaining = backfill_plan.intervals(dag.definition, spec, record.created_at, record.cursor)
-    page = list(islice(remaining, room + _LOOK_AHEAD))
+    span = backfill_plan.Span.of(dag, spec, record.created_at)
+    page = list(islice(span.intervals(after=record.cursor), room + _LOOK_AHEAD))
     if not page:
         if not backfill.active:
             hint = f"{record.failed} of its runs failed; backfill again with rerunFailedTasks (--rerun-failed-tasks)"
@@ -128,7 +128,7 @@ async def _fill(world: World, backfill: LiveBackfill, dag: LiveDag, room: int) -
         return
     await world.flush()
     existing = await backfill_plan.existing_runs(world.database, dag.ident, page)
-    chosen = backfill_plan.chosen_tasks(dag.definition, spec)
+    chosen = span.chosen_tasks()
     for interval in page:
         if len(backfill.active) >= spec.max_active_runs:
             return
@@ -156,8 +156,7 @@ def _reopen(world: World, run: LiveRun, what: Step, chosen: list[str] | None) ->
     record, before = run.record, [] if run.record.state is RunState.SKIPPED else run.record.only_tasks
     record.only_tasks = None if chosen is None or before is None else sorted({*before, *chosen})
     record.run_type = RunType.BACKFILL
-    whole_tasks = [task for task in run.tasks.values() if not task.is_action and not task.is_instance]
-    candidates = {Step.RESET: whole_tasks, Step.RERUN_FAILED: reopening.failed_tasks(run)}.get(what, [])
+    candidates = {Step.RESET: run.whole_tasks, Step.RERUN_FAILED: reopening.failed_tasks(run)}.get(what, [])
     reopening.clear(world, run, [task for task in candidates if chosen is None or task.spec.id in chosen])
     return run
 

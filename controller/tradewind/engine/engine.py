@@ -10,10 +10,10 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any
 
-from tradewind.engine import advance, backfills, dags, intake, recovery, retention, runs, stored_values, telling
+from tradewind.engine import advance, backfills, dags, intake, recovery, retention, runs, slas, stored_values, telling
 from tradewind.engine.attempts import log_stored
 from tradewind.engine.errands import Errands
 from tradewind.engine.inbox import Inbox, Message
@@ -110,8 +110,11 @@ class Engine:
                         group.create_task(_shielding_the_loop(work))
                     await self._rest()
         finally:
-            self.inbox.close()
-            await self._renderer.close()
+            await self.close()
+
+    async def close(self) -> None:
+        self.inbox.close()
+        await self._renderer.close()
 
     @property
     def next_due(self) -> datetime | None:
@@ -129,6 +132,9 @@ class Engine:
             await self._handle(message)
         for callback in world.timers.pop_due(world.now):
             _guarded(callback)
+        # Not left to each DAG's own move, which may fall after the commit of its misses.
+        for dag in list(world.untold_misses):
+            _guarded(partial(slas.tell_misses, world, dag))
         await self._gather()
         for step in advance.steps(world):
             _guarded(step)
@@ -188,6 +194,7 @@ class Engine:
             self._on_change(effects.changed)
         return [
             *map(self._launcher.launch, effects.launches),
+            *starmap(self._errands.check_conf, effects.conf_checks),
             *map(self._errands.expand, effects.expansions),
             *map(self._errands.probe, effects.probes),
             *map(self._errands.count, effects.counts),

@@ -8,9 +8,9 @@ from typing import Any
 from tradewind.engine import slots
 from tradewind.engine.live import Fan, LiveDag, LiveTask
 from tradewind.engine.world import World
+from tradewind.resources.expand import MAX_FAN_OUT
 from tradewind.scheduling.states import FINISHED, TaskState
 
-WIDEST = 10_000
 _INSTANCES_AT_A_TIME = 250
 
 
@@ -29,9 +29,10 @@ def width_of(lists: Mapping[str, Any]) -> int | str:
     """The number of instances, or why there can be none."""
     for name, values in lists.items():
         if not isinstance(values, list):
-            return f"expand.{name} must be a list, not {type(values).__name__}; a task can write one as JSON to $TRADEWIND_OUTPUT"
+            fix = "a task can write one as JSON to $TRADEWIND_OUTPUT"
+            return f"expand.{name} must be a list, not {type(values).__name__}; {fix}"
     width = prod(map(len, lists.values()))
-    return width if width <= WIDEST else f"expand gives {width:,} instances, over the limit of {WIDEST:,}"
+    return width if width <= MAX_FAN_OUT else f"expand gives {width:,} instances, over the limit of {MAX_FAN_OUT:,}"
 
 
 def spread(world: World, task: LiveTask) -> None:

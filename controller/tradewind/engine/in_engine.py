@@ -13,7 +13,8 @@ from tradewind.definition.model import (
     WaitTimeOfDay,
     WaitUntil,
 )
-from tradewind.engine import attempts, triggering, waits
+from tradewind.definition.problems import Invalid
+from tradewind.engine import attempts, requests, triggering, waits
 from tradewind.engine.live import LiveAttempt, LiveTask
 from tradewind.engine.rendering import RenderedTask, refuse_secrets
 from tradewind.engine.world import World
@@ -26,7 +27,9 @@ from tradewind.templating.outputs import TemplateError
 from tradewind.templating.structures import filled
 
 
-def handler_for(attempt: LiveAttempt, rendered: RenderedTask) -> Callable[[World], Awaitable[None] | None]:
+async def handler_for(
+    world: World, attempt: LiveAttempt, rendered: RenderedTask
+) -> Callable[[World], Awaitable[None] | None]:
     """Raises `TemplateError`."""
     match attempt.task.spec.body:
         case SendEmail(to=to):
@@ -37,6 +40,11 @@ def handler_for(attempt: LiveAttempt, rendered: RenderedTask) -> Callable[[World
             conf = filled(trigger.conf, "triggerDag.conf", rendered.fields)
             if not isinstance(conf, Mapping):
                 raise TemplateError(f"must be a mapping, not {type(conf).__name__}", field="triggerDag.conf")
+            if other := world.dags.get((attempt.task.run.record.namespace, trigger.dag_id)):
+                try:
+                    await requests.check_off_the_loop(other.definition, conf)
+                except Invalid as error:
+                    raise TemplateError("; ".join(map(str, error.problems)), field="triggerDag") from None
             run_id = rendered.fields["triggerDag.runId"].value if trigger.run_id else None
             date = _date(rendered, "triggerDag.logicalDate", "UTC") if trigger.logical_date else None
             return partial(triggering.trigger_dag, attempt=attempt, body=trigger, run_id=run_id, date=date, conf=conf)

@@ -37,7 +37,7 @@ class Launcher:
         for attempt in left_open:
             record = attempt.record
             position, cursor = await logs.resume_point(self._world.database, record.name)
-            self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position)
+            self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position, cursor)
             namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
             described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
         never_created = await self._runner.recover(self, described)
@@ -81,7 +81,7 @@ class Launcher:
         task, spec, run = attempt.task, attempt.task.spec, attempt.task.run.record
         rendered = await rendering.render_live(self._renderer, self._world, task)
         if not isinstance(spec.body, PodBody):
-            self._inbox.post(in_engine.handler_for(attempt, rendered))
+            self._inbox.post(await in_engine.handler_for(self._world, attempt, rendered))
             return
         if rendered.secrets:
             await self._inbox.call(attempts.keep_secrets, attempt, rendered.secrets)

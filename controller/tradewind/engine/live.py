@@ -4,8 +4,10 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import count
 
 from tradewind.definition.model import Dag, Empty, Task
+from tradewind.definition.problems import Problem
 from tradewind.engine.resource import Key, Resource
 from tradewind.resources.backfill import BackfillSpec
 from tradewind.scheduling.dataset_trigger import PendingEvents
@@ -32,10 +34,8 @@ class Arrival:
 
     entry: LedgerRecord
     event: DatasetEventRecord
-
-    @property
-    def event_id(self) -> int:
-        return self.event.id
+    # Not the event's own id: it arrives twice at a consumer that asks by both a dataset's name and its URI.
+    event_id: int = field(default_factory=count().__next__)
 
     @property
     def key(self) -> str:
@@ -67,12 +67,16 @@ class LiveDag:
     upcoming_known: bool = False
     pending: PendingEvents[Arrival] | None = None
     last_run_time: datetime | None = None
-    untold_misses: list[tuple["LiveRun", SlaRecord]] = field(default_factory=list)
     undelivered: dict[str, str] = field(default_factory=dict)  # notifications being retried -> their last error
 
     @property
     def ident(self) -> tuple[str, str]:
         return self.record.namespace, self.record.dag_id
+
+    @property
+    def cursor(self) -> Interval | None:
+        start, end = self.record.cursor_start, self.record.cursor_end
+        return Interval(start, end) if start and end else None
 
     def unique_time(self, now: datetime) -> datetime:
         """For a run id, of which one turn may make several."""
@@ -123,6 +127,15 @@ class LiveRun:
     def task(self, task_id: str, map_index: int = UNMAPPED) -> "LiveTask":
         found = self.tasks.get((task_id, map_index))
         return found or self.add(TaskRecord(run=self.record.id, task_id=task_id, map_index=map_index))
+
+    @property
+    def whole_tasks(self) -> list["LiveTask"]:
+        """Without actions, or the instances of fan-outs."""
+        return [task for task in self.tasks.values() if task.record.map_index == UNMAPPED]
+
+    @property
+    def failed_tasks(self) -> list["LiveTask"]:
+        return [task for task in self.whole_tasks if task.record.state is TaskState.FAILED]
 
     def add(self, record: TaskRecord) -> "LiveTask":
         specs = self.definition.tasks if record.cause is None else self.definition.action_tasks
@@ -182,6 +195,14 @@ class LiveAttempt:
     stop_waiting: Callable[[], None] | None = None  # undoes what was set up to end its wait
 
 
+@dataclass(frozen=True, slots=True)
+class ConfCheck:
+    """How a request's conf fits the `paramsSchema` of one version."""
+
+    version: str
+    problems: tuple[Problem, ...]
+
+
 @dataclass(slots=True, eq=False)
 class Request:
     """A DAGRun: a user's, with the run that it asked for or why there is none, or the mirror of another run."""
@@ -190,6 +211,7 @@ class Request:
     resource: Resource | None  # None for a mirror that this engine has to create
     run: LiveRun | None = None
     mirror_created: bool = False
+    check: ConfCheck | None = None
     obstacle: tuple[str, str] | None = None  # a condition's reason and message
 
 

@@ -25,8 +25,8 @@ def clear(world: World, run: LiveRun, chosen: Iterable[LiveTask], *, keep_versio
 def failed_tasks(run: LiveRun) -> list[LiveTask]:
     """With those that failed for an upstream's sake, or were stopped with the run."""
     found = []
-    for whole in run.tasks.values():
-        if not whole.is_action and not whole.is_instance and _has_failed(whole):
+    for whole in run.whole_tasks:
+        if _has_failed(whole):
             found += [task for task in whole.instances() if _has_failed(task)] or [whole]
         elif whole.fan:
             found += [task for task in whole.instances() if _has_failed(task)]

@@ -16,7 +16,7 @@ from tradewind.scheduling.durations import format_duration
 from tradewind.scheduling.states import RunState, RunType, TaskState
 from tradewind.scheduling.timetables import Interval
 from tradewind.scheduling.verdicts import Verdict
-from tradewind.store.records import UNMAPPED, EndedBy, Fate, RunRecord, RunSummary
+from tradewind.store.records import EndedBy, Fate, RunRecord, RunSummary
 
 # Due runs that a DAG has no room for wait as queued runs, so that they are seen and their SLAs tick. Past this many,
 # they wait as intervals or as pending events.
@@ -174,13 +174,16 @@ def pass_over(world: World, run: LiveRun, reason: str) -> None:
     past.reconsider(world, run)
 
 
-def stop(world: World, run: LiveRun, reason: str) -> None:
-    """At a user's wish, so nobody is told. Teardowns still run, unless it is stopped a second time."""
+def stop(world: World, run: LiveRun, reason: str, outcome: RunState | None = None) -> None:
+    """For a cause outside the run, so nobody is told.
+
+    Its teardowns still run, unless it is stopped a second time or its `outcome` is known.
+    """
     if not run.finished:
         slas.withdraw_all(world, run)
-        spare_teardowns = run.record.state is RunState.RUNNING and not run.record.cut_short
+        spare_teardowns = run.record.state is RunState.RUNNING and not (run.record.cut_short or outcome)
         _cut_short(world, run, Verdict(TaskState.FAILED, f"stopped: {reason}"), spare_teardowns=spare_teardowns)
-        _fail(world, run, f"stopped: {reason}", after_teardowns=spare_teardowns)
+        _end_early(world, run, outcome or RunState.FAILED, f"stopped: {reason}", after_teardowns=spare_teardowns)
 
 
 def save(world: World, run: LiveRun) -> None:
@@ -225,7 +228,7 @@ def _time_out(world: World, run: LiveRun) -> None:
     unfinished = _cut_short(world, run, verdict, spare_teardowns=True)
     stopped = [task for task in unfinished if task.record.state and not task.is_instance]
     names = f"; stopped {', '.join(task.spec.id for task in stopped[:5])}" if stopped else ""
-    _fail(world, run, f"ran past {limit}{names}", after_teardowns=True)
+    _end_early(world, run, RunState.FAILED, f"ran past {limit}{names}", after_teardowns=True)
     specs = {task.spec.id: task.spec for task in stopped or unfinished}.values()
     telling.about_run(
         world, run, Occasion.RUN_TIMED_OUT, [spec for spec in specs if spec.email and spec.email_on_failure]
@@ -248,7 +251,7 @@ def _cut_short(world: World, run: LiveRun, verdict: Verdict, *, spare_teardowns:
     return unfinished
 
 
-def _fail(world: World, run: LiveRun, reason: str, *, after_teardowns: bool) -> None:
+def _end_early(world: World, run: LiveRun, outcome: RunState, reason: str, *, after_teardowns: bool) -> None:
     run.record.cut_short = True
     if after_teardowns and run.definition.graph.teardowns:
         run.record.reason, run.progress = reason, None
@@ -256,7 +259,7 @@ def _fail(world: World, run: LiveRun, reason: str, *, after_teardowns: bool) -> 
         save(world, run)
         world.review(run)
     else:
-        _finish(world, run, RunState.FAILED, reason)
+        _finish(world, run, outcome, reason)
 
 
 def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
@@ -282,10 +285,9 @@ def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
 
 
 def _failures(run: LiveRun) -> str:
-    records = [task.record for task in run.tasks.values() if task.record.map_index == UNMAPPED]
-    failed = [record for record in records if record.state is TaskState.FAILED]
+    failed = [task.record for task in run.failed_tasks]
     if not failed:
-        stuck = next(record for record in records if record.state is TaskState.UPSTREAM_FAILED)
+        stuck = next(task.record for task in run.whole_tasks if task.record.state is TaskState.UPSTREAM_FAILED)
         return f"{stuck.task_id} could not run: {stuck.reason}"
     others = f" ({len(failed) - 1} more failed)" if len(failed) > 1 else ""
     return f"{failed[0].task_id} failed: {failed[0].reason}{others}"

@@ -9,7 +9,6 @@ from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.states import RunType
 from tradewind.scheduling.timetables import Interval
 from tradewind.templating.inputs import Unreadable, Value
-from tradewind.templating.masking import mask
 
 
 def steers(task: LiveTask) -> bool:
@@ -34,4 +33,6 @@ def skips(world: World, task: LiveTask) -> dict[str, str] | str:
         ignore_rules = spec.ignore_downstream_trigger_rules
         return short_circuit_skips(graph, spec.id, result.value, ignore_downstream_trigger_rules=ignore_rules)
     except RuleError as error:
-        return mask(str(error), tuple(result.secrets))
+        # The error quotes pieces of the result, which masking would not recognise.
+        hidden = "its result, which holds a secret and so is not shown, does not name tasks of this DAG"
+        return hidden if result.secrets else str(error)

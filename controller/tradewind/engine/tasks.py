@@ -185,9 +185,10 @@ def _pick_up(world: World, task: LiveTask) -> TaskState | list[TaskState | None]
     if not task.record.width:
         return task.record.state
     states = fan_out.states(task)
-    if not task.is_over:
-        fan_out.spread(world, task)
-    return states if not task.is_over or FINISHED.issuperset(states) else task.record.state
+    if task.is_over:
+        return states if FINISHED.issuperset(states) else task.record.state
+    fan_out.spread(world, task)
+    return [state or TaskState.SCHEDULED for state in states]
 
 
 def _outside_its_dates(task: LiveTask) -> str | None:

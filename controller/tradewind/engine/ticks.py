@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import partial
+from itertools import islice
 
 from tradewind.engine import backfill_plan, history, reopening, runs
 from tradewind.engine.live import LiveDag
@@ -67,9 +68,7 @@ async def _create_unless_backfilled(world: World, dag: LiveDag, interval: Interv
 
 
 def _look_ahead(world: World, dag: LiveDag) -> None:
-    record = dag.record
-    last = Interval(record.cursor_start, record.cursor_end) if record.cursor_start and record.cursor_end else None
-    answer = dag.definition.schedule.next_run(last=last, applied_at=record.applied_at, now=world.now)
+    answer = dag.definition.schedule.next_run(last=dag.cursor, applied_at=dag.record.applied_at, now=world.now)
     if passed := answer.passed_over:
         record_passed_over(world, dag, passed.first, passed.resume_after, passed.reason)
     dag.upcoming, dag.upcoming_known = answer.interval, True
@@ -80,9 +79,14 @@ def _look_ahead(world: World, dag: LiveDag) -> None:
 def _may_create(world: World, dag: LiveDag) -> bool:
     if dag.upcoming is None or dag.upcoming.end > world.now:
         return False
-    if not dag.definition.schedule.catchup or len(dag.active) + len(dag.queued) < dag.definition.max_active_runs:
+    if not dag.definition.schedule.catchup:
         return True
-    return dag.upcoming.end >= dag.record.live_since and len(dag.queued) < runs.MAX_QUEUED
+    room = dag.definition.max_active_runs - len(dag.active)
+    if dag.upcoming.end >= dag.record.live_since:
+        room = max(room, runs.MAX_QUEUED)
+    # A run that was triggered for a date in the future takes no room until then.
+    due = (run for run in dag.queued if not run.record.due_at or run.record.due_at <= world.now)
+    return len(list(islice(due, max(room, 0)))) < room
 
 
 def _move_cursor(world: World, dag: LiveDag, interval: Interval) -> None:

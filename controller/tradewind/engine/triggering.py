@@ -6,7 +6,6 @@ from typing import Any
 
 from tradewind.definition.model import TriggerDag
 from tradewind.definition.problems import Invalid
-from tradewind.definition.runs import check_conf
 from tradewind.engine import attempts, history, reopening, requests, results, waits
 from tradewind.engine.live import LiveAttempt, LiveRun
 from tradewind.engine.refusals import Refused
@@ -54,7 +53,6 @@ async def _trigger(
         return requests.trigger(world, dag, run_id, date, conf)
     if not body.reset or run is own:
         raise Refused(f"its run {run_id} exists" + ("" if body.reset else "; set `reset: true` to run that again"))
-    check_conf(dag.definition, conf)
     run.record.conf, run.facts = dict(conf), None
-    reopening.clear(world, run, [task for task in run.tasks.values() if not task.is_action and not task.is_instance])
+    reopening.clear(world, run, run.whole_tasks)
     return run

@@ -1,7 +1,7 @@
 """The engine's whole state, and what one turn has decided so far.
 
-Only the engine's loop changes it. Handlers at most read the store: they save records, set timers and ask for effects, which take
-place after the commit.
+Only the engine's loop changes it. Handlers at most read the store: they save records, set timers and ask for
+effects, which take place after the commit.
 """
 
 from collections.abc import Awaitable, Callable, Hashable
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from tradewind.definition.model import Dag
 from tradewind.engine.dataset_catalog import DatasetCatalog, Name
 from tradewind.engine.live import LiveAttempt, LiveBackfill, LiveDag, LiveRun, LiveTask, Request
 from tradewind.engine.resource import Key, Resource
@@ -18,7 +19,7 @@ from tradewind.resources.pool import PoolSpec
 from tradewind.scheduling.slots import Slots
 from tradewind.store.changes import Changes
 from tradewind.store.database import Database
-from tradewind.store.records import DagRecord, DatasetEventRecord, FreshnessMissRecord, TaskRecord
+from tradewind.store.records import DagRecord, DatasetEventRecord, FreshnessMissRecord, SlaRecord, TaskRecord
 from tradewind.vault.keyring import KeyRing
 from tradewind.vault.vault import Vault
 
@@ -30,6 +31,7 @@ Watched = tuple[Name, datetime, str | None]  # a DAG, a logical date, and a task
 @dataclass(slots=True)
 class Effects:
     launches: list[LiveAttempt] = field(default_factory=list)
+    conf_checks: list[tuple[Request, Dag]] = field(default_factory=list)
     stops: list[LiveAttempt] = field(default_factory=list)
     expansions: list[LiveTask] = field(default_factory=list)  # whose `expand` is to be rendered
     probes: list[LiveAttempt] = field(default_factory=list)  # HTTP waits that are due to ask again
@@ -43,7 +45,7 @@ class Effects:
     @property
     def urgent(self) -> bool:
         return self.prompt or any(
-            (self.launches, self.stops, self.expansions, self.probes, self.counts, self.notifications)
+            (self.launches, self.conf_checks, self.stops, self.expansions, self.probes, self.counts, self.notifications)
         )
 
 
@@ -83,6 +85,7 @@ class World:
         self.timers = Timers()
         self.awake: dict[LiveDag, None] = {}  # DAGs that may be able to move, in turn
         self.gathers: dict[Hashable, Callable[[], Awaitable[None]]] = {}
+        self.untold_misses: dict[LiveDag, list[tuple[LiveRun, SlaRecord]]] = {}  # of this turn
         self.changes = Changes()
         self.effects = Effects()
         self.on_progress: Callable[[LiveRun, object], None] = lambda run, record: None  # for a live display

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Container
 from datetime import datetime, timedelta
 from http import HTTPStatus
 
 from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.resource import Key
+from tradewind.engine.world import World
 from tradewind.kube.client import ApiError, Backoff, Kube
 from tradewind.kube.feeds import path_of
 from tradewind.kube.source import Seen, Source
@@ -20,8 +20,8 @@ _ORPHAN_LIFE = timedelta(hours=1)  # of a finished mirror whose DAG is gone
 
 
 class Janitor:
-    def __init__(self, kube: Kube, source: Source, mirrored_runs: int, dags: Container[Name]) -> None:
-        self._kube, self._source, self._mirrored_runs, self._dags = kube, source, mirrored_runs, dags
+    def __init__(self, kube: Kube, source: Source, mirrored_runs: int, world: World) -> None:
+        self._kube, self._source, self._mirrored_runs, self._world = kube, source, mirrored_runs, world
         self._mirrors: dict[Name, dict[Key, tuple[datetime, str]]] = {}  # finished ones, with their end and uid
         self._dag_of: dict[Key, Name] = {}
         self._expiries: dict[Key, asyncio.TimerHandle] = {}
@@ -63,7 +63,7 @@ class Janitor:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             for key, dag in list(self._dag_of.items()):
-                if dag not in self._dags and self._mirrors[dag][key][0] + _ORPHAN_LIFE < wall_clock():
+                if dag not in self._world.claims and self._mirrors[dag][key][0] + _ORPHAN_LIFE < wall_clock():
                     self._doom_mirror(key)
 
     def _doom_mirror(self, key: Key) -> None:
@@ -80,7 +80,8 @@ class Janitor:
 
     async def _delete(self, key: Key, uid: str) -> None:
         backoff = Backoff()
-        while True:
+        # Its run may have been cleared since its status was written, and deleting it would stop that.
+        while not ((request := self._world.requests.get(key)) and request.run and not request.run.finished):
             try:
                 await self._kube.request("DELETE", path_of(key), body={"preconditions": {"uid": uid}})
             except ApiError as error:

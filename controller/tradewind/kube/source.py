@@ -20,6 +20,7 @@ from tradewind.scheduling.timetables import Interval
 log = logging.getLogger(__name__)
 
 _COMPILED_AT_A_TIME = 200
+_IN_ORDER = ("DAG", "DAGRun", "Backfill")
 
 
 class Listener(Protocol):
@@ -31,14 +32,21 @@ class Listener(Protocol):
 class Seen:
     uid: str
     revision: object  # of its spec or data
-    sighting: int
-    status_json: bytes  # a fifth of the size that it has as objects
+    sighting: int = 0
     resource: Resource | None = None  # None until it is compiled
+    _status_json: bytes = b"{}"  # a fifth of the size that it has as objects
+    _status_version: int = 0
 
     @property
     def status(self) -> Json:
-        status: Json = orjson.loads(self.status_json)
+        status: Json = orjson.loads(self._status_json)
         return status
+
+    def note_status(self, body: Json) -> None:
+        """The answer to a write can overtake the watch, whose older news must not replace it."""
+        version = int(body["metadata"]["resourceVersion"])
+        if body["metadata"]["uid"] == self.uid and version > self._status_version:
+            self._status_json, self._status_version = orjson.dumps(body.get("status", {})), version
 
 
 class Source:
@@ -61,11 +69,12 @@ class Source:
             self.forget(key, before.uid)
         self.sightings += 1
         revision = metadata.get("generation") or metadata["resourceVersion"]
-        seen = self.seen.setdefault(key, Seen(metadata["uid"], None, 0, b"{}"))
-        seen.sighting, seen.status_json = self.sightings, orjson.dumps(body.get("status", {}))
+        seen = self.seen.setdefault(key, Seen(metadata["uid"], None))
+        seen.sighting = self.sightings
+        seen.note_status(body)
         if seen.revision != revision:
             seen.revision = revision
-            if kind in ("DAG", "DAGRun"):
+            if kind in _IN_ORDER:
                 self._ordered.put_nowait((key, seen, body))
             else:
                 self._announce(key, seen, self._read(key, body))
@@ -75,7 +84,7 @@ class Source:
     def forget(self, key: Key, uid: str) -> None:
         if (seen := self.seen.get(key)) and seen.uid == uid:
             del self.seen[key]
-            if key.kind in ("DAG", "DAGRun"):
+            if key.kind in _IN_ORDER:
                 self._ordered.put_nowait((key, None, {}))
             else:
                 self._announce(key, None, None)
@@ -128,6 +137,8 @@ class Source:
         except Exception as error:
             log.exception("cannot read the %s %s/%s", *key)
             problems = (Problem(("spec",), f"cannot be read ({type(error).__name__})", "see the controller's log"),)
+        # A refused DAG claims no id, so that no version of it from before the refusal goes on running.
+        claims_id = key.kind == "DAG" and key.namespace != self._refused_namespace
         return Resource(
             key=key,
             created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
@@ -135,7 +146,7 @@ class Source:
             problems=problems,
             uid=metadata["uid"],
             generation=metadata.get("generation", 1),
-            dag_id=claimed_dag_id(key.name, body.get("spec")) if key.kind == "DAG" else "",
+            dag_id=claimed_dag_id(key.name, body.get("spec")) if claims_id else "",
             mirror=key.kind == "DAGRun" and metadata.get("labels", {}).get(MIRROR_LABEL) == "true",
         )
 
@@ -155,7 +166,7 @@ class Source:
 
 
 def _with_evidence(resource: Resource, status: Json) -> Resource:
-    if resource.key.kind == "DAGRun":
+    if resource.key.kind in ("DAGRun", "Backfill"):
         return replace(resource, run_state=status.get("state"))
     if (last := status.get("lastScheduled")) and status.get("dagId") == resource.dag_id:
         interval = Interval(datetime.fromisoformat(last["start"]), datetime.fromisoformat(last["end"]))

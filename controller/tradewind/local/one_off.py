@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tradewind.definition.runs import check_conf
 from tradewind.engine import requests, results
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.live import LiveRun
@@ -59,7 +60,9 @@ class OneOff:
                 await create_disposable(database)
                 runner = ProcessRunner(Path(folder), self._echo)
                 engine = Engine(database, runner, settings, keyring, on_change=lambda _: None, follows_schedules=False)
-                await engine.start(catalog.resources(self._loaded, wall_clock()))
+                await engine.start(
+                    [each for each in catalog.resources(self._loaded, wall_clock()) if each.key.kind != "Backfill"]
+                )
                 engine.world.on_progress = self._note
                 for trigger in triggers:
                     _trigger(engine.world, trigger)
@@ -105,13 +108,17 @@ class OneOff:
     def _is_idle(self, world: World) -> bool:
         """The deadline of a task that has failed is not waited for."""
         actions = (task for run in self._runs for task in run.tasks.values() if task.is_action)
-        busy = world.awake or world.attempts or any(task.record.state not in FINISHED for task in actions)
+        busy = world.has_work or world.attempts or any(task.record.state not in FINISHED for task in actions)
         return not busy and all(run.finished for run in self._runs)
 
     def _report(self, world: World) -> None:
         for run in self._runs:
             names = {"dag_id": run.record.dag_id, "run_id": run.record.run_id}
-            tasks = [_task_row(world, run, task_id, UNMAPPED) for task_id in run.definition.tasks]
+            tasks = [
+                _task_row(world, run, task_id, index)
+                for task_id in run.definition.tasks
+                for index in _indexes(run, task_id)
+            ]
             actions = [_task_row(world, run, *key) for key, task in run.tasks.items() if task.is_action]
             outcome = {"state": run.record.state, "reason": run.record.reason or None}
             self._outcome.runs.append(names | outcome | {"tasks": tasks} | ({"actions": actions} if actions else {}))
@@ -123,9 +130,15 @@ class OneOff:
 
 def _trigger(world: World, trigger: Trigger) -> None:
     dag = world.dags[trigger.namespace, trigger.dag_id]
-    run_id = trigger.run_id or f"manual__{(trigger.logical_date or world.now).isoformat()}"
+    run_id = trigger.run_id or requests.run_id_for(trigger.logical_date or world.now)
+    check_conf(dag.definition, trigger.conf)
     # Due now whatever its date: nobody runs a file to have it wait for the future.
     requests.trigger(world, dag, run_id, trigger.logical_date, trigger.conf, due_at=world.now)
+
+
+def _indexes(run: LiveRun, task_id: str) -> Sequence[int]:
+    task = run.find(task_id)
+    return range(task.record.width) if task and task.record.width else [UNMAPPED]
 
 
 def _task_row(world: World, run: LiveRun, task_id: str, map_index: int) -> dict[str, Any]:

@@ -121,7 +121,7 @@ async def states_at(
     state = select(task.state).where(its_task).scalar_subquery() if task_id else run.state
     query = select(run.run_id, state).filter_by(namespace=namespace, dag_id=dag_id, logical_date=logical_date)
     async with database.connection() as connection:
-        return {run_id: found for run_id, found in await connection.execute(query)}
+        return {row[0]: row[1] for row in await connection.execute(query)}
 
 
 async def find_backfill(database: Database, backfill_id: str) -> BackfillRecord | None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import uuid4
 
-from tradewind.definition.model import Dag
-from tradewind.engine import backfill_plan, backfills
+from tradewind.engine import backfills
+from tradewind.engine.backfill_plan import Span
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, NotFound, Refused
 from tradewind.engine.world import World
@@ -24,25 +24,25 @@ class Planned:
 
 
 async def plan(session: Session, spec: BackfillSpec) -> list[Planned]:
-    dag, now, total = await _measure(session, spec)
-    steps = await backfill_plan.plan(session.database, session.namespace, dag, spec, now, total)
+    span, total = await _measure(session, spec)
+    steps = await span.plan(session.database, total)
     return [Planned(interval.start, interval.start, interval.end, step.value) for interval, step in steps]
 
 
 async def start(session: Session, spec: BackfillSpec) -> BackfillRecord:
     if spec.dry_run:
         raise Refused("a dry run starts nothing; ask for its plan")
-    dag, now, total = await _measure(session, spec)
-    backfill_id = f"{now:%Y%m%d-%H%M%S}-{uuid4().hex[:6]}"
+    span, total = await _measure(session, spec)
+    backfill_id = f"{span.now:%Y%m%d-%H%M%S}-{uuid4().hex[:6]}"
 
     def handler(world: World) -> BackfillRecord:
-        by_id = spec.model_copy(update={"dag_id": dag.dag_id})
+        by_id = spec.model_copy(update={"dag_id": span.dag.dag_id})
         record = backfills.create(world, backfill_id, session.namespace, by_id, None).record
-        record.created_at, record.total = now, total
+        record.created_at, record.total = span.now, total
         return record
 
     detail = {"id": backfill_id, **spec.model_dump(mode="json", exclude_defaults=True, exclude={"dag_id", "conf"})}
-    return await session.change("backfill", dag.dag_id, detail, handler)
+    return await session.change("backfill", span.dag.dag_id, detail, handler)
 
 
 async def stop(session: Session, backfill_id: str) -> BackfillRecord:
@@ -59,6 +59,6 @@ async def stop(session: Session, backfill_id: str) -> BackfillRecord:
     return await session.change("stop backfill", None, {"id": backfill_id}, handler)
 
 
-async def _measure(session: Session, spec: BackfillSpec) -> tuple[Dag, datetime, int]:
-    dag, now = await session.look(lambda world: (session.present_dag(world, spec.dag_id).definition, world.now))
-    return dag, now, await asyncio.to_thread(backfill_plan.count, dag, spec, now)
+async def _measure(session: Session, spec: BackfillSpec) -> tuple[Span, int]:
+    span = await session.look(lambda world: Span.of(session.present_dag(world, spec.dag_id), spec, world.now))
+    return span, await asyncio.to_thread(span.count)

@@ -27,6 +27,8 @@ async def trigger(
             raise Conflict(f"{dag_id} already has the run {chosen}; give another run id, or clear that run")
         return requests.trigger(world, dag, chosen, date, conf, due_at=None if logical_date else world.now).record
 
+    definition = await session.look(lambda world: session.present_dag(world, dag_id).definition)
+    await requests.check_off_the_loop(definition, conf)
     return await session.change("trigger", dag_id, detail, handler)
 
 

@@ -34,7 +34,7 @@ class Session:
     async def change(
         self, action: str, dag_id: str | None, detail: dict[str, Any], handler: Callable[[World], Awaitable[T] | T]
     ) -> T:
-        """The same, with a line in the audit log in the same commit. A handler must refuse before it changes anything."""
+        """The same, with an audit line in the same commit. A handler must refuse before it changes anything."""
 
         async def audited(world: World) -> T:
             answer = handler(world)

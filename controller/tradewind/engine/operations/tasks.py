@@ -44,7 +44,7 @@ class Cleared:
 
 
 async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: bool) -> list[Cleared]:
-    """One run to a turn, oldest first, so that clearing years delays no scheduling. Each run is cleared whole or not at all."""
+    """One run to a turn, oldest first, so that clearing years of them delays no scheduling."""
     if clearing.only_failed and clearing.only_running:
         raise Refused("only_failed and only_running exclude each other; choose one")
     matches = task_matcher(clearing.task_regex or "")

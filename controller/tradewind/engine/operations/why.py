@@ -100,7 +100,7 @@ def _about_starts(world: World, dag: LiveDag) -> Iterator[tuple[str, str, str]]:
         span = f"{_time(dag.upcoming.start)} to {_time(dag.upcoming.end)}"
         yield "scheduled", f"its next run is due at {_time(dag.upcoming.end)}, for the interval {span}", ""
     elif dag.upcoming:
-        cause = f"its run for {_time(dag.upcoming.start)} is due, but it is at its maxActiveRuns of {definition.max_active_runs}"
+        cause = f"its run for {_time(dag.upcoming.start)} is due, but it is at its maxActiveRuns"
         yield "catching up", cause, "wait, or raise maxActiveRuns"
     elif definition.schedule.scheduled:
         yield "ended", "its schedule has no more runs", "change endDate or the schedule, or trigger it"
@@ -200,7 +200,7 @@ def _why_never(world: World, attempt: LiveAttempt) -> str:
         return ", but that DAG has no such task"
     if not other.definition.schedule.scheduled:
         return ", but that DAG has no schedule, so only a run triggered for that very date will do"
-    if nearest := other.definition.schedule.nearest(target.at):
+    if nearest := other.definition.schedule.nearest(target.at, last=other.cursor):
         dates = " and ".join(date.isoformat() for date in nearest)
         return f", but no scheduled run of that DAG can ever have that logical date; the nearest are {dates}"
     return ", which is paused" if other.record.paused else ", which has no such run yet"

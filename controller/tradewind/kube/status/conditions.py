@@ -20,6 +20,20 @@ def stalled(reason: str, message: str) -> list[Json]:
     return [condition("Ready", False, reason, message), condition("Stalled", True, reason, message)]
 
 
+def in_progress(reason: str, message: str) -> list[Json]:
+    kinds = (("Ready", None), ("Succeeded", None), ("Reconciling", True))
+    return [condition(kind, holds, reason, message) for kind, holds in kinds]
+
+
+def unsuccessful(reason: str, message: str) -> list[Json]:
+    outcome = [condition("Succeeded", False, reason, message), condition("Failed", True, reason, message)]
+    return stalled(reason, message) + outcome
+
+
+def succeeded() -> list[Json]:
+    return [condition("Ready", True, "Succeeded"), condition("Succeeded", True, "Succeeded")]
+
+
 def listing(problems: Iterable[object]) -> str:
     texts = [str(problem) for problem in problems]
     more = len(texts) - _PROBLEMS_SHOWN

@@ -1,7 +1,8 @@
-"""The status of a Dataset, a Variable or a Connection."""
+"""The status of a Dataset, a Variable, a Connection or a Pool."""
 
 from collections.abc import Iterable
 
+from tradewind.engine import pools
 from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.resource import Resource
 from tradewind.engine.world import World
@@ -13,7 +14,22 @@ from tradewind.resources.status import MAX_NAMES
 def status(world: World, resource: Resource) -> Json:
     if resource.problems:
         return {"conditions": stalled("Invalid", listing(resource.problems))}
-    return _of_dataset(world, resource) if resource.key.kind == "Dataset" else _of_value(world, resource)
+    return {"Dataset": _of_dataset, "Pool": _of_pool}.get(resource.key.kind, _of_value)(world, resource)
+
+
+def _of_pool(world: World, resource: Resource) -> Json:
+    namespace, name = resource.key.namespace, pools.name_of(resource)
+    if (pool := pools.in_force(world, namespace, name)) and pool[0] != resource.key.name:
+        message = f"spec.pool: the Pool {pool[0]} already has the name {name}; choose another, or delete that Pool"
+        return {"pool": name, "conditions": stalled("Duplicate", message)}
+    limit = pools.limit_of(namespace, name)
+    return {
+        "pool": name,
+        "slots": resource.value.slots,
+        "occupied": world.slots.used(limit),
+        "waiting": world.slots.waiting(limit),
+        "conditions": [condition("Ready", True, "Valid")],
+    }
 
 
 def _of_value(world: World, resource: Resource) -> Json:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 
-from tradewind.engine import requests, runs
-from tradewind.engine.live import LiveRun, Request
+from tradewind.engine import past, requests, runs, waits
+from tradewind.engine.live import LiveRun, LiveTask, Request
 from tradewind.engine.world import World
 from tradewind.kube.client import Json
-from tradewind.kube.status.conditions import brief, condition, stalled
+from tradewind.kube.status.conditions import brief, condition, in_progress, succeeded, unsuccessful
 from tradewind.resources.status import MAX_ENTRIES
 from tradewind.scheduling.durations import format_duration
 from tradewind.scheduling.states import FINISHED, RunState, TaskState
+from tradewind.store.records import EndedBy
 
 
 def status(world: World, request: Request) -> Json:
@@ -20,8 +21,9 @@ def status(world: World, request: Request) -> Json:
         assert request.obstacle is not None
         return _without_run(*request.obstacle)
     record = run.record
-    reason = runs.why_queued(world, run) if record.state is RunState.QUEUED else record.reason
-    counts = Counter(task.record.state for task in run.tasks.values() if task.record.state and not task.is_action)
+    reason = runs.why_queued(world, run)[0] if record.state is RunState.QUEUED else record.reason
+    counts = Counter(task.record.state for task in run.tasks.values() if _is_counted(task))
+    fanned = sum(task.record.width - 1 for task in run.whole_tasks if task.record.width)
     attention = list(islice(_attention(run), MAX_ENTRIES))
     if attention and record.state is RunState.RUNNING:
         reason = "{taskId}: {reason}".format(**attention[0])
@@ -38,7 +40,7 @@ def status(world: World, request: Request) -> Json:
         "startDate": record.started_at,
         "endDate": record.ended_at,
         "duration": None if took is None else format_duration(timedelta(seconds=round(took.total_seconds()))),
-        "progress": f"{sum(counts[state] for state in FINISHED)}/{len(run.definition.tasks)}",
+        "progress": f"{sum(counts[state] for state in FINISHED)}/{len(record.only_tasks or run.definition.tasks) + fanned}",
         "tasks": {state.value: count for state, count in counts.items()},
         "attention": attention,
         "slaMisses": list(islice(misses, MAX_ENTRIES)),
@@ -51,39 +53,37 @@ def status(world: World, request: Request) -> Json:
 
 
 def _without_run(reason: str, message: str) -> Json:
-    if reason == requests.WAITING:
-        return {"reason": brief(message), "conditions": _in_progress(reason, message)}
+    if reason in (requests.WAITING, requests.CHECKING):
+        return {"reason": brief(message), "conditions": in_progress(reason, message)}
     # Without a state it would look new, and be run again by the next leader.
     state = RunState.FAILED if reason == requests.HISTORY_GAP else None
-    return {"state": state, "reason": brief(message), "conditions": _unsuccessful(reason, message)}
+    return {"state": state, "reason": brief(message), "conditions": unsuccessful(reason, message)}
 
 
 def _conditions(state: RunState, message: str) -> list[Json]:
     if state is RunState.SUCCESS:
-        return [condition("Ready", True, "Succeeded"), condition("Succeeded", True, "Succeeded")]
+        return succeeded()
     if state is RunState.SKIPPED:
         return [condition("Ready", True, "Skipped", message), condition("Succeeded", False, "Skipped", message)]
-    return _unsuccessful("Failed", message) if state is RunState.FAILED else _in_progress(state.capitalize(), message)
+    return unsuccessful("Failed", message) if state is RunState.FAILED else in_progress(state.capitalize(), message)
 
 
-def _in_progress(reason: str, message: str) -> list[Json]:
-    kinds = (("Ready", None), ("Succeeded", None), ("Reconciling", True))
-    return [condition(kind, holds, reason, message) for kind, holds in kinds]
-
-
-def _unsuccessful(reason: str, message: str) -> list[Json]:
-    outcome = [condition("Succeeded", False, reason, message), condition("Failed", True, reason, message)]
-    return stalled(reason, message) + outcome
+def _is_counted(task: LiveTask) -> bool:
+    return task.record.state not in (None, TaskState.REMOVED) and not (task.is_action or task.record.width)
 
 
 def _attention(run: LiveRun) -> Iterator[Json]:
     for task in run.tasks.values():
         record = task.record
         reason = (task.attempt.waiting_for if task.attempt else "") or record.reason
-        stopped = record.state is TaskState.SKIPPED and reason.startswith("stopped")
+        if past.is_held(task):
+            reason = f"it depends on the past, and {past.obstacle(task)}"
+        elif task.attempt and task.attempt.record.wait:
+            reason = f"it waits for {waits.describe(task.attempt)}"
+        stopped = record.ended_by is EndedBy.RUN
         if reason and (stopped or record.state not in (TaskState.SKIPPED, TaskState.UPSTREAM_FAILED)):
             yield {
-                "taskId": record.task_id,
+                "taskId": task.label,
                 "state": record.state,
                 "tryNumber": record.try_number,
                 "reason": brief(reason),

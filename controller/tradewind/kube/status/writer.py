@@ -10,18 +10,17 @@ from functools import partial
 from http import HTTPStatus
 from itertools import islice
 
-import orjson
-
+from tradewind.definition.runs import run_id_of
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.live import LiveDag, Request
-from tradewind.engine.resource import Key
+from tradewind.engine.resource import Key, Resource
 from tradewind.engine.timers import Timers
 from tradewind.engine.world import World
 from tradewind.kube.client import ApiError, Backoff, Json, Kube
 from tradewind.kube.feeds import path_of
 from tradewind.kube.source import Source
-from tradewind.kube.status import of_dag, of_data, of_run
+from tradewind.kube.status import of_backfill, of_dag, of_data, of_run
 from tradewind.kube.status.conditions import finish
 from tradewind.resources.kinds import API_VERSION, MIRROR_LABEL
 
@@ -30,7 +29,8 @@ log = logging.getLogger(__name__)
 _HEAD_START_SECONDS = 0.05  # that the Pods of the same commit get
 _BETWEEN_LOOKS = timedelta(seconds=1)
 _BETWEEN_COUNTS = timedelta(seconds=5)  # between writes that change only these fields:
-_COUNTS = ("progress", "tasks", "pendingDatasetEvents")
+_COUNTS = ("progress", "tasks", "pendingDatasetEvents", "occupied", "waiting", "active", "succeeded", "leftAlone")
+_STATUS_OF = {"DAG": of_dag.status, "Backfill": of_backfill.status}
 _LOOKS_AT_A_TIME = 50
 
 
@@ -117,10 +117,16 @@ class StatusWriter:
                 return None
             status = of_run.status(world, request)
         elif resource:
-            status = (of_dag if key.kind == "DAG" else of_data).status(world, resource)
+            status = _STATUS_OF.get(key.kind, of_data.status)(world, resource)
         else:
             return None
         seen = self._source.seen.get(key)
+        if request and not resource and seen and seen.resource:
+            # A reopened run finds its old DAGRun, unless the name has since gone to another run.
+            resource = seen.resource
+            if not _shows(resource, request):
+                return None
+            request.mirror_created = True
         before = seen.status if seen else {}
         status = finish(status, resource.generation if resource else 1, before, world.now)
         differing = {field for field in status.keys() | before.keys() if status.get(field) != before.get(field)}
@@ -160,7 +166,7 @@ class StatusWriter:
                 self._due.setdefault(write.key, write.request)
             return error
         if seen := self._source.seen.get(write.key):
-            seen.status_json = orjson.dumps(answer["status"])
+            seen.note_status(answer)
         return None
 
     async def _create_mirror(self, request: Request) -> None:
@@ -178,6 +184,13 @@ class StatusWriter:
             if error.status != HTTPStatus.CONFLICT:
                 raise
         request.mirror_created = True
+
+
+def _shows(resource: Resource, request: Request) -> bool:
+    spec, run = resource.value, request.run
+    if spec is None or run is None:
+        return False
+    return (spec.dag_id, run_id_of(resource.key.name, spec.run_id)) == (run.record.dag_id, run.record.run_id)
 
 
 def _needs_mirror(request: Request) -> bool:
