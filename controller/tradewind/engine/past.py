@@ -83,7 +83,7 @@ def _look_back(world: World, run: LiveRun) -> None:
         # As in Airflow, a DAG that catches up follows its own chain, whatever is triggered by hand in between.
         record = await queries.run_before(world.database, run.record, manual_too=not run.definition.schedule.catchup)
         if not run.finished:
-            run.dag.looking_back[run] = record and await history.find_run(world, run.dag.ident, record.run_id)
+            run.dag.looking_back[run] = await history.find_run(world, run.dag.ident, record.run_id) if record else None
             run.dag.held_to_check.update(run.dag.held)
             world.wake(run.dag)
 

@@ -158,7 +158,8 @@ def leave_its_place(world: World, run: LiveRun) -> None:
 
 def forget(world: World, run: LiveRun) -> None:
     """Only after the commit, so that a run is always found either in memory or in the store."""
-    if run.record.settled and run.dag.runs.pop(run.record.run_id, None):
+    if run.record.settled and run.record.run_id in run.dag.runs:
+        del run.dag.runs[run.record.run_id]
         slots.forget_run(world, run)
         if run.request and world.requests.get(run.request.key) is run.request:
             del world.requests[run.request.key]

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import signal
-import socket
 import time
 from uuid import uuid4
 
@@ -18,6 +17,7 @@ from tradewind.kube.events import EventSender
 from tradewind.kube.feeds import Feeds
 from tradewind.kube.fernet_key import load_keyring
 from tradewind.kube.janitor import Janitor
+from tradewind.kube.leader_api import serve_api
 from tradewind.kube.pods.runner import PodRunner
 from tradewind.kube.secrets import MissingKeyError
 from tradewind.kube.source import Source
@@ -42,7 +42,7 @@ async def run(settings: ControllerSettings) -> None:
     database = Database.of(settings)
     if not database.is_postgres:
         raise StoreError("the controller needs Postgres: TRADEWIND_DATABASE_URL must begin with postgresql://")
-    lease = Lease(database, f"{socket.gethostname()}/{uuid4().hex[:8]}", settings.lease_seconds)
+    lease = Lease(database, f"{settings.api_address}/{uuid4().hex[:8]}", settings.lease_seconds)
     kube = await Kube.connect(gate=lease.held)
     try:
         await Controller(settings, database, lease, kube).serve()
@@ -67,12 +67,21 @@ class Controller:
         try:
             async with asyncio.TaskGroup() as group:
                 feeds, leading = group.create_task(self._feeds.serve()), group.create_task(self._lead())
+                api = group.create_task(serve_api(self._settings, self._database, self._engine, self._leader_address))
                 await self._stopping.wait()
                 log.info("stopping; running tasks go on")
                 await self._hand_over(leading)
                 feeds.cancel()
+                api.cancel()
         finally:
             await probes.cleanup()
+
+    def _engine(self) -> Engine | None:
+        return self._term[0] if self._term else None
+
+    async def _leader_address(self) -> str | None:
+        holder = await self._lease.holder()
+        return holder.partition("/")[0] if holder else None
 
     async def _lead(self) -> None:
         await self._feeds.synced.wait()

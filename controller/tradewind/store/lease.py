@@ -60,6 +60,10 @@ class Lease:
             self._renewed.clear()
             await self._renewed.wait()
 
+    async def holder(self) -> str | None:
+        async with self._database.connection() as connection:
+            return await connection.scalar(select(leader.c.holder).where(leader.c.expires_at > func.clock_timestamp()))
+
     def lapse(self) -> None:
         self._valid_until = 0.0
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from inspect import isawaitable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, overload
 from uuid import uuid4
 
 from tradewind.engine import history
@@ -19,6 +19,7 @@ from tradewind.store.database import Database
 from tradewind.store.records import AuditRecord
 
 T = TypeVar("T")
+Detail = dict[str, Any]
 
 
 class Session:
@@ -27,18 +28,26 @@ class Session:
     def __init__(self, inbox: Inbox, database: Database, user: str, namespace: str) -> None:
         self._inbox, self.database, self.user, self.namespace = inbox, database, user, namespace
 
-    async def look(self, handler: Callable[[World], Awaitable[T] | T]) -> T:
+    @overload
+    async def look(self, handler: Callable[[World], Awaitable[T]]) -> T: ...
+    @overload
+    async def look(self, handler: Callable[[World], T]) -> T: ...
+    async def look(self, handler: Callable[[World], Any]) -> Any:
         """Run `handler` in a turn of the loop, which waits for it, and answer once that turn is committed."""
-        return cast(T, await self._inbox.call(handler))
+        return await self._inbox.call(handler)
 
+    @overload
     async def change(
-        self, action: str, dag_id: str | None, detail: dict[str, Any], handler: Callable[[World], Awaitable[T] | T]
-    ) -> T:
+        self, action: str, dag_id: str | None, detail: Detail, handler: Callable[[World], Awaitable[T]]
+    ) -> T: ...
+    @overload
+    async def change(self, action: str, dag_id: str | None, detail: Detail, handler: Callable[[World], T]) -> T: ...
+    async def change(self, action: str, dag_id: str | None, detail: Detail, handler: Callable[[World], Any]) -> Any:
         """The same, with an audit line in the same commit. A handler must refuse before it changes anything."""
 
-        async def audited(world: World) -> T:
+        async def audited(world: World) -> Any:
             answer = handler(world)
-            result: T = await answer if isawaitable(answer) else answer
+            result = await answer if isawaitable(answer) else answer
             who = {"namespace": self.namespace, "user": self.user}
             world.changes.save(
                 AuditRecord(id=str(uuid4()), at=world.now, action=action, dag_id=dag_id, detail=detail, **who)

@@ -74,16 +74,15 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
 
     detail = {name: value for name, value in asdict(clearing).items() if value}
     ident, only = await (session.look(begin) if dry_run else session.change("clear", dag_id, detail, begin))
-    cleared: list[Cleared] = []
-    page, find = (
-        [only] if only else [],
-        partial(queries.runs_by_date, session.database, *ident, clearing.start, clearing.end),
-    )
-    while page := page if only else await find(after=page[-1] if page else None, limit=500):
+    if only:
+        return await session.look(partial(clear_one, only.run_id))
+    cleared, last, (namespace, own_id) = [], None, ident
+    while page := await queries.runs_by_date(
+        session.database, namespace, own_id, clearing.start, clearing.end, after=last, limit=500
+    ):
         for record in page:
             cleared += await session.look(partial(clear_one, record.run_id))
-        if only:
-            break
+        last = page[-1]
     return cleared
 
 

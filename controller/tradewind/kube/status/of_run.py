@@ -23,7 +23,8 @@ def status(world: World, request: Request) -> Json:
     record = run.record
     reason = runs.why_queued(world, run)[0] if record.state is RunState.QUEUED else record.reason
     counts = Counter(task.record.state for task in run.tasks.values() if _is_counted(task))
-    fanned = sum(task.record.width - 1 for task in run.whole_tasks if task.record.width)
+    total = len(record.only_tasks or run.definition.tasks)
+    total += sum(task.record.width - 1 for task in run.whole_tasks if task.record.width)
     attention = list(islice(_attention(run), MAX_ENTRIES))
     if attention and record.state is RunState.RUNNING:
         reason = "{taskId}: {reason}".format(**attention[0])
@@ -40,8 +41,8 @@ def status(world: World, request: Request) -> Json:
         "startDate": record.started_at,
         "endDate": record.ended_at,
         "duration": None if took is None else format_duration(timedelta(seconds=round(took.total_seconds()))),
-        "progress": f"{sum(counts[state] for state in FINISHED)}/{len(record.only_tasks or run.definition.tasks) + fanned}",
-        "tasks": {state.value: count for state, count in counts.items()},
+        "progress": f"{sum(counts[state] for state in FINISHED)}/{total}",
+        "tasks": {str(state): count for state, count in counts.items()},
         "attention": attention,
         "slaMisses": list(islice(misses, MAX_ENTRIES)),
         "datasetEvents": [
