@@ -52,4 +52,11 @@ class ControllerSettings(Settings):
     mirrored_runs: int = Field(default=3, ge=0)  # finished runs of each DAG that stay visible as DAGRuns
     lease_seconds: float = Field(default=4, ge=2)
     probe_port: int = 8080
+    api_port: int = 8000
+    advertised_host: str = "127.0.0.1"  # where a standby reaches this replica's API
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @property
+    def api_address(self) -> str:
+        host = f"[{self.advertised_host}]" if ":" in self.advertised_host else self.advertised_host
+        return f"{host}:{self.api_port}"

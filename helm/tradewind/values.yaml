@@ -29,6 +29,20 @@ podAnnotations: {}
 # More variables for the controller, such as [{name: TRADEWIND_LOG_LEVEL, value: DEBUG}].
 extraEnv: []
 
+# Who may use the command line and the API, wherever DAGs are watched. Each role includes the one above it.
+access:
+  # Reads DAGs, runs, logs and values that are not sensitive.
+  viewer: {users: [], groups: []}
+  # Triggers, clears, marks, pauses, stops, backfills, approves and emits.
+  operator: {users: [], groups: []}
+  # Sets values, reads sensitive ones, deletes history and reads the audit log.
+  admin: {users: [], groups: []}
+
+# The most task Pods at one time, over all DAGs.
+parallelism: 512
+# How long history is kept.
+retentionDays: 90
+
 tasks:
   # For tasks that name no image.
   defaultImage: python:3.12-slim

@@ -1,6 +1,6 @@
 {{/*
 A role and its binding. Takes a dict of root, component, name, account, rules (as YAML), annotations (optional)
-and namespace, without which the role is cluster-wide.
+and namespace, without which the role is cluster-wide. A list of subjects may stand in for the account.
 */}}
 {{- define "tradewind.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
@@ -21,7 +21,9 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name | quote }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ .account | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
+  {{- range .subjects | default (list (dict "kind" "ServiceAccount" "name" .account "namespace" .root.Release.Namespace)) }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}
 
 {{/* Grants the rules wherever DAGs are watched. Takes the same dict, less name and namespace. */}}

@@ -38,6 +38,11 @@ spec:
             - {name: TRADEWIND_NAMESPACES, value: {{ include "tradewind.namespaces" . | quote }}}
             - {name: TRADEWIND_DEFAULT_IMAGE, value: {{ .Values.tasks.defaultImage | quote }}}
             - {name: TRADEWIND_LOG_STORE_LIMIT, value: {{ .Values.logs.storeLimit | quote }}}
+            - {name: TRADEWIND_PARALLELISM, value: {{ .Values.parallelism | toJson | quote }}}
+            - {name: TRADEWIND_RETENTION_DAYS, value: {{ .Values.retentionDays | toJson | quote }}}
+            - name: TRADEWIND_ADVERTISED_HOST
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
 
             {{- if .Values.postgres.enabled }}
             - name: TRADEWIND_DATABASE_URL
@@ -73,6 +78,7 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
+            - {name: api, containerPort: 8000}
             - {name: probes, containerPort: 8080}
           startupProbe:
             httpGet: {path: /healthz, port: probes}

@@ -1,9 +1,9 @@
 {{- define "tradewind.controllerRules" -}}
 - apiGroups: [tradewind.dev]
-  resources: [dags, dagruns, datasets, variables, connections]
+  resources: [dags, dagruns, datasets, variables, connections, pools, backfills]
   verbs: [get, list, watch]
 - apiGroups: [tradewind.dev]
-  resources: [dags/status, dagruns/status, datasets/status, variables/status, connections/status]
+  resources: [dags/status, dagruns/status, datasets/status, variables/status, connections/status, pools/status, backfills/status]
   verbs: [patch]
 - {apiGroups: [tradewind.dev], resources: [dagruns], verbs: [create, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, patch, delete]}

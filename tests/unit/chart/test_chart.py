@@ -6,33 +6,14 @@ import pytest
 import yaml
 
 from tests.servers.devcluster import ROOT
+from tests.unit.chart.objects import of_kind, rights
 from tradewind.settings import ControllerSettings
 
 EXTERNAL = {"postgres": {"enabled": False}, "externalDatabase": {"existingSecret": "database"}}
 
 
-def of_kind(objects, *kinds):
-    return [found for (kind, _, _), found in objects.items() if kind in kinds]
-
-
 def controller_pod(objects):
     return objects["Deployment", "system", "etl"]["spec"]["template"]["spec"]
-
-
-def rights(objects, account):
-    """Each (namespace, resource, verb, name) that an account is granted; None stands for any."""
-    return {
-        (role["metadata"].get("namespace"), resource, verb, name)
-        for binding in of_kind(objects, "RoleBinding", "ClusterRoleBinding")
-        if binding["subjects"][0]["name"] == account
-        for role in [
-            objects[binding["roleRef"]["kind"], binding["metadata"].get("namespace"), binding["roleRef"]["name"]]
-        ]
-        for rule in role["rules"]
-        for resource in rule["resources"]
-        for verb in rule["verbs"]
-        for name in rule.get("resourceNames", [None])
-    }
 
 
 @pytest.fixture
@@ -47,6 +28,8 @@ def settings_of(monkeypatch):
                     monkeypatch.setenv(variable["name"], f"{name}/{key}")
                 case {"valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}:
                     monkeypatch.setenv(variable["name"], "system")
+                case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}:
+                    monkeypatch.setenv(variable["name"], "fd00::7")
                 case _:
                     monkeypatch.setenv(variable["name"], variable["value"])
         return ControllerSettings()
@@ -85,6 +68,7 @@ def test_the_defaults_of_the_chart_are_those_of_the_controller(defaults, setting
     plain = ControllerSettings(database_url="postgresql://tradewind@etl-postgres:5432/tradewind")
     differences = {name: value for name, value in settings_of(defaults) if value != getattr(plain, name)}
     assert differences.pop("database_password").get_secret_value() == "etl-postgres/password"
+    assert differences.pop("advertised_host") == "fd00::7"
     assert differences == {"instance": "etl", "own_namespace": "system", "fernet_key_secret": "etl-fernet-key"}
 
 
@@ -95,6 +79,8 @@ def test_values_reach_the_settings(chart, settings_of):
         namespaces=["sales", "123"],
         tasks={"defaultImage": "busybox:1"},
         logs={"storeLimit": "1GiB"},
+        parallelism=1_000_000,
+        retentionDays=0.5,
         fernetKey={"existingSecret": "keys"},
         smtp=smtp | {"existingSecret": "login", "caSecret": "authority"},
         webhooks={"allowedNetworks": ["10.0.0.0/8", "fd00::/8"]},
@@ -103,6 +89,7 @@ def test_values_reach_the_settings(chart, settings_of):
     settings = settings_of(objects)
     assert settings.database_url.get_secret_value() == "database/url"
     assert settings.database_password is None
+    assert (settings.parallelism, settings.retention_days) == (1_000_000, 0.5)
     assert settings.namespaces == ("sales", "123")
     assert (settings.default_image, settings.log_store_limit, settings.log_level) == ("busybox:1", 2**30, "DEBUG")
     assert settings.fernet_key.get_secret_value() == "keys/key"
@@ -111,8 +98,8 @@ def test_values_reach_the_settings(chart, settings_of):
     assert settings.allowed_networks == ("10.0.0.0/8", "fd00::/8")
     mounts = {mount["name"]: mount["mountPath"] for mount in controller_pod(objects)["containers"][0]["volumeMounts"]}
     assert settings.smtp_ca_file == f"{mounts['smtp-ca']}/ca.crt"
-    assert not of_kind(objects, "StatefulSet", "Service")
-    assert {namespace for namespace, *_ in rights(objects, "etl")} == {"sales", "123"}
+    assert not [name for _, _, name in objects if "postgres" in name]
+    assert {namespace for namespace, *_ in rights(objects, "etl") if namespace} == {"sales", "123"}
 
 
 def test_scheduling_settings_reach_their_own_pods(chart):
@@ -138,12 +125,26 @@ def test_every_container_has_a_read_only_root(defaults):
 
 def test_in_its_own_namespace_the_controller_may_only_make_and_read_its_secrets(defaults):
     granted = rights(defaults, "etl")
-    assert {namespace for namespace, *_ in granted} == {"default", "system"}
+    assert {namespace for namespace, *_ in granted if namespace} == {"default", "system"}
     assert {tuple(right) for namespace, *right in granted if namespace == "system"} == {
         ("secrets", "create", None),
         ("secrets", "get", "etl-fernet-key"),
         ("secrets", "get", "etl-postgres"),
     }
+
+
+def test_the_controller_may_watch_every_kind_and_write_its_status(defaults):
+    for path in (ROOT / "crds").glob("*.yaml"):
+        needed = {("default", path.stem, "watch", None), ("default", f"{path.stem}/status", "patch", None)}
+        assert needed <= rights(defaults, "etl")
+
+
+def test_the_service_leads_to_the_port_that_the_api_listens_on(defaults, settings_of):
+    service = defaults["Service", "system", "etl"]["spec"]
+    ports = {port["name"]: port["containerPort"] for port in controller_pod(defaults)["containers"][0]["ports"]}
+    assert service["selector"] == defaults["Deployment", "system", "etl"]["spec"]["selector"]["matchLabels"]
+    assert settings_of(defaults).api_address == f"[fd00::7]:{ports[service['ports'][0]['targetPort']]}"
+    assert defaults["ConfigMap", "default", "tradewind-api"]["data"] == {"namespace": "system", "service": "etl"}
 
 
 def test_the_controller_may_change_no_spec(defaults):
@@ -152,7 +153,11 @@ def test_the_controller_may_change_no_spec(defaults):
 
 
 def test_rights_are_cluster_wide_only_by_choice(chart, defaults, settings_of):
-    assert not of_kind(defaults, "ClusterRole", "ClusterRoleBinding")
+    (reviews,) = of_kind(defaults, "ClusterRole")
+    assert [rule["resources"] for rule in reviews["rules"]] == [["tokenreviews"], ["subjectaccessreviews"]]
+    assert {(None, "tokenreviews", "create", None), (None, "subjectaccessreviews", "create", None)} <= rights(
+        defaults, "etl"
+    )
     objects = chart.render(clusterWide=True)
     assert (None, "pods", "create", None) in rights(objects, "etl")
     assert (None, "pods", "patch", None) in rights(objects, "etl-uninstall")
@@ -177,6 +182,8 @@ def test_the_uninstall_job_is_renamed_when_it_changes(chart, defaults):
         ({"namespaces": ["*"]}, "namespaces"),
         ({"postgres": {"enabled": False}}, "set externalDatabase.existingSecret"),
         ({"externalDatabase": {"existingSecret": "database"}}, "set postgres.enabled=false"),
+        ({"access": {"viewers": {"users": ["reader"]}}}, "viewers"),
+        ({"retentionDays": 0}, "retentionDays"),
         ({"smtp": {"hots": "mail"}}, "hots"),
         ({"logs": {"storeLimit": "4Gi"}}, "storeLimit"),
     ],

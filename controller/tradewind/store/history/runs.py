@@ -55,7 +55,7 @@ async def task_of(database: Database, run: int, task_id: str, map_index: int) ->
 async def last_indexes(database: Database, run: int) -> dict[str, int]:
     """The highest map index of each task that has a row."""
     query = select(_task.task_id, func.max(_task.map_index)).where(_task.run == run).group_by(_task.task_id)
-    return {task_id: index for task_id, index in await rows(database, query)}
+    return {row[0]: row[1] for row in await rows(database, query)}
 
 
 async def list_tasks(

@@ -1,0 +1,42 @@
+{{/* Where the roles' service accounts and the ConfigMap tradewind-api go, as JSON. */}}
+{{- define "tradewind.accessNamespaces" }}
+{{- ternary (list .Release.Namespace) .Values.namespaces .Values.clusterWide | toJson }}
+{{- end }}
+
+{{/* The same rules serve kubectl and the API. None lets anyone write a DAG, which would be to create Pods. */}}
+{{- define "tradewind.rules.viewer" -}}
+- apiGroups: [tradewind.dev]
+  resources: [dags, dagruns, backfills, datasets, variables, connections, pools]
+  verbs: [get, list, watch]
+- {apiGroups: [tradewind.dev], resources: [dagruns/log, dagruns/rendered, datasets/events], verbs: [get]}
+- {apiGroups: [tradewind.dev], resources: [notifications], verbs: [list]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [tradewind-api]}
+{{- end }}
+
+{{- define "tradewind.rules.operator" -}}
+{{ include "tradewind.rules.viewer" . }}
+- {apiGroups: [tradewind.dev], resources: [dagruns, backfills], verbs: [create, update, patch, delete]}
+- {apiGroups: [tradewind.dev], resources: [dags/paused, dagruns/tasks], verbs: [update]}
+- {apiGroups: [tradewind.dev], resources: [dagruns/approval, datasets/events], verbs: [create]}
+{{- end }}
+
+{{- define "tradewind.rules.admin" -}}
+{{ include "tradewind.rules.operator" . }}
+- {apiGroups: [tradewind.dev], resources: [variables, connections, pools], verbs: [create, update, patch, delete]}
+- {apiGroups: [tradewind.dev], resources: [variables/value, connections/value], verbs: [get]}
+- {apiGroups: [tradewind.dev], resources: [dags/history], verbs: [delete]}
+- {apiGroups: [tradewind.dev], resources: [audit], verbs: [list]}
+{{- end }}
+
+{{/* To get a token that stands in for a client certificate. Takes the account's name. */}}
+{{- define "tradewind.rules.login" -}}
+- {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create], resourceNames: [{{ . }}]}
+{{- end }}
+
+{{/* The verb follows the request's method, and the name holds the port. This gives no right within the API. */}}
+{{- define "tradewind.rules.proxy" -}}
+- apiGroups: [""]
+  resources: [services/proxy]
+  verbs: [get, create, update, delete]
+  resourceNames: [{{ printf "%s:api" .Release.Name | quote }}]
+{{- end }}
