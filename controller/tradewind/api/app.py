@@ -9,10 +9,11 @@ from tradewind.api import errors
 from tradewind.api.access import Access
 from tradewind.api.caller import Backend
 from tradewind.api.gate import TOKEN_HEADER, Gate
+from tradewind.api.routes import backfills, dags, datasets, logs, records, runs, tasks, values
 
 __all__ = ["Backend", "create_app"]
 
-_ROUTES = ()
+_ROUTES = (dags, runs, tasks, logs, backfills, datasets, values, records)
 _TOKENS = {
     "token": {"type": "apiKey", "in": "header", "name": TOKEN_HEADER},
     "bearer": {"type": "http", "scheme": "bearer"},

@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 from tradewind.api.access import Right, Unavailable, User
 from tradewind.api.schemas.base import Refusal
 from tradewind.engine.engine import Engine
+from tradewind.engine.live import LiveDag
 from tradewind.engine.operations.session import Session
 from tradewind.resources.fields import NAMESPACE_PATTERN
 from tradewind.store.database import Database
@@ -48,12 +49,13 @@ class Caller:
             raise Unavailable(NO_LEADER)
         return Session(engine.inbox, self.database, self.user.name, self.namespace)
 
+    async def dag(self, name: str) -> LiveDag:
+        session = self.session
+        return await session.look(lambda world: session.dag(world, name))
+
     async def dag_id(self, name: str) -> str:
         """The id under which history is kept, for an id, even a deleted DAG's, or for a resource's name."""
-        if await has_dag(self.database, self.namespace, name):
-            return name
-        session = self.session
-        return await session.look(lambda world: session.dag(world, name).record.dag_id)
+        return name if await has_dag(self.database, self.namespace, name) else (await self.dag(name)).record.dag_id
 
 
 class _Check:
@@ -77,7 +79,10 @@ class _GuardedRoute(APIRoute):
     """Cannot be made without a right, and states it in the OpenAPI document."""
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        check = get_type_hints(endpoint, include_extras=True)["caller"].__metadata__[0].dependency
+        caller = get_type_hints(endpoint, include_extras=True).get("caller")
+        if caller is None:
+            raise TypeError(f"the route {path} declares no right")
+        check = caller.__metadata__[0].dependency
         options["openapi_extra"] = {"x-rights": [str(right) for right in check.rights]}
         options["operation_id"] = endpoint.__name__
         super().__init__(path, endpoint, **options)

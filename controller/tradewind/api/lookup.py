@@ -1,0 +1,66 @@
+"""Finds the run or the task that an address names."""
+
+import asyncio
+from functools import lru_cache
+
+from tradewind.api.caller import Caller
+from tradewind.definition.compile import restore_dag
+from tradewind.engine.operations.session import as_date
+from tradewind.engine.refusals import Conflict, NotFound
+from tradewind.scheduling.errors import did_you_mean, shown
+from tradewind.store import queries
+from tradewind.store.history import runs
+from tradewind.store.records import UNMAPPED, RunRecord, TaskRecord
+
+_MAX_NAMED = 5
+
+
+async def find_run(caller: Caller, dag: str, run: str) -> RunRecord:
+    """By its id, or else by its logical date."""
+    dag_id = await caller.dag_id(dag)
+    if found := await runs.run_named(caller.database, caller.namespace, dag_id, run):
+        return found
+    dated = []
+    if date := as_date(run):
+        wanted = runs.RunFilter(dag_id=dag_id, start=date, end=date)
+        dated = await runs.list_runs(caller.database, caller.namespace, wanted, None, _MAX_NAMED)
+    if not dated:
+        raise NotFound(f"{dag_id} has no run {shown(run)}; `tradewind dags list-runs -d {dag_id}` lists them")
+    if len(dated) > 1:
+        ids = ", ".join(each.run_id for each in dated)
+        raise Conflict(f"several runs of {dag_id} have that logical date; name one by its id, such as {ids}")
+    return dated[0]
+
+
+async def task_ids(caller: Caller, run: RunRecord) -> tuple[str, ...]:
+    """Those of the version that the run has, each after the ones that it depends on."""
+    if run.purged:
+        raise NotFound(f"the tasks and logs of {run.run_id} are past the retention period, and have been deleted")
+    sources = await queries.sources(caller.database, [run.version])
+    return await asyncio.to_thread(_task_ids, run.dag_id, sources[run.version])
+
+
+async def find_task(caller: Caller, run: RunRecord, task_id: str, map_index: int | None) -> TaskRecord:
+    """A blank record for a task that has had no state yet."""
+    index = UNMAPPED if map_index is None else map_index
+    found = await runs.task_of(caller.database, run.id, task_id, index)
+    if found and found.width:
+        raise NotFound(f"{task_id} has fanned out; give a map index from 0 to {found.width - 1}")
+    if found:
+        return found
+    last_index = await runs.last_indexes(caller.database, run.id)
+    if task_id not in (defined := await task_ids(caller, run)):
+        if task_id not in last_index:
+            hint = did_you_mean(task_id, defined) or f"`tradewind tasks list {run.dag_id}` lists them"
+            raise NotFound(f"the run {run.run_id} has no task {shown(task_id)}; {hint}")
+        if map_index is None and (firing := await runs.task_of(caller.database, run.id, task_id, last_index[task_id])):
+            return firing
+    own = await runs.task_of(caller.database, run.id, task_id, UNMAPPED)
+    if index != UNMAPPED and not (own and index < (own.width or 0)):
+        raise NotFound(f"{task_id} has no map index {index} in the run {run.run_id}")
+    return TaskRecord(run=run.id, task_id=task_id, map_index=index)
+
+
+@lru_cache(maxsize=16)
+def _task_ids(dag_id: str, source: bytes) -> tuple[str, ...]:
+    return restore_dag(dag_id, source).graph.order

@@ -1,0 +1,80 @@
+"""A standby passes each request on to the leader, which checks it as if it had come there first."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+import aiohttp
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+from yarl import URL
+
+from tradewind.api.access import Unavailable
+from tradewind.api.caller import NO_LEADER, Backend
+from tradewind.api.errors import refusal
+from tradewind.api.gate import TOKEN_HEADER, token_of
+from tradewind.store.database import StoreError
+
+LeaderAddress = Callable[[], Awaitable[str | None]]  # HOST:PORT
+
+_RELAYED = "X-Tradewind-Relayed"  # on a request: do not pass it on again
+_UNTOUCHED = "X-Tradewind-Not-Leading"  # on the answer to that: nothing was done
+_RETRY_SECONDS = 0.25
+_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=1)
+
+
+class Relay:
+    def __init__(self, app: ASGIApp, backend: Backend, leader_address: LeaderAddress, patience: float = 10) -> None:
+        """`patience` is how many seconds a request waits for there to be a leader."""
+        self._app, self._backend, self._leader_address, self._patience = app, backend, leader_address, patience
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._backend.engine is not None:
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        body = await request.body()
+
+        async def replay() -> dict[str, object]:
+            return {"type": "http.request", "body": body}
+
+        return await (await self._answerer(request, body))(scope, replay, send)
+
+    async def _answerer(self, request: Request, body: bytes) -> ASGIApp:
+        leaderless = refusal(Unavailable(NO_LEADER))
+        if _RELAYED in request.headers:
+            leaderless.headers[_UNTOUCHED] = "true"
+            return leaderless
+        deadline = time.monotonic() + self._patience
+        while self._backend.engine is None:
+            try:
+                address = await self._leader_address()
+            except StoreError as error:
+                return refusal(error)
+            if address and (answer := await _ask(address, request, body)):
+                return answer
+            if time.monotonic() >= deadline:
+                return leaderless
+            await asyncio.sleep(_RETRY_SECONDS)
+        return self._app
+
+
+async def _ask(address: str, request: Request, body: bytes) -> Response | None:
+    """None only if the request has certainly not been acted on."""
+    path, query = (request.scope[part].decode() for part in ("raw_path", "query_string"))
+    url = URL.build(scheme="http", authority=address, path=path, query_string=query, encoded=True)
+    headers = {TOKEN_HEADER: token_of(request), _RELAYED: "true"}
+    if content_type := request.headers.get("Content-Type"):
+        headers["Content-Type"] = content_type
+    try:
+        # A connection for each: on a kept one, a leader that had gone would look like one that died mid-request.
+        async with aiohttp.request(
+            request.method, url, headers=headers, data=body or None, allow_redirects=False, timeout=_TIMEOUT
+        ) as answer:
+            if _UNTOUCHED in answer.headers:
+                return None
+            return Response(await answer.read(), answer.status, media_type=answer.headers.get("Content-Type"))
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+        return None
+    except (aiohttp.ClientError, TimeoutError):
+        return refusal(Unavailable("the leader did not answer; a change may have been made, so look first"))

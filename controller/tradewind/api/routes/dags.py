@@ -1,0 +1,172 @@
+"""DAGs as the engine has them."""
+
+from typing import Annotated
+
+import orjson
+from fastapi import Query
+
+from tradewind.api.caller import Caller, guarded_router, may
+from tradewind.api.paging import Name, Paging, whole
+from tradewind.api.schemas.base import MAX_PAGE, Page
+from tradewind.api.schemas.dags import Dag, DagDetails, DeletedHistory, LoadError, NextRun, Pause, Paused, Task
+from tradewind.definition import model
+from tradewind.engine.live import LiveDag
+from tradewind.engine.operations import dags as operations
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.world import World
+from tradewind.scheduling.timetables import Interval
+
+router = guarded_router("DAGs")
+
+_BODY_NAMES = {
+    model.Bash: "bash",
+    model.BashFrom: "bashFrom",
+    model.Container: "container",
+    model.Empty: "empty",
+    model.LatestOnly: "latestOnly",
+    model.SendEmail: "sendEmail",
+    model.TriggerDag: "triggerDag",
+}
+
+
+@router.get("/dags")
+async def list_dags(caller: Annotated[Caller, may("list dags")], paging: Paging) -> Page[Dag]:
+    def key(dag: LiveDag) -> tuple[str]:
+        return (dag.record.dag_id,)
+
+    def gather(world: World) -> list[tuple[LiveDag, bool]]:
+        here = (dag for (namespace, _), dag in world.dags.items() if namespace == caller.namespace)
+        return [(dag, _is_invalid(world, dag)) for dag in paging.pick(here, key, Name)]
+
+    return paging.page(await caller.session.look(gather), lambda row: key(row[0]), lambda row: _dag(*row))
+
+
+@router.get("/dags/{dag_id}")
+async def get_dag(caller: Annotated[Caller, may("get dags")], dag_id: str) -> DagDetails:
+    session = caller.session
+    dag, invalid = await session.look(lambda world: (found := session.dag(world, dag_id), _is_invalid(world, found)))
+    definition = dag.definition
+    return DagDetails(
+        **dict(_dag(dag, invalid)),
+        version=definition.version,
+        start_date=definition.schedule.start_date,
+        end_date=definition.schedule.end_date,
+        catchup=definition.schedule.catchup,
+        max_active_runs=definition.max_active_runs,
+        max_active_tasks=definition.max_active_tasks,
+        dag_run_timeout=definition.dagrun_timeout.total_seconds() if definition.dagrun_timeout else None,
+        params=dict(definition.params),
+        doc_md=orjson.loads(definition.source).get("docMd"),
+        task_count=len(definition.tasks),
+    )
+
+
+@router.get("/dags/{dag_id}/tasks")
+async def list_tasks(caller: Annotated[Caller, may("get dags")], dag_id: str, paging: Paging) -> Page[Task]:
+    """Each task comes after those that it depends on."""
+    definition = (await caller.dag(dag_id)).definition
+    graph, after = definition.graph, paging.after(Name)
+    start = graph.position.get(after[0], -1) + 1 if after else 0
+    fetched = graph.order[start : start + paging.to_fetch]
+    return paging.page(fetched, lambda task_id: (task_id,), lambda task_id: _task(definition, task_id))
+
+
+@router.get("/dags/{dag_id}/next-runs")
+async def list_next_runs(
+    caller: Annotated[Caller, may("get dags")], dag_id: str, count: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 5
+) -> Page[NextRun]:
+    """The scheduled runs that come next, due or not, and whether or not the DAG is paused."""
+    session = caller.session
+    dag, now = await session.look(lambda world: (session.dag(world, dag_id), world.now))
+    record, schedule = dag.record, dag.definition.schedule
+    last = Interval(record.cursor_start, record.cursor_end) if record.cursor_start and record.cursor_end else None
+    runs: list[NextRun] = []
+    while len(runs) < count and (last := schedule.next_run(last=last, applied_at=record.applied_at, now=now).interval):
+        start, end = last.start, last.end
+        runs.append(NextRun(logical_date=start, data_interval_start=start, data_interval_end=end, run_after=end))
+    return whole(runs)
+
+
+@router.put("/dags/{dag_id}/paused")
+async def set_paused(caller: Annotated[Caller, may("update dags/paused")], dag_id: str, body: Pause) -> Paused:
+    await operations.set_paused(caller.session, dag_id, body.paused)
+    record = (await caller.dag(dag_id)).record
+    return Paused(dag_id=record.dag_id, is_paused=record.paused)
+
+
+@router.delete("/dags/{dag_id}")
+async def delete_history(caller: Annotated[Caller, may("delete dags/history")], dag_id: str) -> DeletedHistory:
+    """Delete the DAG's runs. Its resource stays."""
+    return DeletedHistory(deleted_runs=await operations.delete_history(caller.session, dag_id))
+
+
+@router.get("/import-errors")
+async def list_import_errors(caller: Annotated[Caller, may("list dags")], paging: Paging) -> Page[LoadError]:
+    def gather(world: World) -> list[tuple[Resource, str | None]]:
+        here = (resource for key, resource in world.resources.items() if key.namespace == caller.namespace)
+        return [(each, rival) for each in here if (rival := _rival(world, each)) or each.problems]
+
+    errors: dict[str, list[LoadError]] = {}
+    for resource, rival in await caller.session.look(gather):
+        taken = f"spec.dagId: the DAG {rival} already has the id {resource.dag_id}; choose another, or delete that DAG"
+        source, error = f"{resource.key.kind}/{resource.key.name}", "\n".join(map(str, resource.problems)) or taken
+        errors[source] = [LoadError(source=source, dag_id=resource.dag_id or None, error=error)]
+    for source, error in caller.backend.file_errors(caller.namespace):
+        errors.setdefault(source, []).append(LoadError(source=source, dag_id=None, error=error))
+    return paging.by_group(errors, iter)
+
+
+def _rival(world: World, resource: Resource) -> str | None:
+    """The other resource that owns the DAG id which this one claims."""
+    dag = world.dags.get((resource.key.namespace, resource.dag_id)) if resource.key.kind == "DAG" else None
+    return dag.record.resource if dag and dag.record.resource != resource.key.name else None
+
+
+def _is_invalid(world: World, dag: LiveDag) -> bool:
+    resource = world.resources.get(Key("DAG", dag.record.namespace, dag.record.resource or ""))
+    return bool(resource and resource.problems)
+
+
+def _dag(dag: LiveDag, invalid: bool) -> Dag:
+    record, definition, last = dag.record, dag.definition, dag.record.summary.last_run
+    upcoming = dag.upcoming if dag.starts_runs else None
+    return Dag(
+        dag_id=record.dag_id,
+        resource=record.resource,
+        description=definition.description,
+        owners=[definition.owner] if definition.owner else [],
+        tags=list(definition.tags),
+        is_paused=record.paused,
+        is_active=record.resource is not None,
+        has_import_errors=invalid,
+        schedule_interval=definition.schedule_text,
+        dataset_expression=str(definition.datasets.condition) if definition.datasets else None,
+        timezone=definition.timezone,
+        next_dagrun=upcoming.start if upcoming else None,
+        next_dagrun_create_after=upcoming.end if upcoming else None,
+        last_run_id=last.run_id if last else None,
+        last_run_state=last.state if last else None,
+        active_runs=sum(not run.finished for run in dag.active),
+        queued_runs=len(dag.queued),
+    )
+
+
+def _task(dag: model.Dag, task_id: str) -> Task:
+    task = dag.tasks[task_id]
+    return Task(
+        task_id=task_id,
+        operator_name="wait" if isinstance(task.body, model.Wait) else _BODY_NAMES[type(task.body)],
+        upstream_task_ids=list(dag.graph.upstream[task_id]),
+        downstream_task_ids=list(dag.graph.downstream[task_id]),
+        trigger_rule=dag.graph.rule[task_id],
+        group=task.group,
+        owner=task.owner,
+        is_mapped=task.expand is not None,
+        depends_on_past=task.depends_on_past,
+        retries=task.retry.retries,
+        pool=task.pool,
+        pool_slots=task.pool_slots,
+        priority_weight=task.priority,
+        inlets=list(task.inlets),
+        outlets=list(task.outlets),
+    )

@@ -1,0 +1,120 @@
+"""Datasets, their events, and the links that they and tasks make between DAGs."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from http import HTTPStatus
+from typing import Annotated
+
+from tradewind.api.caller import Caller, guarded_router, may
+from tradewind.api.outline import Outline
+from tradewind.api.paging import Paging, Serial
+from tradewind.api.schemas.base import Page
+from tradewind.api.schemas.dags import Dependency
+from tradewind.api.schemas.datasets import Consumption, Dataset, DatasetEvent, DatasetLink, Emission
+from tradewind.engine.dataset_catalog import Name
+from tradewind.engine.operations import dags
+from tradewind.engine.world import World
+from tradewind.store.history import datasets
+from tradewind.store.records import DatasetEventRecord
+
+router = guarded_router("Datasets")
+
+
+@router.get("/datasets")
+async def list_datasets(caller: Annotated[Caller, may("list datasets")], paging: Paging) -> Page[Dataset]:
+    names = await asyncio.to_thread((await _outline(caller)).uris)
+    uris = paging.by_name(names, str, str)
+    items = await caller.session.look(
+        lambda world: [_dataset(world, caller.namespace, uri, names[uri]) for uri in uris.items]
+    )
+    return Page(items=items, next_cursor=uris.next_cursor)
+
+
+@router.get("/dataset-graph")
+async def list_dataset_links(
+    caller: Annotated[Caller, may("list datasets", "list dags")], paging: Paging
+) -> Page[DatasetLink]:
+    outline = await _outline(caller)
+    return await asyncio.to_thread(paging.by_group, outline.dags, outline.dataset_links)
+
+
+@router.get("/dependencies")
+async def list_dependencies(caller: Annotated[Caller, may("list dags")], paging: Paging) -> Page[Dependency]:
+    """Between the DAGs of this namespace."""
+    outline = await _outline(caller)
+    return await asyncio.to_thread(paging.by_group, outline.dags, outline.dependencies)
+
+
+@router.get("/dataset-events")
+async def list_dataset_events(
+    caller: Annotated[Caller, may("get datasets/events")], paging: Paging, uri: str | None = None
+) -> Page[DatasetEvent]:
+    """Newest first. `uri` may be a Dataset's name; if that imports a shared dataset, its events are listed too."""
+    here = caller.namespace
+    sources: Iterable[tuple[str, str | None]] = [(here, None)]
+    if uri is not None:
+        sources = await caller.session.look(
+            lambda world: {(here, world.datasets.uri(here, uri)), world.datasets.origin(here, uri)}
+        )
+    found = []
+    for source in sources:
+        found += await datasets.list_events(caller.database, *source, paging.after(Serial), paging.to_fetch)
+    found.sort(key=lambda event: event.id, reverse=True)
+    return paging.page(await _events(caller, found[: paging.to_fetch]), lambda event: (event.id,), lambda event: event)
+
+
+@router.post("/dataset-events", status_code=HTTPStatus.CREATED)
+async def emit(caller: Annotated[Caller, may("create datasets/events")], body: Emission) -> DatasetEvent:
+    event = await dags.emit(caller.session, body.key, logical_date=body.logical_date)
+    return (await _events(caller, [event]))[0]
+
+
+async def _outline(caller: Caller) -> Outline:
+    return await caller.session.look(lambda world: Outline.of(world, caller.namespace))
+
+
+def _dataset(world: World, here: str, uri: str, names: list[str]) -> Dataset:
+    catalog, origin = world.datasets, world.datasets.origin(here, uri)
+    event = world.latest_events.get(origin)
+    specs = filter(None, (catalog.declared.get((here, name)) for name in names))
+    return Dataset(
+        uri=uri,
+        names=names,
+        description=next((spec.description for spec in specs if spec.description), None),
+        producers=_dag_ids((dag for dag, _ in catalog.producers(here, uri)), here),
+        consumers=_dag_ids((dag for dag, _ in catalog.consumers(*origin) if _sees(here, origin[0], dag[0])), here),
+        last_event_at=event.at if event else None,
+        stale=any((here, name) in world.stale_datasets for name in names),
+    )
+
+
+def _sees(here: str, owner: str, consumer: str) -> bool:
+    """A dataset's owner sees every consumer; an importer sees only its own."""
+    return here in (owner, consumer)
+
+
+def _dag_ids(names: Iterable[Name], here: str) -> list[str]:
+    return sorted({dag_id if place == here else f"{place}/{dag_id}" for place, dag_id in names})
+
+
+async def _events(caller: Caller, records: Sequence[DatasetEventRecord]) -> list[DatasetEvent]:
+    events = {
+        record.id: DatasetEvent(
+            id=record.id,
+            namespace=record.namespace,
+            dataset_uri=record.uri,
+            timestamp=record.at,
+            logical_date=record.logical_date,
+            source_dag_id=record.dag_id or None,
+            source_run_id=record.run_id or None,
+            source_task_id=record.task_id or None,
+            consumers=[],
+        )
+        for record in records
+    }
+    for entry, run_id in await datasets.ledger_of(caller.database, list(events)):
+        event = events[entry.event]
+        if _sees(caller.namespace, event.namespace, entry.namespace):
+            outcome = {"fate": entry.fate.value, "run_id": run_id, "reason": entry.reason or None}
+            event.consumers.append(Consumption(namespace=entry.namespace, dag_id=entry.dag_id, **outcome))
+    return list(events.values())

@@ -1,0 +1,129 @@
+"""Variables, Connections and Pools. What is sensitive is shown only under `sensitive/`, which has its own rights."""
+
+from http import HTTPStatus
+from operator import attrgetter
+from typing import Annotated
+
+from tradewind.api.caller import Caller, guarded_router, may
+from tradewind.api.paging import Paging
+from tradewind.api.schemas.base import Page
+from tradewind.api.schemas.values import (
+    Batch,
+    Ciphertext,
+    Connection,
+    NewConnection,
+    NewPool,
+    NewVariable,
+    Plaintext,
+    Pool,
+    Rotation,
+    Variable,
+    Written,
+)
+from tradewind.engine.operations import values
+
+router = guarded_router("Values")
+
+
+@router.get("/variables")
+async def list_variables(caller: Annotated[Caller, may("list variables")], paging: Paging) -> Page[Variable]:
+    return paging.by_name(await values.list_variables(caller.session), attrgetter("key"), Variable.model_validate)
+
+
+@router.get("/variables/{key:path}")
+async def get_variable(caller: Annotated[Caller, may("get variables")], key: str) -> Variable:
+    return Variable.model_validate(await values.get_variable(caller.session, key, reveal=False))
+
+
+@router.get("/sensitive/variables")
+async def reveal_variables(
+    caller: Annotated[Caller, may("get variables/value")], paging: Paging, key: str | None = None
+) -> Page[Variable]:
+    session = caller.session
+    if key is None:
+        found = await values.export_variables(session)
+    else:
+        found = [await values.get_variable(session, key, reveal=True)]
+    return paging.by_name(found, attrgetter("key"), Variable.model_validate)
+
+
+@router.post("/variables")
+async def set_variables(
+    caller: Annotated[Caller, may("create variables", "update variables")], body: Batch[NewVariable]
+) -> Written:
+    items = [values.NewVariable(**item.model_dump()) for item in body.items]
+    return Written(keys=await values.set_variables(caller.session, items, on_existing=body.on_existing))
+
+
+@router.delete("/variables/{key:path}", status_code=HTTPStatus.NO_CONTENT)
+async def delete_variable(caller: Annotated[Caller, may("delete variables")], key: str) -> None:
+    await values.delete_variable(caller.session, key)
+
+
+@router.get("/connections")
+async def list_connections(caller: Annotated[Caller, may("list connections")], paging: Paging) -> Page[Connection]:
+    found = await values.list_connections(caller.session)
+    return paging.by_name(found, attrgetter("conn_id"), Connection.model_validate)
+
+
+@router.get("/connections/{key:path}")
+async def get_connection(caller: Annotated[Caller, may("get connections")], key: str) -> Connection:
+    return Connection.model_validate(await values.get_connection(caller.session, key, reveal=False))
+
+
+@router.get("/sensitive/connections")
+async def reveal_connections(
+    caller: Annotated[Caller, may("get connections/value")], paging: Paging, conn_id: str | None = None
+) -> Page[Connection]:
+    session = caller.session
+    if conn_id is None:
+        found = await values.export_connections(session)
+    else:
+        found = [await values.get_connection(session, conn_id, reveal=True)]
+    return paging.by_name(found, attrgetter("conn_id"), Connection.model_validate)
+
+
+@router.post("/connections")
+async def set_connections(
+    caller: Annotated[Caller, may("create connections", "update connections")], body: Batch[NewConnection]
+) -> Written:
+    items = [values.NewConnection(**item.model_dump(by_alias=True)) for item in body.items]
+    return Written(keys=await values.set_connections(caller.session, items, on_existing=body.on_existing))
+
+
+@router.delete("/connections/{key:path}", status_code=HTTPStatus.NO_CONTENT)
+async def delete_connection(caller: Annotated[Caller, may("delete connections")], key: str) -> None:
+    await values.delete_connection(caller.session, key)
+
+
+@router.get("/pools")
+async def list_pools(caller: Annotated[Caller, may("list pools")], paging: Paging) -> Page[Pool]:
+    return paging.by_name(await values.list_pools(caller.session), attrgetter("name"), Pool.model_validate)
+
+
+@router.get("/pools/{key:path}")
+async def get_pool(caller: Annotated[Caller, may("get pools")], key: str) -> Pool:
+    return Pool.model_validate(await values.get_pool(caller.session, key))
+
+
+@router.post("/pools")
+async def set_pools(caller: Annotated[Caller, may("create pools", "update pools")], body: Batch[NewPool]) -> Written:
+    items = [values.NewPool(**item.model_dump()) for item in body.items]
+    return Written(keys=await values.set_pools(caller.session, items, on_existing=body.on_existing))
+
+
+@router.delete("/pools/{key:path}", status_code=HTTPStatus.NO_CONTENT)
+async def delete_pool(caller: Annotated[Caller, may("delete pools")], key: str) -> None:
+    await values.delete_pool(caller.session, key)
+
+
+@router.post("/encrypt")
+async def encrypt(caller: Annotated[Caller, may("create variables")], body: Plaintext) -> Ciphertext:
+    """For a resource's `encryptedValue`, `encryptedPassword` or `encryptedExtra`, in this namespace only."""
+    return Ciphertext(encrypted_value=await values.encrypt(caller.session, body.value))
+
+
+@router.post("/rotate-fernet-key")
+async def rotate_fernet_key(caller: Annotated[Caller, may("update variables", "update connections")]) -> Rotation:
+    """Encrypt this namespace's stored values again, under the first key."""
+    return Rotation.model_validate(await values.rotate_fernet_key(caller.session))

@@ -1,0 +1,50 @@
+"""The API on a cluster. Every replica listens, and the leader answers."""
+
+import socket
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from starlette.middleware import Middleware
+
+from tradewind.api.app import create_app
+from tradewind.api.relay import LeaderAddress, Relay
+from tradewind.api.server import serve
+from tradewind.engine.engine import Engine
+from tradewind.kube.access import KubeAccess
+from tradewind.kube.client import Kube
+from tradewind.settings import ControllerSettings
+from tradewind.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class _Backend:
+    database: Database
+    current_engine: Callable[[], Engine | None]
+
+    @property
+    def engine(self) -> Engine | None:
+        return self.current_engine()
+
+    def file_errors(self, namespace: str) -> Sequence[tuple[str, str]]:
+        return ()
+
+
+async def serve_api(
+    settings: ControllerSettings,
+    database: Database,
+    current_engine: Callable[[], Engine | None],
+    leader_address: LeaderAddress,
+) -> None:
+    """Serve until cancelled. `leader_address` gives the leader's `settings.api_address`, or None if there is none."""
+    backend, kube = _Backend(database, current_engine), await Kube.connect()
+    try:
+        app = create_app(backend, KubeAccess(kube, settings), Middleware(Relay, backend, leader_address))
+        await serve(app, _listen(settings.api_port))
+    finally:
+        await kube.close()
+
+
+def _listen(port: int) -> socket.socket:
+    if socket.has_dualstack_ipv6():
+        return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
+    return socket.create_server(("", port))
