@@ -79,7 +79,7 @@ class ConnectionEntry:
         spec = self.spec
         password = self._secret(sources, "password", spec.encrypted_password, spec.password_from)
         extra = self._secret(sources, "extra", spec.encrypted_extra, spec.extra_from)
-        if extra and not _is_json_object(extra):
+        if extra and not is_json_object(extra):
             field = "spec.extraFrom" if spec.extra_from else "spec.encryptedExtra"
             raise Problem("ExtraNotJSON", field, 'the extra is not a JSON object; write it like {"region": "eu"}')
         return ConnectionValue(
@@ -103,7 +103,12 @@ class ConnectionEntry:
         return None if token is None else sources.decrypt(f"spec.encrypted{part.title()}", self.namespace, token)
 
 
-def _is_json_object(text: str) -> bool:
+def ciphertexts(spec: VariableSpec | ConnectionSpec) -> dict[str, str]:
+    """The spec's Fernet tokens, by field."""
+    return {name: token for name, token in spec if name.startswith("encrypted_") and token}
+
+
+def is_json_object(text: str) -> bool:
     try:
         return isinstance(json.loads(text), dict)
     except (ValueError, RecursionError):

@@ -12,7 +12,7 @@ _KEY = re.compile(r"[\w-]{43}=", re.ASCII)
 _URL_SAFE = str.maketrans("+/", "-_")  # Fernet reads only this alphabet of base64, and most tools print the other
 _TOKEN = re.compile(r"gA[\w-]+={0,2}", re.ASCII)
 _TOKEN_OVERHEAD = 1 + 8 + 16 + 32  # version, time, IV and HMAC, around whole AES blocks
-_NO_KEY = "no Fernet key is set; set TRADEWIND_FERNET_KEY"
+NO_KEY = "no Fernet key is set; set TRADEWIND_FERNET_KEY"
 _ENCRYPT_AGAIN = "encrypt the value again with `tradewind variables encrypt --namespace {}`"
 
 
@@ -36,16 +36,27 @@ class KeyRing:
                     "it must be 32 bytes in base64, such as `openssl rand -base64 32` prints"
                 )
         self._fernet = MultiFernet([Fernet(key) for key in ring]) if ring else None
+        self._first = Fernet(ring[0]) if ring else None
         self.fingerprints: tuple[str, ...] = tuple(_fingerprint(key) for key in ring)
 
     def encrypt(self, namespace: str, text: str) -> str:
         if self._fernet is None:
-            raise BadKey(_NO_KEY)
+            raise BadKey(NO_KEY)
         return self._fernet.encrypt(_binding(namespace) + text.encode()).decode()
+
+    def is_on_first_key(self, token: str) -> bool:
+        token = "".join(token.split())
+        if self._first is None or not _is_token(token):
+            return False
+        try:
+            self._first.extract_timestamp(token)  # checks the signature
+        except InvalidToken:
+            return False
+        return True
 
     def decrypt(self, namespace: str, token: str) -> str:
         if self._fernet is None:
-            raise Unreadable(_NO_KEY)
+            raise Unreadable(NO_KEY)
         token = "".join(token.split())  # YAML may fold it
         fix = _ENCRYPT_AGAIN.format(namespace)
         if not _is_token(token):

@@ -1,8 +1,9 @@
 """The current value of every Variable and Connection, in memory and by namespace."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 from typing import Any, cast
 
 from tradewind.resources.connection import ConnectionSpec
@@ -12,9 +13,12 @@ from tradewind.vault.entries import ConnectionEntry, VariableEntry
 from tradewind.vault.keyring import KeyRing
 from tradewind.vault.sources import Problem, Ref, Sources
 
-__all__ = ["Health", "Ref", "Vault"]
+__all__ = ["Described", "Health", "Ref", "Vault"]
 
 _Claim = tuple[str, str, str]  # kind, namespace, key
+_STORED_UNDER_ANOTHER_KEY = (
+    "it was stored under a Fernet key that is not in TRADEWIND_FERNET_KEY; add that key, or delete it and set it again"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,14 @@ class Health:
     sensitive: bool
     problem: str | None
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Described:
+    resource: str | None  # None for a stored value
+    spec: VariableSpec | ConnectionSpec
+    health: Health
+    value: Value | ConnectionValue | None = field(repr=False)
 
 
 @dataclass(slots=True)
@@ -36,6 +48,7 @@ class Vault:
     def __init__(self, keyring: KeyRing) -> None:
         self._sources = Sources(keyring)
         self._held: dict[Ref, _Held] = {}
+        self._stored: dict[_Claim, Described] = {}  # each counts only while no resource claims its key
         self._claimants: dict[_Claim, set[Ref]] = {}
         self._readers: dict[Ref, set[Ref]] = {}  # of each Secret and ConfigMap, whether or not it exists
 
@@ -50,13 +63,9 @@ class Vault:
     ) -> set[Ref]:
         """Adds or replaces a resource, and returns the Variables and Connections whose health may have changed."""
         ref = (kind, namespace, name)
-        entry: VariableEntry | ConnectionEntry
-        if isinstance(value, VariableSpec):
-            entry = VariableEntry(namespace, name, value)
-        elif isinstance(value, ConnectionSpec):
-            entry = ConnectionEntry(namespace, name, value)
-        else:
+        if not isinstance(value, VariableSpec | ConnectionSpec):
             return self._resolve_readers(ref) if self._sources.put(ref, value) else set()
+        entry = _entry(namespace, name, value)
         former_rivals = self.remove(kind, namespace, name)
         self._held[ref] = _Held(entry, created_at, self._resolve(entry))
         for source in entry.reads:
@@ -75,6 +84,38 @@ class Vault:
             _unlist(self._readers, source, ref)
         return _unlist(self._claimants, (kind, namespace, held.entry.key), ref).copy()
 
+    def put_stored(self, kind: str, namespace: str, key: str, spec: VariableSpec | ConnectionSpec) -> None:
+        entry = _entry(namespace, key, spec)
+        outcome = self._resolve(entry)
+        if isinstance(outcome, Health):
+            outcome = replace(outcome, problem=_STORED_UNDER_ANOTHER_KEY)
+        self._stored[kind, namespace, key] = _described(None, entry, outcome)
+
+    def remove_stored(self, kind: str, namespace: str, key: str) -> None:
+        del self._stored[kind, namespace, key]
+
+    def describe(self, kind: str, namespace: str, key: str) -> Described | None:
+        """What is in force under a key."""
+        owner = self._owner((kind, namespace, key))
+        if owner is None:
+            return self._stored.get((kind, namespace, key))
+        return _described(owner.entry.name, owner.entry, owner.outcome)
+
+    def describe_all(self, kind: str, namespace: str) -> list[Described]:
+        claims = {claim for claim in chain(self._claimants, self._stored) if claim[:2] == (kind, namespace)}
+        return [found for claim in sorted(claims) if (found := self.describe(*claim))]
+
+    def describe_stored(self, kind: str, namespace: str) -> list[Described]:
+        """In force or not."""
+        return [stored for claim, stored in self._stored.items() if claim[:2] == (kind, namespace)]
+
+    def stored_spec(self, kind: str, namespace: str, key: str) -> VariableSpec | ConnectionSpec | None:
+        stored = self._stored.get((kind, namespace, key))
+        return stored.spec if stored else None
+
+    def resource_specs(self, kind: str, namespace: str) -> dict[str, VariableSpec | ConnectionSpec]:
+        return {ref[2]: held.entry.spec for ref, held in self._held.items() if ref[:2] == (kind, namespace)}
+
     def health(self, kind: str, namespace: str, name: str) -> Health:
         """Of a Variable or a Connection that has been put."""
         held = self._held[kind, namespace, name]
@@ -86,9 +127,7 @@ class Vault:
                 f"choose another {entry.key_field}, or delete that {kind}"
             )
             return Health(entry.key, entry.sensitive, problem, "KeyConflict")
-        if isinstance(held.outcome, Health):
-            return held.outcome
-        return Health(entry.key, entry.sensitive, None, "Resolved")
+        return _described(name, entry, held.outcome).health
 
     def variable(self, namespace: str, key: str) -> Value | None:
         return cast(Value | None, self._read(("Variable", namespace, key)))
@@ -108,12 +147,10 @@ class Vault:
         return min(claimants, key=lambda held: (held.created_at, held.entry.name), default=None)
 
     def _read(self, claim: _Claim) -> Value | ConnectionValue | None:
-        owner = self._owner(claim)
-        if owner is None:
-            return None
-        if isinstance(owner.outcome, Health):
-            raise Unreadable(f"the {claim[0]} {owner.entry.name} cannot be read: {owner.outcome.problem}")
-        return owner.outcome
+        found = self.describe(*claim)
+        if found and found.health.problem:
+            raise Unreadable(f"the {claim[0]} {found.resource or claim[2]} cannot be read: {found.health.problem}")
+        return found.value if found else None
 
     def _resolve(self, entry: VariableEntry | ConnectionEntry) -> Value | ConnectionValue | Health:
         try:
@@ -126,6 +163,20 @@ class Vault:
         for reader in readers:
             self._held[reader].outcome = self._resolve(self._held[reader].entry)
         return readers
+
+
+def _entry(namespace: str, name: str, spec: VariableSpec | ConnectionSpec) -> VariableEntry | ConnectionEntry:
+    if isinstance(spec, VariableSpec):
+        return VariableEntry(namespace, name, spec)
+    return ConnectionEntry(namespace, name, spec)
+
+
+def _described(
+    resource: str | None, entry: VariableEntry | ConnectionEntry, outcome: Value | ConnectionValue | Health
+) -> Described:
+    if isinstance(outcome, Health):
+        return Described(resource, entry.spec, outcome, None)
+    return Described(resource, entry.spec, Health(entry.key, entry.sensitive, None, "Resolved"), outcome)
 
 
 def _unlist(index: dict[tuple[str, str, str], set[Ref]], key: _Claim | Ref, ref: Ref) -> set[Ref]:

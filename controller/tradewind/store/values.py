@@ -1,0 +1,46 @@
+"""The rows that hold ciphertext: stored values, and results that contain a secret."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, text, tuple_, update
+
+from tradewind.store import tables
+from tradewind.store.database import Database
+from tradewind.store.records import ValueRecord
+
+
+class EncryptedResult(NamedTuple):
+    run: int
+    task_id: str
+    map_index: int
+    token: str
+    namespace: str
+    dag_id: str
+    run_id: str
+
+
+async def stored_values(database: Database) -> list[ValueRecord]:
+    async with database.connection() as connection:
+        return [ValueRecord(**row) for row in (await connection.execute(select(tables.stored_value))).mappings()]
+
+
+async def encrypted_results(database: Database, after: EncryptedResult | None, limit: int) -> list[EncryptedResult]:
+    """Of every namespace, so that a page costs the same however few of them are wanted."""
+    task, run = tables.task_instance.c, tables.run.c
+    key = (task.run, task.task_id, task.map_index)
+    query = select(*key, task.result, run.namespace, run.dag_id, run.run_id)
+    query = query.join_from(tables.task_instance, tables.run, task.run == run.id)
+    query = query.where(text("result_form = 'encrypted'")).order_by(*key).limit(limit)
+    if after:
+        query = query.where(tuple_(*key) > after[:3])
+    async with database.connection() as connection:
+        return [EncryptedResult(*row) for row in await connection.execute(query)]
+
+
+async def replace_results(database: Database, results: Sequence[EncryptedResult]) -> None:
+    task = tables.task_instance.c
+    one = (task.run == bindparam("of"), task.task_id == bindparam("task"), task.map_index == bindparam("index"))
+    rows = [{"of": each.run, "task": each.task_id, "index": each.map_index, "result": each.token} for each in results]
+    async with database.transaction() as connection:
+        await connection.execute(update(tables.task_instance).where(*one), rows)
