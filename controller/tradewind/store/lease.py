@@ -61,8 +61,10 @@ class Lease:
             await self._renewed.wait()
 
     async def holder(self) -> str | None:
+        unexpired = leader.c.expires_at > func.clock_timestamp()
         async with self._database.connection() as connection:
-            return await connection.scalar(select(leader.c.holder).where(leader.c.expires_at > func.clock_timestamp()))
+            holder = await connection.scalar(select(leader.c.holder).where(unexpired))
+        return str(holder) if holder else None
 
     def lapse(self) -> None:
         self._valid_until = 0.0
