@@ -1,17 +1,17 @@
-"""Plain words for what is wrong with the surroundings of a command, in place of a traceback."""
-
-from pydantic import ValidationError
-
-from tradewind.store.database import StoreError
-from tradewind.vault.keyring import BadKey
+"""Plain words for what keeps the engine from starting, in place of a traceback. A `Failure` never gets here."""
 
 
 def explain(error: BaseException) -> str | None:
-    """None for a fault of Tradewind's own."""
+    """None for a fault of Tradewind's own. Each import waits until the cheaper ones have not matched."""
     if isinstance(error, BaseExceptionGroup):
         return explain(error.exceptions[0])
+    from pydantic import ValidationError
+
     if isinstance(error, ValidationError) and error.title.endswith("Settings"):
         return "\n".join(f"TRADEWIND_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors())
+    from tradewind.store.database import StoreError
+    from tradewind.vault.keyring import BadKey
+
     if isinstance(error, StoreError):
         return f"database: {error}"
     if isinstance(error, BadKey):

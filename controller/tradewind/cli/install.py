@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 PATIENCE_SECONDS = 30
 
+app = typer.Typer(help="Steps that the Helm chart runs.", hidden=True, no_args_is_help=True)
+
 OwnNamespace = Annotated[str, typer.Option(envvar="TRADEWIND_OWN_NAMESPACE", help="The release's namespace.")]
 
 
+@app.command()
 def ensure_password(name: Annotated[str, typer.Argument(help="The Secret.")], own_namespace: OwnNamespace) -> None:
     """Make the Secret that holds the bundled database's password, unless it exists."""
     from tradewind.kube.secrets import ensure_secret
@@ -25,6 +28,7 @@ def ensure_password(name: Annotated[str, typer.Argument(help="The Secret.")], ow
     typer.echo(f"The password is in the Secret {own_namespace}/{name}.", err=True)
 
 
+@app.command()
 def release_pods(
     own_namespace: OwnNamespace,
     instance: Annotated[str, typer.Option(envvar="TRADEWIND_INSTANCE", help="The release's name.")],

@@ -1,14 +1,40 @@
 """The `tradewind` command."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from tradewind.cli import controller, install, offline, run
-from tradewind.cli.output import BAD_INPUT
+from tradewind.cli.failures import BAD_INPUT
+from tradewind.cli.framing import LazyCommands, Root
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+COMMANDS = {
+    "run": "run:run",
+    "up": "up:up",
+    "validate": "offline:validate",
+    "controller": "controller:controller",
+    "dags": "groups.dags:app",
+    "tasks": "groups.tasks:app",
+    "why": "groups.why:why",
+    "variables": "groups.variables:app",
+    "connections": "groups.connections:app",
+    "pools": "groups.pools:app",
+    "datasets": "groups.datasets:app",
+    "triggers": "groups.records:triggers",
+    "sla-misses": "groups.records:sla_misses",
+    "notifications": "groups.records:notifications",
+    "audit": "groups.records:audit",
+    "rotate-fernet-key": "groups.keys:rotate_fernet_key",
+    "install": "install:app",
+}
+
+
+class _Tradewind(Root):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings | {"commands": LazyCommands(COMMANDS)})
+
+
+app = typer.Typer(cls=_Tradewind, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def _print_version(asked: bool) -> None:
@@ -24,25 +50,6 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Airflow's scheduling model as a Kubernetes operator."""
-
-
-def _group(name: str, help: str, *, hidden: bool = False) -> typer.Typer:
-    group = typer.Typer(no_args_is_help=True, help=help)
-    app.add_typer(group, name=name, hidden=hidden)
-    return group
-
-
-app.command()(run.run)
-app.command()(offline.validate)
-app.command()(controller.controller)
-_group("dags", "Look at DAGs.").command()(offline.next_runs)
-tasks = _group("tasks", "Look at tasks.")
-tasks.command()(offline.render)
-tasks.command()(controller.logs)
-_group("variables", "Work with Variables.").command()(controller.encrypt)
-chart_steps = _group("install", "Steps that the Helm chart runs.", hidden=True)
-chart_steps.command()(install.ensure_password)
-chart_steps.command()(install.release_pods)
 
 
 def main() -> None:

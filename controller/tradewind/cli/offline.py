@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tradewind.cli.options import date_of
 from tradewind.cli.output import Format, emit, fail, load_or_fail
 
 if TYPE_CHECKING:
     from tradewind.local.files import Document, FileError, Loaded
 
-Files = Annotated[list[Path], typer.Option("--file", "-f", help="A file or a folder of resources. May be repeated.")]
-Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the answer.")]
-Namespace = Annotated[str | None, typer.Option("--namespace", help="Needed when several namespaces have the DAG.")]
+FILES = typer.Option("--file", "-f", help="Read this file or folder, with no server. May be repeated.")
 
 
 def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources.")]) -> None:
@@ -42,17 +41,10 @@ def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders 
 
 
 def next_runs(
-    files: Files,
-    dag: Annotated[str | None, typer.Argument(help="A DAG's id or name. Needed when there are several.")] = None,
-    now: Annotated[
-        str | None, typer.Option(help="The time at which the DAG is applied; UTC if it has no offset.")
-    ] = None,
-    count: Annotated[int, typer.Option("--count", "-n", min=1, max=10_000, help="How many runs to print.")] = 5,
-    output: Output = Format.TABLE,
-    namespace: Namespace = None,
+    files: list[Path], dag: str | None, now: str | None, count: int, output: Format, namespace: str | None
 ) -> None:
     """Print the next runs of a DAG that has no history, due or not."""
-    moment = datetime.now(UTC) if now is None else _date(now, "--now")
+    moment = datetime.now(UTC) if now is None else date_of(now, "--now")
     schedule = _find_dag(load_or_fail(files), dag, namespace).value.schedule
     rows: list[dict[str, datetime]] = []
     last = None
@@ -70,20 +62,13 @@ def next_runs(
     emit(rows, output)
 
 
-def render(
-    files: Files,
-    dag: Annotated[str, typer.Argument(help="A DAG's id or name.")],
-    task: Annotated[str, typer.Argument(help="A task's id.")],
-    date: Annotated[str, typer.Argument(help="The run's logical date; UTC if it has no offset.")],
-    output: Output = Format.TABLE,
-    namespace: Namespace = None,
-) -> None:
+def render(files: list[Path], dag: str, task: str, date: str, output: Format, namespace: str | None) -> None:
     """Print a task's fields as the scheduled run for a logical date would see them, with secrets masked."""
     from tradewind.local.preview import render_task
     from tradewind.scheduling.errors import did_you_mean
     from tradewind.templating.outputs import TemplateError
 
-    logical_date = _date(date, "DATE")
+    logical_date = date_of(date, "DATE")
     loaded = load_or_fail(files)
     document = _find_dag(loaded, dag, namespace)
     tasks = document.value.tasks
@@ -129,13 +114,3 @@ def _find_dag(loaded: Loaded, wanted: str | None, namespace: str | None) -> Docu
 
 def _choose_from(names: list[str]) -> str:
     return f"name one of {', '.join(names[:20])}" + (", ..." if len(names) > 20 else "")
-
-
-def _date(text: str, argument: str) -> datetime:
-    from tradewind.resources.fields import parse_date
-    from tradewind.scheduling.errors import RuleError
-
-    try:
-        return parse_date(text)
-    except RuleError as error:
-        fail([f"{argument}: {error}"])

@@ -1,21 +1,31 @@
-"""How commands print: data to standard output, errors to standard error."""
+"""How commands print: data to standard output, all else to standard error."""
 
 from __future__ import annotations
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
+from unicodedata import combining, east_asian_width
 
 import typer
+
+from tradewind.cli.failures import BAD_INPUT, Failure
 
 if TYPE_CHECKING:
     from tradewind.local.files import Loaded
 
-BAD_INPUT = 2
+Row = Mapping[str, Any]
+
+STATE_COLOURS = {"success": "green", "failed": "red", "upstream_failed": "red", "running": "cyan"}
+
+# What moves a terminal's cursor, starts an escape sequence or turns the direction of text, and what UTF-8 cannot hold.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHOWN_AT_A_PROMPT = 30
 
 
 class Format(StrEnum):
@@ -24,24 +34,62 @@ class Format(StrEnum):
     YAML = "yaml"
     PLAIN = "plain"
 
+    @property
+    def is_structured(self) -> bool:
+        return self in (Format.JSON, Format.YAML)
 
-def emit(data: Sequence[Mapping[str, Any]] | Mapping[str, Any], format: Format) -> None:
+
+def emit(data: Sequence[Row] | Row, format: Format, *, if_empty: str | None = None) -> None:
     """Print rows, or one mapping."""
-    as_json = json.dumps(data, indent=2, ensure_ascii=False, default=_jsonable)
     if format is Format.JSON:
-        print(as_json)
+        print(json.dumps(data, indent=2, ensure_ascii=False, default=_jsonable))
     elif format is Format.YAML:
         import yaml
 
-        print(yaml.safe_dump(json.loads(as_json), sort_keys=False, allow_unicode=True), end="")
+        plain = json.loads(json.dumps(data, default=_jsonable))
+        print(yaml.safe_dump(plain, sort_keys=False, allow_unicode=True), end="")
     elif data:
-        _print_columns(json.loads(as_json), ruled=format is Format.TABLE)
+        rows = [{"field": name, "value": it} for name, it in _flattened(data)] if isinstance(data, Mapping) else data
+        if format is Format.TABLE and sys.stdout.isatty():
+            _print_table(rows)
+        else:
+            print("\n".join(_aligned(rows)))
+    elif if_empty:
+        tell(if_empty)
+
+
+def harmless(text: str) -> str:
+    """One line that a terminal shows and does not obey."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def tell(message: object) -> None:
+    print(_harmless_lines(str(message)), file=sys.stderr)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def confirm(warning: str, rows: Sequence[Row] = ()) -> None:
+    """Show what is at stake, and end the command unless the answer is yes."""
+    tell(warning)
+    for line in _aligned(rows[:_SHOWN_AT_A_PROMPT]) if rows else ():
+        tell(f"  {line}")
+    if len(rows) > _SHOWN_AT_A_PROMPT:
+        tell(f"  and {len(rows) - _SHOWN_AT_A_PROMPT:,} more")
+    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):
+        tell("")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise Failure("nothing was done" + ("" if answer else ", as no answer came; give -y to go on without one"))
 
 
 def fail(errors: Iterable[object]) -> NoReturn:
     """Print each error, and exit as for bad input."""
     for error in errors:
-        print(error, file=sys.stderr)
+        tell(error)
     raise typer.Exit(BAD_INPUT)
 
 
@@ -60,31 +108,57 @@ def _jsonable(value: object) -> object:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _print_columns(data: list[dict[str, Any]] | dict[str, Any], *, ruled: bool) -> None:
+def _harmless_lines(text: str) -> str:
+    return "\n".join(map(harmless, text.split("\n")))
+
+
+def _aligned(rows: Sequence[Row]) -> list[str]:
+    names = list(rows[0])
+    lines = [names, *([harmless(_cell(row.get(name))) for name in names] for row in rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    return [
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
+        for line in lines
+    ]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(each) in "WF" else 1 for each in text if not combining(each))
+
+
+def _print_table(rows: Sequence[Row]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    rows = [{"field": name, "value": value} for name, value in _flattened(data)] if isinstance(data, dict) else data
-    table = Table(box=box.SIMPLE_HEAD if ruled else None, show_edge=False, pad_edge=False)
+    def shown(name: str, value: object) -> Text:
+        if isinstance(value, datetime):
+            return Text(value.isoformat(timespec="seconds").replace("+00:00", "Z"))
+        colour = STATE_COLOURS.get(str(value), "yellow") if name == "state" else ""
+        return Text(_harmless_lines(_cell(value)), colour)
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in rows[0]:
         table.add_column(Text(name), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_cell(row.get(name))) for name in rows[0]))
-    # Only a table for a person may wrap its values.
-    Console(width=None if ruled and sys.stdout.isatty() else sys.maxsize, no_color=not ruled).print(table)
+        table.add_row(*(shown(name, row.get(name)) for name in rows[0]))
+    Console().print(table)
 
 
-def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+def _flattened(mapping: Row, prefix: str = "") -> Iterable[tuple[str, Any]]:
     for name, value in mapping.items():
-        if isinstance(value, dict) and value:
+        if isinstance(value, Mapping) and value:
             yield from _flattened(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=_jsonable)

@@ -1,15 +1,10 @@
 import json
 
 import pytest
-import typer
 import yaml
 from typer.testing import CliRunner
 
-from tradewind.cli import offline
-
-app = typer.Typer()
-for command in (offline.validate, offline.next_runs, offline.render):
-    app.command()(command)
+from tradewind.cli.main import app
 
 SALES = """\
 apiVersion: tradewind.dev/v1alpha1
@@ -52,7 +47,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_next_runs_are_listed_whether_due_or_not(run):
-    result = run("next-runs -f dag.yaml --now 2024-03-01 -n 2 -o json", SALES)
+    result = run("dags next-runs -f dag.yaml --now 2024-03-01 -n 2 -o json", SALES)
     days = ["2024-02-29T22:00:00+00:00", "2024-03-01T22:00:00+00:00", "2024-03-02T22:00:00+00:00"]
     assert json.loads(result.stdout) == [
         {"logical_date": start, "data_interval_start": start, "data_interval_end": end, "run_after": end}
@@ -62,7 +57,7 @@ def test_next_runs_are_listed_whether_due_or_not(run):
 
 def test_every_format_shows_the_same_runs(run):
     def printed(format):
-        return run(f"next-runs -f dag.yaml --now 2024-03-01 -o {format}", SALES).stdout
+        return run(f"dags next-runs -f dag.yaml --now 2024-03-01 -o {format}", SALES).stdout
 
     rows = json.loads(printed("json"))
     cells = [list(rows[0]), *(list(row.values()) for row in rows)]
@@ -72,26 +67,26 @@ def test_every_format_shows_the_same_runs(run):
 
 
 def test_a_dag_with_no_schedule_has_no_next_runs(run):
-    result = run("next-runs -f dag.yaml -o json", relay("a", "x", "y"))
+    result = run("dags next-runs -f dag.yaml -o json", relay("a", "x", "y"))
     assert (result.exit_code, json.loads(result.stdout), result.stderr) == (0, [], "the DAG has no schedule\n")
 
 
 @pytest.mark.parametrize("dag", ["Daily_Sales", "sales"])
 def test_a_dag_is_found_by_its_id_or_its_name(run, dag):
-    result = run(f"next-runs -f dag.yaml {dag} -n 1 -o json", relay("other", "x", "y"), SALES)
+    result = run(f"dags next-runs -f dag.yaml {dag} -n 1 -o json", relay("other", "x", "y"), SALES)
     assert len(json.loads(result.stdout)) == 1
 
 
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ("next-runs -f dag.yaml", "there are several DAGs; name one of Daily_Sales"),
-        ("next-runs -f dag.yaml absent", "there is no DAG 'absent'"),
-        ("next-runs -f dag.yaml twin", "with --namespace, name one of a, b"),
-        ("next-runs -f dag.yaml sales --now tomorrow", "--now: 'tomorrow' is not an ISO 8601 date"),
-        ("next-runs -f absent.yaml", "absent.yaml: cannot be read"),
-        ("render -f dag.yaml sales laod 2024-03-01", "did you mean 'load'?"),
-        ("render -f dag.yaml sales load 2024-03-01", "dag.yaml:10: task load: env"),
+        ("dags next-runs -f dag.yaml", "there are several DAGs; name one of Daily_Sales"),
+        ("dags next-runs -f dag.yaml absent", "there is no DAG 'absent'"),
+        ("dags next-runs -f dag.yaml twin", "with --namespace, name one of a, b"),
+        ("dags next-runs -f dag.yaml sales --now tomorrow", "--now: 'tomorrow' is not an ISO 8601 date"),
+        ("dags next-runs -f absent.yaml", "absent.yaml: cannot be read"),
+        ("tasks render -f dag.yaml sales laod 2024-03-01", "did you mean 'load'?"),
+        ("tasks render -f dag.yaml sales load 2024-03-01", "dag.yaml:10: task load: env"),
     ],
 )
 def test_bad_input_exits_2_and_says_why(run, command, expected):
@@ -101,7 +96,7 @@ def test_bad_input_exits_2_and_says_why(run, command, expected):
 
 
 def test_render_prints_a_tasks_fields_with_secrets_masked(run):
-    command = "render -f dag.yaml sales load 2024-02-29T22:00"
+    command = "tasks render -f dag.yaml sales load 2024-02-29T22:00"
     fields = json.loads(run(f"{command} -o json", SALES, TOKEN).stdout)
     assert fields == {"bash": "echo 2024-02-29 [bold]", "env": {"TOKEN": "***"}}
     assert "echo 2024-02-29 [bold]" in run(command, SALES, TOKEN).stdout

@@ -1,0 +1,175 @@
+"""Airflow's ways to write a connection: as a URI, as JSON, and in files of either."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+from tradewind.cli.airflow.files import STANDARD_STREAM, read_env, read_json, read_yaml
+from tradewind.cli.failures import BadInput
+
+FIELDS = ("conn_type", "description", "login", "password", "host", "port", "schema", "extra")
+
+_WHOLE_EXTRA = "__extra__"
+_URI_FORM = "write it as TYPE://LOGIN:PASSWORD@HOST:PORT/SCHEMA, with symbols in each part percent-encoded"
+_EXAMPLE = '{"my_db": {"conn_type": "postgres", "host": "db"}}'
+
+Connection = dict[str, Any]
+
+
+class FileFormat(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+    ENV = "env"
+
+
+class Serialization(StrEnum):
+    JSON = "json"
+    URI = "uri"
+
+
+def format_of(file: Path) -> FileFormat:
+    ending = "json" if file == STANDARD_STREAM else file.name.rpartition(".")[2].lower()
+    with suppress(ValueError):
+        return FileFormat("yaml" if ending == "yml" else ending)
+    raise BadInput(f"{file}: its name does not tell its format; end it in .json, .yaml, .yml or .env")
+
+
+def read_connections(file: Path) -> list[Connection]:
+    format = format_of(file)
+    if format is FileFormat.ENV:
+        content: dict[str, Any] = read_env(file)
+    else:
+        content = (read_json if format is FileFormat.JSON else read_yaml)(file, _EXAMPLE)
+    connections = []
+    for conn_id, value in content.items():
+        try:
+            connections.append(_from_entry(conn_id, value))
+        except BadInput as error:
+            raise BadInput(f"{file}: {conn_id}: {error}") from None
+    return connections
+
+
+def format_connections(connections: Iterable[Connection], format: FileFormat, serialization: Serialization) -> str:
+    content = {each["conn_id"]: {name: each[name] for name in FIELDS} for each in connections}
+    if format is FileFormat.JSON:
+        return json.dumps(content, indent=2) + "\n"
+    if format is FileFormat.YAML:
+        import yaml
+
+        return yaml.safe_dump(content)
+    as_text = to_uri if serialization is Serialization.URI else json.dumps
+    return "".join(f"{conn_id}={as_text(fields)}\n" for conn_id, fields in content.items())
+
+
+def from_json(text: str) -> Connection:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise BadInput('is not a JSON object; write it like {"conn_type": "postgres", "host": "db"}')
+    connection = from_fields(fields)
+    return connection | {"conn_type": _type_named(connection["conn_type"])}
+
+
+def from_fields(given: Mapping[str, Any]) -> Connection:
+    fields = {name: value for name, value in given.items() if value is not None}
+    if unknown := fields.keys() - {*FIELDS, "uri", "extra_dejson"}:
+        raise BadInput(f"has the unknown field {min(map(str, unknown))}; use {', '.join(FIELDS)} or uri")
+    if "extra_dejson" in fields:
+        if "extra" in fields:
+            raise BadInput("has both extra and extra_dejson; keep one")
+        fields["extra"] = fields.pop("extra_dejson")
+    if not isinstance(fields.get("extra", ""), str):
+        fields["extra"] = json.dumps(fields["extra"], default=str) if fields["extra"] else ""
+    port = fields.pop("port", None)
+    for name, value in fields.items():
+        if not isinstance(value, str):  # YAML reads 0123 as 83, so the text is already lost
+            raise BadInput(f"{name} is not text; put it in quotes")
+    if uri := fields.pop("uri", None):
+        if port or any(value for name, value in fields.items() if name != "description"):
+            raise BadInput("has both a uri and separate fields; keep one of the two")
+        return from_uri(uri) | {"description": fields.get("description")}
+    if not fields.get("conn_type"):
+        raise BadInput("has no conn_type; add one, such as postgres, http or generic")
+    if port and not str(port).isdecimal():
+        raise BadInput("port is not a whole number; write it like 5432")
+    return {name: fields.get(name) for name in FIELDS} | {"port": int(port) if port else None}
+
+
+def from_uri(uri: str) -> Connection:
+    """A host may bring its own protocol, as in `http://https://example.com`."""
+    address, mark, settings = uri.partition("?")
+    *schemes, rest = address.split("://")
+    rest += mark + settings
+    try:
+        parts = urlsplit(f"//{rest}")
+        port = parts.port
+        is_uri = len(schemes) in (1, 2) and all(urlsplit(f"{each}://").scheme == each.lower() != "" for each in schemes)
+    except ValueError:
+        is_uri = False
+    if not is_uri or "#" in rest:  # all that follows a # would be dropped without a word
+        raise BadInput(f"is not a connection URI; {_URI_FORM}")
+    host = unquote(parts.hostname or "")
+    if "/" in host:  # a socket's path, whose case matters
+        host = unquote(parts.netloc.rpartition("@")[2].partition(":")[0])
+    query = dict(parse_qsl(parts.query, keep_blank_values=True))
+    return {
+        "conn_type": _type_named(schemes[0].lower()),
+        "description": None,
+        "login": parts.username and unquote(parts.username),
+        "password": parts.password and unquote(parts.password),
+        "host": f"{schemes[1].lower()}://{host}" if host and len(schemes) == 2 else host,
+        "port": port,
+        "schema": unquote(parts.path[1:]),
+        "extra": query.get(_WHOLE_EXTRA, json.dumps(query)) if query else None,
+    }
+
+
+def to_uri(connection: Mapping[str, Any]) -> str:
+    conn_type, password, port, schema, extra = (
+        connection[name] for name in ("conn_type", "password", "port", "schema", "extra")
+    )
+    protocol, separator, host = (connection["host"] or "").rpartition("://")
+    user = quote(connection["login"] or "", safe="") + ("" if password is None else f":{quote(password, safe='')}")
+    return "".join(
+        (
+            f"{(conn_type or 'generic').lower().replace('_', '-')}://{protocol}{separator}",
+            f"{user}@" if user or (port and not host) else "",
+            quote(host, safe="") + (f":{port}" if port else ""),
+            f"/{quote(schema or '', safe='')}" if schema or extra else "",
+            f"?{_query(extra)}" if extra else "",
+        )
+    )
+
+
+def parsed_extra(extra: str | None) -> Any:
+    with suppress(ValueError):
+        return json.loads(extra or "{}")
+    return {}
+
+
+def _query(extra: str) -> str:
+    fields = parsed_extra(extra)
+    is_flat = fields and isinstance(fields, dict) and all(isinstance(value, str) for value in fields.values())
+    return urlencode(fields if is_flat else {_WHOLE_EXTRA: extra})
+
+
+def _type_named(scheme: str) -> str:
+    return "postgres" if scheme == "postgresql" else scheme.replace("-", "_")
+
+
+def _from_entry(conn_id: str, value: object) -> Connection:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, str):
+        return {"conn_id": conn_id} | (from_json(value) if value.startswith("{") else from_uri(value))
+    if not isinstance(value, dict):
+        raise BadInput(f"is neither one URI nor one set of fields; write it like {_EXAMPLE}")
+    if value.get("conn_id", conn_id) != conn_id:
+        raise BadInput("has another name in its conn_id; make the two the same")
+    return {"conn_id": conn_id} | from_fields({name: each for name, each in value.items() if name != "conn_id"})

@@ -1,0 +1,31 @@
+"""Airflow's pools file."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tradewind.cli.airflow.files import read_json
+from tradewind.cli.failures import BadInput
+from tradewind.cli.output import tell
+
+_EXAMPLE = '{"slots": 4, "description": "what it guards"}'
+
+
+def read_pools(file: Path) -> list[dict[str, Any]]:
+    pools = []
+    for name, pool in read_json(file, f'{{"name": {_EXAMPLE}}}').items():
+        if not isinstance(pool, dict) or not str(pool.get("slots")).removeprefix("-").isdecimal():
+            raise BadInput(f"{file}: the pool {name} has no whole number of slots; write it like {_EXAMPLE}")
+        if pool.get("include_deferred"):
+            tell(f"warning: {file}: the pool {name} has include_deferred, but deferred tasks hold no slot here")
+        pools.append({"name": name, "slots": int(pool["slots"]), "description": pool.get("description")})
+    return pools
+
+
+def format_pools(pools: Iterable[Mapping[str, Any]]) -> str:
+    content = {
+        pool["name"]: {"slots": pool["slots"], "description": pool["description"], "include_deferred": False}
+        for pool in pools
+    }
+    return json.dumps(content, sort_keys=True, indent=4) + "\n"

@@ -1,0 +1,1 @@
+"""The commands that call the API, a module for each subject."""

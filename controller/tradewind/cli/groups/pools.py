@@ -1,0 +1,73 @@
+"""`tradewind pools`."""
+
+from typing import Annotated
+
+import typer
+
+from tradewind.cli.airflow.files import write
+from tradewind.cli.airflow.pools import format_pools, read_pools
+from tradewind.cli.framing import group
+from tradewind.cli.groups.batches import ExportFile, ImportFile, import_items
+from tradewind.cli.groups.rows import show
+from tradewind.cli.options import Output
+from tradewind.cli.output import Format, counted, tell
+from tradewind.cli.remote.api import Json, path
+from tradewind.cli.target import connect
+
+Name = Annotated[str, typer.Argument(help="A Pool's name.")]
+
+
+def list_pools(ctx: typer.Context, output: Output = Format.TABLE) -> None:
+    """List the Pools, with how full they are."""
+    _show(connect(ctx).items("pools"), output)
+
+
+def get(ctx: typer.Context, name: Name, output: Output = Format.TABLE) -> None:
+    """Print one Pool."""
+    _show([connect(ctx).get(path("pools", name))], output)
+
+
+def set_pool(
+    ctx: typer.Context,
+    name: Name,
+    slots: Annotated[int, typer.Argument(min=-1, help="How many slots it has, or -1 for no limit.")],
+    description: Annotated[str | None, typer.Argument(help="What it protects.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Create or change a Pool."""
+    api = connect(ctx)
+    api.post("pools", items=[{"name": name, "slots": slots, "description": description}])
+    _show([api.get(path("pools", name))], output)
+
+
+def delete(ctx: typer.Context, name: Name, output: Output = Format.TABLE) -> None:
+    """Delete a Pool, and print what it was."""
+    api = connect(ctx)
+    pool = api.get(path("pools", name))
+    api.delete(path("pools", name))
+    tell(f"deleted the Pool {name}")
+    _show([pool], output)
+
+
+def import_pools(ctx: typer.Context, file: ImportFile) -> None:
+    """Set the Pools of Airflow's JSON file: all of them, or none."""
+    items = read_pools(file)
+    import_items(connect(ctx), "Pool", file, items, "overwrite")
+
+
+def export(ctx: typer.Context, file: ExportFile) -> None:
+    """Write every Pool as Airflow's JSON file."""
+    pools = [pool for pool in connect(ctx).items("pools") if pool["slots"] is not None]
+    write(file, format_pools(pools))
+    tell(f"exported {counted(len(pools), 'Pool')}")
+
+
+def _show(pools: list[Json], output: Format) -> None:
+    rows = [{"pool": pool["name"]} | pool | {"include_deferred": False} for pool in pools]
+    show(rows, "pool slots description occupied waiting source", output, "there is no Pool")
+
+
+app = group(
+    "Work with Pools.",
+    {"list": list_pools, "get": get, "set": set_pool, "delete": delete, "import": import_pools, "export": export},
+)

@@ -1,0 +1,1 @@
+"""Finding the API and calling it. Nothing here imports the engine or a Kubernetes library, as both load slowly."""

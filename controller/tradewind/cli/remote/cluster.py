@@ -1,0 +1,105 @@
+"""The route to an install through the Kubernetes API server's service proxy."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+from tradewind.cli.failures import Failure, Unavailable
+from tradewind.cli.remote.credentials import credentials_of
+from tradewind.cli.remote.kubeconfig import read_context
+from tradewind.cli.remote.link import Answer, Link
+from tradewind.cli.remote.route import Route, checked_name
+
+POINTER = "tradewind-api"
+LABELS = "app.kubernetes.io/name=tradewind,app.kubernetes.io/component=controller"
+ACCOUNTS = ("tradewind-admin", "tradewind-operator", "tradewind-viewer")
+TOKEN_REQUEST = {
+    "apiVersion": "authentication.k8s.io/v1",
+    "kind": "TokenRequest",
+    "spec": {"audiences": ["tradewind"], "expirationSeconds": 600},  # the shortest life that Kubernetes grants
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    namespace: str
+    service: str
+
+
+USUAL = Install("tradewind", "tradewind")
+
+
+def route_through_cluster(context_name: str | None, namespace: str | None) -> Route:
+    context = read_context(context_name)
+    credentials, cluster = credentials_of(context), context.cluster
+    link = Link(
+        cluster["server"],
+        f"check that `kubectl --context {context.name} version` works",
+        token=credentials.token,
+        tls=credentials.tls,
+        server_name=cluster.get("tls-server-name"),
+        proxy=cluster.get("proxy-url"),
+    )
+    namespace = checked_name(namespace or context.namespace, "a namespace")
+    install = _find_install(link, namespace)
+    prefix = f"/api/v1/namespaces/{install.namespace}/services/{install.service}:api/proxy"
+    token = credentials.token or _request_token(link, namespace, install)
+    return Route(link, prefix, token, namespace, f"the context {context.name}")
+
+
+def _find_install(link: Link, namespace: str) -> Install:
+    pointer = _ask(link, "GET", f"/api/v1/namespaces/{namespace}/configmaps/{POINTER}")
+    if pointer.ok:
+        data, what = pointer.field("data") or {}, f"a name in the ConfigMap {namespace}/{POINTER}"
+        return Install(*(checked_name(data.get(key, ""), what) for key in ("namespace", "service")))
+    usual = _ask(link, "GET", f"/api/v1/namespaces/{USUAL.namespace}/services/{USUAL.service}")
+    if usual.ok:
+        return USUAL
+    labelled = _ask(link, "GET", f"/api/v1/services?{urlencode({'labelSelector': LABELS})}")
+    found = [Install(each["metadata"]["namespace"], each["metadata"]["name"]) for each in labelled.field("items") or ()]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        names = ", ".join(f"{each.namespace}/{each.service}" for each in found)
+        raise Failure(f"none of the installs {names} claims the namespace {namespace}; name another with --namespace")
+    if usual.status == HTTPStatus.FORBIDDEN and not labelled.ok:
+        return USUAL  # a user may be allowed to call it without being allowed to see it
+    raise Failure(
+        f"found no Tradewind for the namespace {namespace} at {link.url}; install its Helm chart, "
+        "or name another --namespace or --context"
+    )
+
+
+def _request_token(link: Link, namespace: str, install: Install) -> str:
+    """A client certificate ends at the API server, so its user borrows the strongest account that RBAC allows."""
+    places = dict.fromkeys((namespace, install.namespace))
+    for place in places:
+        for account in ACCOUNTS:
+            answer = _ask(link, "POST", f"/api/v1/namespaces/{place}/serviceaccounts/{account}/token", TOKEN_REQUEST)
+            if answer.ok:
+                return str(answer.body["status"]["token"])
+    raise Failure(
+        f"the kubeconfig has no token, and got none for {', '.join(ACCOUNTS)} in {' or '.join(places)}; check "
+        "--namespace, or ask for the right to create serviceaccounts/token for one of them"
+    )
+
+
+def _ask(link: Link, method: str, path: str, body: Any = None) -> Answer:
+    """A success, or a 403 or 404."""
+    answer = link.send(method, path, body)
+    if answer.ok or answer.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+        return answer
+    raise kubernetes_failure(answer, link)
+
+
+def kubernetes_failure(answer: Answer, link: Link) -> Failure:
+    """For an answer that the API server gave in Tradewind's place."""
+    message = answer.field("message") or f"HTTP {answer.status}"
+    if answer.status == HTTPStatus.UNAUTHORIZED:
+        return Failure(f"{link.url} does not accept the kubeconfig's credentials; log in to the cluster again")
+    if answer.status == HTTPStatus.FORBIDDEN:
+        return Failure(f"{message}; ask to be bound to Tradewind's viewer, operator or admin role")
+    if answer.status == HTTPStatus.NOT_FOUND:
+        return Failure(f"Tradewind is not installed there: {message}; install its Helm chart, or check --context")
+    return Unavailable(f"Kubernetes cannot reach Tradewind: {message}; check that the controller's Pod is ready")

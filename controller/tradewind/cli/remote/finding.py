@@ -1,0 +1,53 @@
+"""Chooses the server: one that is named, else a `tradewind up` in this folder, else the kubeconfig's."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tradewind.cli.failures import BadInput, Unavailable
+from tradewind.cli.remote.link import Link, is_loopback
+from tradewind.cli.remote.route import Route, checked_name
+
+SERVER_FILE = Path(".tradewind/server.json")
+
+
+def choose(*, server: str | None, context: str | None, namespace: str | None) -> Callable[[], Route]:
+    """What makes a route. It makes a fresh one at each call, and always to the same kind of server."""
+    if namespace is not None:
+        checked_name(namespace, "a namespace")
+    if url := server or os.environ.get("TRADEWIND_SERVER"):
+        return lambda: _named(url, namespace or "default")
+    if context is None and _running_here():
+        return lambda: _local(namespace or "default")
+    from tradewind.cli.remote.cluster import route_through_cluster
+
+    return lambda: route_through_cluster(context, namespace)
+
+
+def _named(url: str, namespace: str) -> Route:
+    """A kubeconfig's token is never sent here: it would give this server the user's rights in the cluster."""
+    if not url.startswith(("http://", "https://")):
+        raise BadInput(f"the server {url!r} is not a URL; write it as https://HOST:PORT")
+    if not (token := os.environ.get("TRADEWIND_TOKEN", "").strip()):
+        raise BadInput(f"{url} needs a token; put it in TRADEWIND_TOKEN")
+    return Route(Link(url, "check --server or TRADEWIND_SERVER"), "", token, namespace, url)
+
+
+def _local(namespace: str) -> Route:
+    if (running := _running_here()) is None:
+        raise Unavailable("`tradewind up` has stopped; start it again")
+    url, token = running
+    return Route(Link(url, "restart `tradewind up`"), "", token, namespace, "`tradewind up`")
+
+
+def _running_here() -> tuple[str, str] | None:
+    """Only on loopback, so that a file in someone else's repository cannot draw commands to their server."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        server = json.loads(SERVER_FILE.read_bytes())
+        os.kill(server["pid"], 0)
+        if is_loopback(urlsplit(server["url"]).hostname or ""):
+            return server["url"], server["token"]
+    return None

@@ -1,0 +1,120 @@
+"""JSON over one kept-alive HTTP connection."""
+
+import json
+import ssl
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies_environment, proxy_bypass
+
+import urllib3
+from urllib3.exceptions import HTTPError, ProtocolError, ReadTimeoutError, SSLError
+
+from tradewind.cli.failures import BadInput, Failure, Unavailable
+
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    body: Any  # None unless it is JSON
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def field(self, name: str) -> Any:
+        return self.body.get(name) if isinstance(self.body, dict) else None
+
+
+class Link:
+    """`fix` is what to tell a user who cannot reach the server. Redirects are not followed: tokens would go along."""
+
+    def __init__(
+        self,
+        url: str,
+        fix: str,
+        *,
+        token: str | None = None,
+        tls: ssl.SSLContext | None = None,
+        server_name: str | None = None,
+        proxy: str | None = None,
+    ) -> None:
+        self.url, self._fix = url.rstrip("/"), fix
+        self._headers = {"Authorization": f"Bearer {checked_token(token)}"} if token else {}
+        options: dict[str, Any] = {"retries": False}
+        if url.startswith("https:") and tls:
+            options |= {"ssl_context": tls, "cert_reqs": tls.verify_mode, "server_hostname": server_name}
+            if tls.verify_mode == ssl.CERT_NONE:  # the kubeconfig asked for it
+                urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        try:
+            proxy = proxy or _proxy_for(url)
+            self._pool = _through(proxy, options) if proxy else urllib3.PoolManager(**options)
+        except ValueError as error:
+            raise BadInput(f"cannot reach {self.url}: {error}; {fix}") from None
+
+    def send(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Answer:
+        headers = {"Accept": "application/json", "Content-Type": "application/json", **self._headers, **(headers or {})}
+        try:
+            response = self._pool.request(
+                method,
+                self.url + path,
+                body=None if body is None else json.dumps(body).encode(),
+                headers=headers,
+                redirect=False,
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
+            )
+        except SSLError as error:
+            raise Failure(f"TLS with {self.url} failed: {error}; {self._fix}") from None
+        except HTTPError as error:
+            if method != "GET" and isinstance(error, ReadTimeoutError | ProtocolError):
+                raise Unavailable(f"{self.url} gave no answer; check whether the command took effect") from None
+            raise Unavailable(f"cannot reach {self.url}: {_cause(error)}; {self._fix}") from None
+        with suppress(ValueError):
+            return Answer(response.status, response.json())
+        return Answer(response.status, None)
+
+    def close(self) -> None:
+        self._pool.clear()
+
+
+def checked_token(token: str) -> str:
+    """Left to the HTTP library, a bad token would be printed in its error."""
+    if not (token.isascii() and token.isprintable()):
+        raise BadInput("the token holds a line end or another character that no token has; copy it again")
+    return token
+
+
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or _within(host, "127.0.0.0/8") or _within(host, "::1")
+
+
+def _within(host: str, network: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(network.strip(), strict=False)
+    return False
+
+
+def _proxy_for(url: str) -> str | None:
+    """As kubectl chooses: never for loopback, and NO_PROXY may hold networks."""
+    parts, proxies = urlsplit(url), getproxies_environment()
+    host = parts.hostname or ""
+    if parts.scheme not in proxies or is_loopback(host) or proxy_bypass(parts.netloc):
+        return None
+    return None if any(_within(host, each) for each in proxies.get("no", "").split(",")) else proxies[parts.scheme]
+
+
+def _through(proxy: str, options: dict[str, Any]) -> urllib3.ProxyManager:
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
+    return urllib3.ProxyManager(address.url, proxy_headers=login, **options)
+
+
+def _cause(error: BaseException) -> str:
+    while (deeper := error.__cause__ or error.__context__) is not None:
+        error = deeper
+    return getattr(error, "strerror", None) or str(error)

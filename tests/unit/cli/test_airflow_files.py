@@ -1,0 +1,148 @@
+import json
+import stat
+
+import pytest
+
+from tradewind.cli.airflow.connections import (
+    FIELDS,
+    FileFormat,
+    Serialization,
+    format_connections,
+    from_uri,
+    read_connections,
+    to_uri,
+)
+from tradewind.cli.airflow.files import write
+from tradewind.cli.airflow.pools import format_pools, read_pools
+from tradewind.cli.airflow.variables import format_variables, read_variables
+from tradewind.cli.failures import BadInput
+
+WAREHOUSE = {
+    "conn_id": "warehouse",
+    "conn_type": "google_cloud",
+    "description": None,
+    "login": "zoë@corp",
+    "password": "p@ss:/#?% =",
+    "host": "https://db.example",
+    "port": 5432,
+    "schema": "a/b",
+    "extra": '{"retries": 3}',
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, text, encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("uri", "fields"),
+    [
+        (
+            "postgresql://u:p%2Fw@DB:5432/sales?sslmode=require",
+            {"conn_type": "postgres", "login": "u", "password": "p/w", "host": "db", "port": 5432, "schema": "sales"}
+            | {"extra": '{"sslmode": "require"}'},
+        ),
+        ("google-cloud-platform://", {"conn_type": "google_cloud_platform"}),
+        ("http://https://u@example.com", {"conn_type": "http", "login": "u", "host": "https://example.com"}),
+        ("postgres://%2FRun%2Fpg/db", {"conn_type": "postgres", "host": "/Run/pg", "schema": "db"}),
+        ("aws:///?__extra__=%7B%22a%22%3A+1%7D", {"conn_type": "aws", "extra": '{"a": 1}'}),
+        ("redis://@:6379", {"conn_type": "redis", "port": 6379}),
+        ("aws://?endpoint_url=http://s3:9000", {"conn_type": "aws", "extra": '{"endpoint_url": "http://s3:9000"}'}),
+    ],
+)
+def test_a_uri_is_taken_apart_and_put_together(uri, fields):
+    connection = from_uri(uri)
+    assert {name: value for name, value in connection.items() if value} == fields
+    assert {name: value for name, value in from_uri(to_uri(connection)).items() if value} == fields
+
+
+@pytest.mark.parametrize("uri", ["canary", "pg://u:canary/x@h", "pg://u:1#canary@h", "://canary", "a://b://c://canary"])
+def test_a_bad_uri_is_refused_without_being_quoted(uri):
+    with pytest.raises(BadInput, match="is not a connection URI") as refusal:
+        from_uri(uri)
+    assert "canary" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("ending", "serialization"), [("json", "uri"), ("yaml", "uri"), ("env", "uri"), ("env", "json")]
+)
+def test_exported_connections_come_back_however_the_file_was_saved(saved, ending, serialization, encoding):
+    text = format_connections([WAREHOUSE], FileFormat(ending), Serialization(serialization))
+    assert read_connections(saved(f"c.{ending}", text.replace("\n", "\r\n"), encoding)) == [WAREHOUSE]
+
+
+def test_a_connections_file_may_use_each_of_airflows_spellings(saved):
+    text = """
+    a: mysql://h
+    b: [mysql://h]
+    c: {uri: "mysql://h", conn_id: c}
+    d: {conn_type: mysql, host: h, port: "3306", extra_dejson: {x: 1}}
+    e: {conn_type: mysql, host: h, extra: {x: 1}}
+    """
+    found = read_connections(saved("c.yml", text))
+    assert {(each["conn_type"], each["host"]) for each in found} == {("mysql", "h")}
+    assert [(each["port"], each["extra"]) for each in found[3:]] == [(3306, '{"x": 1}'), (None, '{"x": 1}')]
+    assert set(found[0]) == {"conn_id", *FIELDS}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("c.json", '{"a": {"password": "canary",\n}}', "c.json:2: is not JSON"),
+        ("c.json", "[]", "does not hold names with their values"),
+        ("c.json", '{"a": {"conn_type": "x", "pasword": "canary"}}', "a: has the unknown field pasword"),
+        ("c.json", '{"a": {"host": "h"}}', "a: has no conn_type"),
+        ("c.json", '{"a": {"conn_type": "x", "port": "canary"}}', "a: port is not a whole number"),
+        ("c.json", '{"a": {"uri": "x://h", "host": "h"}}', "has both a uri and separate fields"),
+        ("c.yaml", "a: {conn_type: x, password: 0123}", "a: password is not text; put it in quotes"),
+        ("c.yaml", "a:\n  password: *canary", "c.yaml:2: is not YAML"),
+        ("c.env", "# a comment\n\ncanary", "c.env:3: has no name or no value"),
+        ("c.env", "a=x://h\na=x://canary", "c.env:2: a is set twice"),
+        ("c.txt", "", "end it in .json, .yaml, .yml or .env"),
+    ],
+)
+def test_a_bad_connections_file_is_named_with_its_fault_and_no_secret(saved, name, text, expected):
+    with pytest.raises(BadInput, match=expected) as refusal:
+        read_connections(saved(name, text))
+    assert "canary" not in str(refusal.value)
+
+
+def test_a_file_in_a_legacy_encoding_is_refused_rather_than_guessed(saved):
+    with pytest.raises(BadInput, match="save the file as UTF-8"):
+        read_variables(saved("v.json", '{"city": "Zürich"}', "cp1252"))
+
+
+def test_airflows_variables_file_comes_back_byte_for_byte(saved):
+    text = json.dumps({"a": "é", "b": {"x": [1]}, "c": 4.5, "d": None, "e": True, "f": ""}, indent=4) + "\n"
+    variables = read_variables(saved("v.json", text))
+    assert (variables["b"], variables["d"]) == ('{\n  "x": [\n    1\n  ]\n}', "null")
+    assert format_variables(variables) == text
+
+
+@pytest.mark.parametrize("value", ["1.10", '"quoted"', "1e3", "NaN", "007", " 5", "12"])
+def test_a_variable_that_looks_like_json_survives_export_and_import(saved, value):
+    assert read_variables(saved("v.json", format_variables({"k": value}))) == {"k": value}
+
+
+def test_airflows_pools_file_comes_back_byte_for_byte(saved):
+    text = json.dumps({"db": {"description": "d", "include_deferred": False, "slots": -1}}, indent=4) + "\n"
+    assert format_pools(read_pools(saved("p.json", text))) == text
+
+
+@pytest.mark.parametrize("pool", [3, {}, {"slots": 1.5}, {"slots": True}])
+def test_a_pool_needs_a_whole_number_of_slots(saved, pool):
+    with pytest.raises(BadInput, match="the pool db has no whole number of slots"):
+        read_pools(saved("p.json", json.dumps({"db": pool})))
+
+
+def test_secrets_written_over_a_readable_file_make_it_private(saved):
+    file = saved("v.json", "something longer")
+    file.chmod(0o644)
+    write(file, "{}", secret=True)
+    assert (file.read_text(), stat.S_IMODE(file.stat().st_mode)) == ("{}", 0o600)
