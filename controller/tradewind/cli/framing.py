@@ -23,9 +23,9 @@ class ApiCommand(TyperCommand):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params += target_options([flag for param in self.params for flag in param.opts])
-        convert_quickly(self.params)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        convert_quickly(self.get_params(ctx))
         try:
             if any(map(_NEGATIVE_NUMBER.fullmatch, args)):
                 # As in `pools set NAME -1`, it is a value. It can pass as one once the real flags are known to be good.
@@ -44,7 +44,7 @@ class ApiGroup(TyperGroup):
         self.params += target_options(())
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        convert_quickly(self.params)  # not sooner, as Typer adds its own options last
+        convert_quickly(self.get_params(ctx))
         return super().parse_args(ctx, args)
 
 

@@ -238,10 +238,14 @@ def test_an_up_that_has_died_is_passed_over(tradewind, plain):
     assert plain.requests == []
 
 
-def test_a_remote_command_loads_no_heavy_library(kube, configure, tmp_path):
+@pytest.mark.parametrize(
+    ("line", "told"), [("dags list", "there is no DAG"), ("dags trigger x -n team -c {} -o json", "ask to be bound")]
+)
+def test_a_remote_command_loads_no_heavy_library(kube, configure, tmp_path, line, told):
     configure()
-    answers(kube, POINTER, EMPTY, EMPTY)
+    answers(kube, POINTER, *((EMPTY, EMPTY) if line == "dags list" else (403,)))
     source = "import sys; from tradewind.cli.main import app; app(standalone_mode=False); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", source, "dags", "list"], capture_output=True, text=True, cwd=tmp_path)
-    assert done.stderr == "there is no DAG in the namespace team of the context work\n"
-    assert not {"kubernetes", "pydantic", "aiohttp", "sqlalchemy", "fastapi", "rich"} & set(done.stdout.split())
+    done = subprocess.run([sys.executable, "-c", source, *line.split()], capture_output=True, text=True, cwd=tmp_path)
+    loaded = set(done.stdout.split())
+    assert (told in done.stderr, "urllib3" in loaded) == (True, True)
+    assert not {"kubernetes", "pydantic", "aiohttp", "sqlalchemy", "fastapi", "rich"} & loaded
