@@ -77,7 +77,8 @@ def whole(items: Iterable[T]) -> Page[T]:
 
 @cache
 def _adapter(parts: tuple[Any, ...]) -> TypeAdapter[Any]:
-    return TypeAdapter(tuple.__class_getitem__(parts))
+    shape: Any = tuple.__class_getitem__(parts)
+    return TypeAdapter(shape)
 
 
 async def _pager(

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 MAX_BATCH = 10_000
 
-Source = Annotated[str, Field(description="`store`, or the name of the resource that owns it.")]
+Source = Annotated[str, Field(description="`store`, `built-in`, or the name of the resource that owns it.")]
 
 
 class Variable(Answer):
@@ -60,7 +60,7 @@ class NewConnection(Body):
 
 class Pool(Answer):
     name: str
-    slots: int | None
+    slots: int = Field(description="-1: no limit.")
     description: str | None
     source: Source
     occupied: int

@@ -1,0 +1,58 @@
+"""A replica that does not lead."""
+
+import socket
+from types import SimpleNamespace
+
+from starlette.middleware import Middleware
+
+from tests.engine.api.served import dag, served
+from tradewind.api.app import create_app
+from tradewind.api.relay import Relay
+
+
+def standby(grants, find_leader, backend=None, patience=30):
+    async def leader_address():
+        return find_leader()
+
+    backend = backend or SimpleNamespace(engine=None)
+    return served(create_app(backend, grants, Middleware(Relay, backend, leader_address, patience)))
+
+
+async def test_it_passes_requests_and_refusals_on_as_they_are(api, backend, grants):
+    grants.add("on-call", lambda namespace, right: right != "list audit")
+    await backend.apply(dag("etl"))
+    async with standby(grants, lambda: api.address) as near:
+        run = await near.do("POST", "dags/etl/runs", {"logical_date": "2024-01-01"}, token="on-call")
+        assert len(await near.all("runs", start_date="2024-01-01T09:00+09:00")) == 1
+        assert (await near.get(f"dags/etl/runs/{run['run_id']}"))["run_id"] == run["run_id"]
+        assert (await near.send("GET", "audit", token="on-call"))[0] == 403
+        assert await near.send("GET", "dags/a%3Fb%2520") == await api.send("GET", "dags/a%3Fb%2520")
+    assert [entry["user"] for entry in await api.all("audit")] == ["on-call"]
+
+
+async def test_it_waits_out_a_failover_and_acts_once(api, backend, grants):
+    await backend.apply(dag("etl"))
+    with socket.socket() as gone:
+        gone.bind(("127.0.0.1", 0))
+        async with standby(grants, lambda: None) as deposed:
+            leaders = iter([f"127.0.0.1:{gone.getsockname()[1]}", None, deposed.address, api.address])
+            async with standby(grants, lambda: next(leaders)) as near:
+                await near.do("POST", "dags/etl/runs", {})
+    assert len(await api.all("runs")) == 1
+
+
+async def test_it_answers_itself_if_it_comes_to_lead_meanwhile(backend, grants):
+    await backend.apply(dag("etl"))
+    engine, backend.engine = backend.engine, None
+    async with standby(grants, lambda: setattr(backend, "engine", engine), backend) as near:
+        assert (await near.do("POST", "dags/etl/runs", {"run_id": "one"}))["run_id"] == "one"
+
+
+async def test_a_request_that_was_passed_on_goes_no_further(grants):
+    asked = []
+    async with (
+        standby(grants, lambda: asked.append("far")) as far,
+        standby(grants, lambda: far.address, patience=0) as near,
+    ):
+        status, answer = await near.send("GET", "dags")
+    assert (status, "no controller is leading" in answer["detail"], asked) == (503, True, [])
