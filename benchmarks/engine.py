@@ -1,0 +1,133 @@
+"""The engine at scale, with no cluster. Each time is taken when the change has been committed."""
+
+import asyncio
+import time
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from benchmarks.rig import Figures, Rig, milliseconds, running
+from tradewind.definition.parse import parse_spec
+from tradewind.engine.engine import wall_clock
+from tradewind.engine.live import LiveRun
+from tradewind.engine.operations import backfills
+from tradewind.scheduling.states import RunState, TaskState
+from tradewind.store.records import RunRecord, SlaRecord, TaskRecord
+
+_GATE = {"id": "gate", "wait": {"approval": {}}}
+
+
+async def sla() -> Figures:
+    """10,000 deadlines in 100 runs, which fall due about a millisecond apart."""
+    specs = {
+        f"dag-{dag}": {
+            "tasks": [
+                _GATE,
+                *({"id": f"t{n}", "dependsOn": ["gate"], "empty": {}, "sla": 15 + n / 10} for n in range(100)),
+            ]
+        }
+        for dag in range(100)
+    }
+    lateness: list[float] = []
+
+    def note(_: LiveRun, record: object, at: datetime) -> None:
+        if isinstance(record, SlaRecord):
+            lateness.append((at - record.deadline).total_seconds())
+
+    async with running(specs) as rig:
+        rig.on_commit = note
+        for dag_id in specs:
+            await rig.trigger(dag_id)
+        await rig.until(lambda: len(lateness) == 10_000)
+    return {"deadline to committed miss, 10,000 pending": milliseconds(lateness)}
+
+
+async def datasets() -> Figures:
+    producer = {"tasks": [{"id": "emit", "empty": {}, "outlets": ["data"]}]}
+    consumer = {"datasets": {"all": ["data"]}, "tasks": [{"id": "use", "empty": {}}]}
+    async with running({"producer": producer} | {f"consumer-{n}": consumer for n in range(1000)}) as rig:
+        fan_out = [await _time_runs(rig, "producer", 1001) for _ in range(5)]
+
+    def link(n: int) -> dict[str, object]:
+        task = {"id": "step", "bash": "true", "outlets": [f"d{n + 1}"]}
+        return {"tasks": [task]} | ({"datasets": {"all": [f"d{n}"]}} if n else {})
+
+    chain = [{"id": f"t{n}", "bash": "true", "dependsOn": [f"t{n - 1}"] if n else []} for n in range(100)]
+    async with running({"chain": {"tasks": chain}} | {f"link-{n}": link(n) for n in range(100)}) as rig:
+        by_dataset, by_edge = await _gaps(rig, "link-0", runs=100), await _gaps(rig, "chain", runs=1)
+    return {
+        "one event until 1,000 consumers have run": milliseconds(fan_out),
+        "process ended to its consumer's started": milliseconds(by_dataset),
+        "process ended to the next task's started": milliseconds(by_edge),
+    }
+
+
+async def fan_out() -> Figures:
+    figures = {}
+    for body, width in (("empty", 1000), ("empty", 10_000), ("bash", 1000), ("bash", 10_000)):
+        task = {"id": "each", "expand": {"number": f"{{{{ range({width}) | list }}}}"}}
+        task |= {"empty": {}} if body == "empty" else {"bash": "true {{ item.number }}"}
+        async with running({"wide": {"tasks": [task]}}) as rig:
+            cpu = time.process_time()
+            took = await _time_runs(rig, "wide", 1)
+            cost = 1000 * (time.process_time() - cpu) / width
+        figures[f"fan-out of {width:,} `{body}` tasks"] = f"{took:.2f} s, {width / took:,.0f}/s, {cost:.2f} ms CPU each"
+    return figures
+
+
+async def backfill() -> Figures:
+    task, first = {"id": "step", "empty": {}}, datetime.fromisoformat("2020-01-01T00:00Z")
+    specs = {"old": {"schedule": "@hourly", "tasks": [task]}, "live": {"schedule": "@every 1s", "tasks": [task]}}
+    dates = {"startDate": first.isoformat(), "endDate": (first + timedelta(hours=9999)).isoformat()}
+    lags: dict[LiveRun, float] = {}
+
+    def note(run: LiveRun, _: object, at: datetime) -> None:
+        if run.record.dag_id == "live" and run.finished:
+            lags.setdefault(run, (at - run.record.interval_end).total_seconds())
+
+    async with running(specs) as rig:
+        await asyncio.sleep(2)
+        rig.on_commit = note
+        await asyncio.sleep(10)
+        alone, began = list(lags.values()), time.monotonic()
+        record = await backfills.start(rig.session, parse_spec("Backfill", {"dagId": "old", **dates}))
+        await rig.until(lambda: record.ended_at)
+        took = time.monotonic() - began
+    if record.succeeded != 10_000:
+        raise RuntimeError(f"the backfill ended with {record.succeeded} successful runs: {record.reason}")
+    return {
+        "backfill of 10,000 runs": f"{took:.1f} s",
+        "tick to finished scheduled run, alone": milliseconds(alone),
+        "tick to finished scheduled run, beside it": milliseconds(list(lags.values())[len(alone) :]),
+    }
+
+
+async def _time_runs(rig: Rig, dag_id: str, count: int) -> float:
+    """From the trigger until so many runs have succeeded."""
+    ends: dict[LiveRun, datetime] = {}
+
+    def note(run: LiveRun, record: object, at: datetime) -> None:
+        if isinstance(record, RunRecord) and run.finished:
+            ends.setdefault(run, at)
+
+    rig.on_commit, began = note, wall_clock()
+    await rig.trigger(dag_id)
+    await rig.until(lambda: len(ends) == count)
+    if failed := [run.record.reason for run in ends if run.record.state is not RunState.SUCCESS]:
+        raise RuntimeError(f"a run failed: {failed[0]}")
+    return (max(ends.values()) - began).total_seconds()
+
+
+async def _gaps(rig: Rig, dag_id: str, runs: int) -> list[float]:
+    spans: dict[TaskRecord, tuple[datetime, datetime]] = {}
+    finished: set[LiveRun] = set()
+
+    def note(run: LiveRun, record: object, _: datetime) -> None:
+        if isinstance(record, TaskRecord) and record.state is TaskState.SUCCESS and record.started_at:
+            spans[record] = (record.started_at, record.ended_at or record.started_at)
+        if run.finished:
+            finished.add(run)
+
+    rig.on_commit = note
+    await rig.trigger(dag_id)
+    await rig.until(lambda: len(finished) == runs)
+    return [(after[0] - before[1]).total_seconds() for before, after in pairwise(sorted(spans.values()))]
