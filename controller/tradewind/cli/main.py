@@ -1,6 +1,7 @@
 """The `tradewind` command."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -34,7 +35,12 @@ class _Tradewind(Root):
         super().__init__(**settings | {"commands": LazyCommands(COMMANDS)})
 
 
-app = typer.Typer(cls=_Tradewind, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=_Tradewind,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -53,6 +59,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack characters that the data has
     try:
         app()
     except Exception as error:

@@ -26,6 +26,8 @@ STATE_COLOURS = {"success": "green", "failed": "red", "upstream_failed": "red", 
 # What moves a terminal's cursor, starts an escape sequence or turns the direction of text, and what UTF-8 cannot hold.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHOWN_AT_A_PROMPT = 30
+_IDS = ("id", "run_id", "dag_run_id")
+_EXACT_TIMES = ("logical_date", "execution_date")  # they can name a run
 
 
 class Format(StrEnum):
@@ -136,16 +138,19 @@ def _print_table(rows: Sequence[Row]) -> None:
 
     def shown(name: str, value: object) -> Text:
         if isinstance(value, datetime):
-            return Text(value.isoformat(timespec="seconds").replace("+00:00", "Z"))
+            return Text(value.isoformat(timespec="auto" if name in _EXACT_TIMES else "seconds").replace("+00:00", "Z"))
         colour = STATE_COLOURS.get(str(value), "yellow") if name == "state" else ""
         return Text(_harmless_lines(_cell(value)), colour)
 
+    console = Console()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in rows[0]:
-        table.add_column(Text(name), overflow="fold")
+        # An id is there to be copied, so the other columns wrap first.
+        whole = name in _IDS and all(len(_cell(row[name])) <= console.width * 0.55 for row in rows)
+        table.add_column(Text(name), overflow="fold", no_wrap=whole)
     for row in rows:
         table.add_row(*(shown(name, row.get(name)) for name in rows[0]))
-    Console().print(table)
+    console.print(table)
 
 
 def _flattened(mapping: Row, prefix: str = "") -> Iterable[tuple[str, Any]]:

@@ -1,6 +1,5 @@
 """`tradewind dags trigger`, `list-runs` and `stop`."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -40,7 +39,8 @@ def trigger(
 ) -> None:
     """Start a run, and print the interval that it covers."""
     date, overrides = optional_date(exec_date, "--exec-date"), conf_of(conf)
-    date = (date or datetime.now(UTC)) if exact else date and date.replace(microsecond=0)
+    if date and not exact:
+        date = date.replace(microsecond=0)
     run = connect(ctx).post(path("dags", dag_id, "runs"), run_id=run_id, logical_date=date, conf=overrides)
     tell(f"{run['run_id']} covers {moment(run['data_interval_start'])} to {moment(run['data_interval_end'])}")
     run |= {"dag_run_id": run["run_id"], "external_trigger": True}

@@ -1,5 +1,6 @@
 """`tradewind why`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -22,10 +23,11 @@ def why(
     if output.is_structured:
         emit(causes, output)
         return
+    colour = None if output is Format.TABLE and not os.environ.get("NO_COLOR") else False  # None: on a terminal
     for each in causes:
         subject, state = typer.style(harmless(each["subject"]), bold=True), each["state"]
         standing = f" ({typer.style(harmless(state), STATE_COLOURS.get(state, 'yellow'))})" if state else ""
-        typer.echo(f"{subject}{standing}: {_sentence(each['cause'])}", color=None if output is Format.TABLE else False)
+        typer.echo(f"{subject}{standing}: {_sentence(each['cause'])}", color=colour)
         if each["advice"]:
             print(f"  What to do: {_sentence(each['advice'])}")
 
