@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import defaultdict
 from typing import Self
 
 from rich.console import Console
@@ -24,7 +25,8 @@ class LiveProgress:
         columns = (SpinnerColumn(), name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         self._bars = Progress(*columns, console=self._console, transient=True, disable=not self._console.is_terminal)
         self._bar_of: dict[LiveRun, TaskID] = {}
-        self._told: dict[object, object] = {}
+        self._told: defaultdict[LiveRun, dict[object, object]] = defaultdict(dict)
+        self._finished: set[LiveRun] = set()  # to be forgotten once they are settled
         self._unfinished_lines: dict[str, bytes] = {}
 
     def __enter__(self) -> Self:
@@ -37,8 +39,8 @@ class LiveProgress:
     def changed(self, run: LiveRun, record: object) -> None:
         if isinstance(record, SlaRecord):
             self._tell(f"{run.record.dag_id}.{record.task_id}", "missed its SLA", "")
-        elif isinstance(record, RunRecord | TaskRecord) and self._told.get(record) != record.state:
-            self._told[record] = record.state
+        elif isinstance(record, RunRecord | TaskRecord) and self._told[run].get(record) != record.state:
+            self._told[run][record] = record.state
             if isinstance(record, RunRecord):
                 self._run_changed(run)
             elif record.state not in (None, TaskState.SCHEDULED, TaskState.RUNNING):
@@ -67,6 +69,10 @@ class LiveProgress:
             if run in self._bar_of:
                 self._bars.remove_task(self._bar_of.pop(run))
             self._tell(record.dag_id, record.state, record.reason)
+            for settled in [each for each in self._finished if each.record.settled]:
+                self._finished.remove(settled)
+                del self._told[settled]
+            self._finished.add(run)
         elif record.started_at:
             self._bar_of[run] = self._bars.add_task(record.dag_id, total=len(run.definition.tasks))
             interval = f"{record.interval_start:%Y-%m-%d %H:%M:%S} to {record.interval_end:%Y-%m-%d %H:%M:%S} UTC"

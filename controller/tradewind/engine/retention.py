@@ -1,4 +1,4 @@
-"""Sweeps old history away. Each batch runs inside a turn of the loop, so no run is cleared while it is being deleted."""
+"""Sweeps old history away. Each batch runs inside a turn of the loop, so that no clear can race with it."""
 
 from collections.abc import AsyncIterator
 from datetime import timedelta

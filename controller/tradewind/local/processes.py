@@ -26,6 +26,7 @@ from tradewind.templating.masking import StreamMasker
 
 Echo = Callable[[Launch, bytes], None]  # masked output; empty at its end
 
+_OUTPUT = "TRADEWIND_OUTPUT"
 _GRACE_SECONDS = 10
 _FAREWELL_SECONDS = 2  # at Ctrl-C
 _STRAY_OUTPUT_SECONDS = 1  # for a process that left the group and kept the pipe
@@ -78,8 +79,12 @@ class ProcessRunner:
         self._attempts: set[asyncio.Task[None]] = set()
 
     async def recover(self, observer: Observer, attempts: Sequence[OpenAttempt]) -> set[str]:
-        """No process outlives the engine that started it."""
+        """No process is taken over. One that outlived its engine is ended, so that a retry cannot overlap it."""
         self._observer = observer
+        if outputs := {str(self._folder / attempt.name) for attempt in attempts if not attempt.ended}:
+            from tradewind.local import leftovers
+
+            await asyncio.to_thread(leftovers.end, _OUTPUT, outputs, _FAREWELL_SECONDS)
         for attempt in attempts:
             observer.report(
                 Ended(attempt.name, wall_clock(), Ending.DISRUPTED, wall_clock(), message="was interrupted")
@@ -132,7 +137,7 @@ class ProcessRunner:
 
     async def _execute(self, launch: Launch, child: _Child) -> Ended:
         output, stop = self._folder / launch.name, self._stops[launch.name]
-        environment = {name: text.value for name, text in launch.env.items()} | {"TRADEWIND_OUTPUT": str(output)}
+        environment = {name: text.value for name, text in launch.env.items()} | {_OUTPUT: str(output)}
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: child,
             *self._command(launch),

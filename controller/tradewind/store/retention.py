@@ -41,7 +41,7 @@ async def delete_runs(database: Database, namespace: str, dag_id: str, limit: in
 
 
 async def _runs(database: Database, cutoff: datetime) -> AsyncIterator[None]:
-    """`purged` is set last. A run that is cleared halfway is no longer settled, and runs again the tasks that it lost."""
+    """`purged` is set last. A run that is cleared halfway is no longer settled, and reruns the tasks that it lost."""
     place = (_run.ended_at, _run.id)
     old = select(*place, _is_superseded().label("superseded")).order_by(*place).limit(ROWS_AT_A_TIME)
     rest = old = old.where(text("settled AND NOT purged"), _run.ended_at < cutoff)

@@ -1,0 +1,32 @@
+"""`tradewind up`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tradewind.cli.failures import BadInput
+from tradewind.cli.output import tell
+
+
+def up(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources, which it watches.")],
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The API's, on loopback. Default: 8470, or any that is free.")
+    ] = None,
+    state_dir: Annotated[Path, typer.Option(help="Where runs, logs and stored values are kept.")] = Path(".tradewind"),
+) -> None:
+    """Run the scheduler and its API with no cluster, until Ctrl-C. Other commands in this folder find it."""
+    import asyncio
+
+    from tradewind.cli.progress import LiveProgress
+    from tradewind.local.standalone import Standalone
+    from tradewind.local.state_folder import CannotServe
+
+    for path in paths:
+        if not path.exists():
+            raise BadInput(f"{path}: there is no such file or folder; check the path")
+    try:
+        asyncio.run(Standalone(paths, state_dir, LiveProgress().changed, tell).run(port))
+    except CannotServe as error:
+        raise BadInput(str(error)) from None

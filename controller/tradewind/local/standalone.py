@@ -1,0 +1,161 @@
+"""The whole product in one process: the engine with its schedules, child processes, SQLite, and the API on loopback."""
+
+import asyncio
+import contextlib
+import getpass
+import os
+import secrets
+import signal
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from tradewind.api.access import TokenAccess
+from tradewind.api.app import create_app
+from tradewind.api.server import serve
+from tradewind.engine.engine import Engine, wall_clock
+from tradewind.engine.live import LiveRun, Request
+from tradewind.engine.resource import Key
+from tradewind.local.files import FileError, Loaded
+from tradewind.local.processes import ProcessRunner
+from tradewind.local.registry import GRACE, Registry
+from tradewind.local.state_folder import CannotServe, StateFolder
+from tradewind.local.troubles import trouble_with
+from tradewind.local.watched_files import WatchedFiles
+from tradewind.settings import Settings
+from tradewind.store.database import Database
+from tradewind.store.schema import migrate
+
+_HOST, _USUAL_PORT = "127.0.0.1", 8470
+_LAST_COMMIT_SECONDS = 2
+
+
+class Standalone:
+    """Also the API's `Backend`."""
+
+    engine: Engine
+    _registry: Registry
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        state: Path,
+        on_progress: Callable[[LiveRun, object], None],
+        tell: Callable[[object], None],
+    ) -> None:
+        self._state, self._on_progress, self._tell = StateFolder(state), on_progress, tell
+        self._watched = WatchedFiles(paths, ignored=self._state.path)
+        self.database = Database.at(self._state.database_url)
+        self._files: Mapping[Path, Loaded] = {}
+        self._told_errors: set[FileError] = set()
+        self._told_troubles: dict[Key, str] = {}
+        self._files_read, self._asked_to_stop = asyncio.Event(), asyncio.Event()
+
+    def file_errors(self, namespace: str) -> list[tuple[str, str]]:
+        """A file that cannot be read names no namespace, so each is told of all."""
+        return [(str(error.file), str(error)) for error in self._registry.errors]
+
+    async def run(self, port: int | None) -> None:
+        """Until a signal ends it. Raises `CannotServe`."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._asked_to_stop.set)
+        with self._state.held(), _listen(port) as listener:
+            try:
+                await self._start()
+                if not self._asked_to_stop.is_set():
+                    await self._serve(listener)
+            except* CannotServe as errors:
+                raise errors.exceptions[0] from None
+            finally:
+                await self.database.close()
+
+    async def _start(self) -> None:
+        settings = Settings()
+        await migrate(self.database)
+        keyring = await self._state.keyring(settings, self.database, self._tell)
+        self._registry = Registry(self._state.resources, keyring)
+        self._files = await asyncio.to_thread(self._watched.read)
+        resources = self._registry.restore(self._files, wall_clock())
+        self._tell_errors()
+        runner = ProcessRunner(self._state.outputs, echo=lambda launch, data: None)
+        self.engine = Engine(self.database, runner, settings, keyring, on_change=self._note_changes)
+        self.engine.world.on_progress = self._on_progress
+        await self.engine.start(resources)
+
+    async def _serve(self, listener: socket.socket) -> None:
+        token, url = secrets.token_urlsafe(32), f"http://{_HOST}:{listener.getsockname()[1]}"
+        app = create_app(self, TokenAccess(token, _user()))
+        async with asyncio.TaskGroup() as group:
+            services = (self.engine.serve(), serve(app, listener), self._read_files(), self._apply_files())
+            tasks = [group.create_task(service) for service in services]
+            self._state.announce(url, token)
+            self._tell(f"Tradewind is up at {url}, with its state in {self._state.path}. Ctrl-C stops it.")
+            await self._asked_to_stop.wait()
+            # A task that has just ended must not be taken for an interrupted one.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.engine.inbox.call(lambda world: None), _LAST_COMMIT_SECONDS)
+            for task in tasks:
+                task.cancel()
+        await self.engine.logs.flush()
+
+    async def _read_files(self) -> None:
+        async with contextlib.aclosing(self._watched.changes()) as changes:
+            async for _ in changes:
+                self._files = await asyncio.to_thread(self._watched.read)
+                self._files_read.set()
+
+    async def _apply_files(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(GRACE.total_seconds() if self._registry.awaits_deletions else None):
+                    await self._files_read.wait()
+            self._files_read.clear()
+            changed, gone = self._registry.update(self._files, wall_clock())
+            self._tell_errors()
+            for resource in changed:
+                self.engine.put(resource)
+                self._tell(f"{resource.key.kind}/{resource.key.name} applied")
+            for key in gone:
+                self.engine.remove(key)
+                self._told_troubles.pop(key, None)
+                self._tell(f"{key.kind}/{key.name} deleted")
+
+    def _tell_errors(self) -> None:
+        errors = self._registry.errors
+        for error in errors:
+            if error not in self._told_errors:
+                self._tell(error)
+        for file in {error.file for error in self._told_errors} - {error.file for error in errors}:
+            self._tell(f"{file}: has no errors now")
+        self._told_errors = set(errors)
+
+    def _note_changes(self, changed: Mapping[Key, Request | None]) -> None:
+        world = self.engine.world
+        for key, request in changed.items():
+            if request and request.resource and request.run:
+                self._registry.note_started(request.resource)
+            elif key in world.backfill_of:
+                self._registry.note_started(world.resources[key])
+            told = self._told_troubles.pop(key, None)
+            if trouble := trouble_with(world, key, request):
+                self._told_troubles[key] = trouble
+                if trouble != told:
+                    self._tell(f"{key.kind}/{key.name}: {trouble}")
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, _USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        cause = os.strerror(error.errno or 0).lower()
+        raise CannotServe(f"cannot listen on port {port}: {cause}; choose another --port, or leave it out") from None
+
+
+def _user() -> str:
+    """For the audit log. A container may run as a user that has no name."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "local"

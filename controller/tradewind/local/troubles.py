@@ -1,0 +1,25 @@
+"""What a cluster would show in the status of a resource that is valid and yet has no effect."""
+
+from tradewind.engine.live import Request
+from tradewind.engine.resource import Key
+from tradewind.engine.world import World
+from tradewind.store.records import BackfillState
+
+
+def trouble_with(world: World, key: Key, request: Request | None) -> str | None:
+    if request:
+        return request.obstacle[1] if request.obstacle else None
+    resource = world.resources.get(key)
+    if resource is None or resource.value is None:
+        return None
+    if key.kind in ("Variable", "Connection"):
+        return world.vault.health(*key).problem
+    if backfill := world.backfill_of.get(key):
+        record = backfill.record
+        return record.reason or None if record.state in (BackfillState.RUNNING, BackfillState.FAILED) else None
+    if dag := world.dags.get((key.namespace, resource.dag_id)):
+        if dag.record.resource != key.name:
+            return f"the DAG {dag.record.resource} has the id {resource.dag_id}; this one counts once that is gone"
+        if loop := world.loops.get(dag.ident):
+            return f"these DAGs would trigger each other for ever: {' -> '.join(dag_id for _, dag_id in loop)}"
+    return None
