@@ -1,0 +1,206 @@
+"""`tradewind up` as a process, with real files, child processes and signals."""
+
+import json
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+import urllib3
+import yaml
+
+from tradewind.vault.keyring import generate_key
+
+COMMAND = [sys.executable, "-c", "from tradewind.cli.main import main; main()", "up"]
+# The first attempt stays until it is ended. The next succeeds only if nothing of the first is left.
+LINGERS = """
+if [ -e child ]; then ! grep -qs '^State:.[RSD]' /proc/$(cat child)/status; exit; fi
+(trap '' TERM; exec sleep 600) & echo $! > draft; mv draft child; wait
+"""
+
+
+def document(kind, name, **spec):
+    body = {"apiVersion": "tradewind.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+    return f"---\n{yaml.safe_dump(body)}"
+
+
+def dag(name, script="true", **spec):
+    return document("DAG", name, tasks=[{"id": "t", "bash": script}], **spec)
+
+
+def eventually(check):
+    deadline = time.monotonic() + 60
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
+    return found
+
+
+class Up:
+    def __init__(self, folder):
+        self.folder, self.state, self.process = folder, folder / ".tradewind", None
+        (folder / "dags").mkdir(parents=True)
+
+    def write(self, name, *documents):
+        """As editors save: a new file takes the old one's name."""
+        file = self.folder / "dags" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.with_name("draft~").write_text("".join(documents))
+        file.with_name("draft~").replace(file)
+
+    def start(self, *arguments):
+        with (self.folder / "stderr").open("w") as stderr:
+            command = [*COMMAND, *(arguments or ["dags"]), "--port", "0"]
+            self.process = subprocess.Popen(command, cwd=self.folder, stderr=stderr)
+        eventually(lambda: "is up at" in self.told or self.process.poll() is not None)
+        assert self.process.poll() is None, self.told
+        self.server = json.loads((self.state / "server.json").read_text())
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        code = self.process.wait(60)
+        assert "Traceback" not in self.told
+        return code
+
+    def refusal(self, *arguments):
+        ended = subprocess.run([*COMMAND, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=60)
+        assert ended.returncode == 2, ended.stderr
+        return ended.stderr
+
+    @property
+    def told(self):
+        return (self.folder / "stderr").read_text()
+
+    def call(self, method, path, body=None, token=None):
+        url = f"{self.server['url']}/api/v1/namespaces/default/{path}"
+        return urllib3.request(method, url, json=body, headers={"X-Tradewind-Token": token or self.server["token"]})
+
+    def items(self, path):
+        return self.call("GET", path).json()["items"]
+
+    def dags(self):
+        return {each["dag_id"]: each["description"] for each in self.items("dags") if each["is_active"]}
+
+    def run_states(self):
+        return [each["state"] for each in self.items("runs")]
+
+    def sql(self, query):
+        with closing(sqlite3.connect(self.state / "store.db")) as connection:
+            return connection.execute(query).fetchall()
+
+
+@pytest.fixture
+def up(tmp_path):
+    server = Up(tmp_path / "my project? 100%41")
+    yield server
+    if server.process and server.process.poll() is None:
+        server.stop()
+
+
+def test_files_are_live_as_they_are_saved_moved_and_deleted(up):
+    up.write("a.yaml", dag("a", description="one"))
+    up.start()
+    assert up.dags() == {"a": "one"}
+    up.write("a.yaml", dag("a", description="two"))
+    eventually(lambda: up.dags() == {"a": "two"})
+    up.write("new/folder/b.yaml", dag("b"))
+    eventually(lambda: "b" in up.dags())
+    up.write("new/folder/b.yaml", dag("b"), dag("a", description="moved"))
+    eventually(lambda: "already has the name 'a'" in up.told)
+    assert up.dags()["a"] == "two"
+    (up.folder / "dags/a.yaml").unlink()
+    eventually(lambda: up.dags()["a"] == "moved")
+    assert "deleted" not in up.told
+    assert up.sql("SELECT dag_id, generation FROM dag ORDER BY 1") == [("a", 3), ("b", 1)]
+    (up.folder / "dags/new").rename(up.folder / "elsewhere")
+    eventually(lambda: up.dags() == {})
+
+
+def test_a_broken_file_goes_on_in_its_last_valid_form_even_after_a_restart(up):
+    secret = document("Variable", "v", value="canary-77", sensitive=True)
+    up.write("a.yaml", dag("a", "echo {{ var.value.v }} > seen"), secret)
+    up.write("later.yaml", document("DAGRun", "later", dagId="a", logicalDate="2999-01-01"))
+    up.start()
+    up.write("a.yaml", "spec: [")
+    up.write("b.yaml", dag("b"))
+    eventually(lambda: "b" in up.dags())
+    assert [error["source"] for error in up.items("import-errors")] == ["dags/a.yaml"]
+    up.stop()
+    up.start()
+    assert "dags/a.yaml:2" in up.told
+    up.write("now.yaml", document("DAGRun", "now", dagId="a"))
+    eventually(lambda: sorted(up.run_states()) == ["queued", "success"])
+    assert (up.folder / "seen").read_text() == "canary-77\n"
+    assert not any(b"canary-77" in file.read_bytes() for file in up.state.rglob("*") if file.is_file())
+
+
+def test_state_survives_a_restart_and_requests_in_files_act_once(up):
+    hourly = dag("h", "echo h >> ran", schedule="@hourly", startDate="2024-01-01", paused=True)
+    backfill = document("Backfill", "b", dagId="h", startDate="2024-01-01T00:00", endDate="2024-01-01T01:00")
+    up.write("all.yaml", document("DAGRun", "r", dagId="a"), dag("a", "echo a >> ran"), hourly, backfill)
+    up.start("dags/all.yaml")
+    eventually(lambda: up.sql("SELECT count(*) FROM run WHERE settled AND state = 'success'") == [(3,)])
+    assert "a.t success" in up.told
+    assert up.call("POST", "variables", {"items": [{"key": "k", "value": "kept"}]}).status == 200
+    assert up.call("DELETE", "dags/a").status < 300
+    assert up.stop(signal.SIGINT) == 0
+    assert not (up.state / "server.json").exists()
+    up.start("dags/all.yaml")
+    assert [each["value"] for each in up.items("sensitive/variables")] == ["kept"]
+    assert up.run_states() == ["success"] * 2
+    assert sorted((up.folder / "ran").read_text().split()) == ["a", "h", "h"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_task_is_ended_before_it_runs_again(up, number):
+    task = {"id": "t", "bash": LINGERS, "restartable": True}
+    up.write("a.yaml", document("DAG", "a", tasks=[task]), document("DAGRun", "r", dagId="a"))
+    up.start()
+    eventually((up.folder / "child").exists)
+    child = psutil.Process(int((up.folder / "child").read_text()))
+    try:
+        up.stop(number)
+        if number == signal.SIGTERM:
+            eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+        else:
+            assert child.status() == psutil.STATUS_SLEEPING
+        up.start()
+        eventually(lambda: up.run_states() in (["success"], ["failed"]))
+        assert up.sql("SELECT state, try_number, disruptions FROM task_instance") == [("success", 1, 1)]
+    finally:
+        if child.is_running():
+            child.kill()
+
+
+def test_the_server_is_private_and_a_second_one_is_refused(up):
+    up.start()
+    assert up.server["url"].startswith("http://127.0.0.1:")
+    assert up.call("GET", "dags", token="wrong").status == 401
+    modes = [path.stat().st_mode & 0o777 for path in (up.state, up.state / "server.json", up.state / "fernet.key")]
+    assert modes == [0o700, 0o600, 0o600]
+    assert (up.state / ".gitignore").read_text() == "*\n"
+    assert "already using" in up.refusal("dags")
+    assert json.loads((up.state / "server.json").read_text()) == up.server
+
+
+def test_bad_arguments_are_refused(up):
+    up.write("a.yaml", dag("a"))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "address already in use" in up.refusal("dags", "--port", str(taken.getsockname()[1]))
+    assert "no such file" in up.refusal("missing")
+    assert "holds other files" in up.refusal("dags", "--state-dir", "dags")
+
+
+def test_a_lost_key_is_not_replaced(up, monkeypatch):
+    monkeypatch.setenv("TRADEWIND_FERNET_KEY", generate_key())
+    up.start()
+    up.stop()
+    monkeypatch.delenv("TRADEWIND_FERNET_KEY")
+    up.start()
+    assert "Fernet key of this state is missing" in up.told
+    assert not (up.state / "fernet.key").exists()
