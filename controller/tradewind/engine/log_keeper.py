@@ -101,14 +101,16 @@ class LogKeeper:
         """A log's end. Right after an attempt, the last of it may still be on its way."""
         if writer := self.writers.get(name):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(writer.stored.wait(), _TAIL_WAIT_SECONDS)
+                async with asyncio.timeout(_TAIL_WAIT_SECONDS):
+                    await writer.stored.wait()
         return (await logs.tail(self._database, name, _TAIL_SIZE)).decode(errors="replace")
 
     async def serve(self) -> None:
         while True:
             await self._work.wait()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._hurry.wait(), _FLUSH_SECONDS)
+                async with asyncio.timeout(_FLUSH_SECONDS):
+                    await self._hurry.wait()
             await self.flush()
 
     async def flush(self) -> None:

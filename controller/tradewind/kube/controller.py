@@ -125,7 +125,8 @@ class Controller:
         leading.cancel()
         await asyncio.wait([leading])
         with contextlib.suppress(StoreError, TimeoutError):
-            await asyncio.wait_for(self._lease.release(), self._settings.lease_seconds)
+            async with asyncio.timeout(self._settings.lease_seconds):
+                await self._lease.release()
 
     def _claim_signals(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -160,7 +161,7 @@ class Controller:
 def _log_end_of_run(run: LiveRun, changed: object) -> None:
     if changed is run.record and run.finished:
         outcome = one_line(f"{run.record.state}: {run.record.reason}".removesuffix(": "))
-        log.info("the run %s of %s/%s ended as %s", run.record.run_id, *run.dag.ident, outcome)
+        log.info("run ended: %s/%s %s %s", *run.dag.ident, run.record.run_id, outcome)
 
 
 def _first(error: BaseException) -> BaseException:

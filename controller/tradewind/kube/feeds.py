@@ -66,7 +66,8 @@ class Feeds:
     async def _find_deletions(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._gap.wait(), _RELIST_SECONDS)
+                async with asyncio.timeout(_RELIST_SECONDS):
+                    await self._gap.wait()
             while self._gap.is_set():  # until kopf is through its own listing
                 self._gap.clear()
                 await asyncio.sleep(_AFTER_A_GAP_SECONDS)

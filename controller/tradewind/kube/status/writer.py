@@ -85,7 +85,8 @@ class StatusWriter:
         self._unmirrored.clear()
         due = self._timers.next_due
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._wake.wait(), (due - wall_clock()).total_seconds() if due else None)
+            async with asyncio.timeout((due - wall_clock()).total_seconds() if due else None):
+                await self._wake.wait()
             await asyncio.sleep(_HEAD_START_SECONDS)
 
     def _mirror_only_latest(self, dag: LiveDag, key: Key) -> None:
