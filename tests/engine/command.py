@@ -1,0 +1,30 @@
+"""The `tradewind` command, as a user runs it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+TRADEWIND = str(Path(sys.executable).with_name("tradewind"))
+
+
+def tradewind(*arguments, env=None):
+    command = [TRADEWIND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | (env or {}), timeout=120)
+
+
+def write_dag(folder, spec, name="d"):
+    document = {"apiVersion": "tradewind.dev/v1alpha1", "kind": "DAG", "metadata": {"name": name}}
+    file = folder / f"{name}.yaml"
+    file.write_text(json.dumps(document | {"spec": yaml.safe_load(spec)}))
+    return file
+
+
+def tasks_of(done, dag_id=None):
+    """From the output of `run -o json`."""
+    (run,) = (run for run in json.loads(done.stdout)["runs"] if dag_id in (None, run["dag_id"]))
+    return {task["task_id"]: task for task in run["tasks"]}
