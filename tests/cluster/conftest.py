@@ -22,6 +22,17 @@ def host_ip():
     return devcluster.host_ip()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _leave_no_crds(host_ip):
+    """Helm would refuse a later install by hand, for CRDs that belong to a release of the tests."""
+    api, path = Api("default"), "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    names = [f"{file.stem}.tradewind.dev" for file in (devcluster.ROOT / "crds").glob("*.yaml")]
+    new = [name for name in names if not api.send("GET", f"{path}/{name}")]
+    yield
+    for name in new:
+        api.send("DELETE", f"{path}/{name}")
+
+
 @pytest.fixture(scope="session")
 def smtp(host_ip):
     """The server that `cluster` sends its mail to. Tests share it, so each should use addresses of its own."""
