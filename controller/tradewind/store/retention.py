@@ -12,7 +12,7 @@ from tradewind.store import tables
 from tradewind.store.database import Database
 from tradewind.store.records import Fate
 
-ROWS_AT_A_TIME = 200  # of each table
+ROWS_AT_A_TIME = 100  # of each table
 
 _run, _ledger = tables.run.c, tables.dataset_ledger.c
 
