@@ -1,9 +1,8 @@
 """Runs the benchmarks that are named, or all. Nothing else should be running on the machine."""
 
 import argparse
+import asyncio
 import sys
-
-import uvloop
 
 from benchmarks import engine, installed
 from benchmarks.rig import Figures
@@ -27,14 +26,14 @@ def main() -> None:
     if unknown := set(names) - set(known):
         parser.error(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(known)}")
     for name in filter(WITHOUT_CLUSTER.__contains__, names):
-        _print(uvloop.run(WITHOUT_CLUSTER[name]()))
+        _print(asyncio.run(WITHOUT_CLUSTER[name]()))
     if on_cluster := [name for name in names if name in ON_CLUSTER]:
         if not devcluster.KUBECONFIG.exists():
             sys.exit(f"Skipped {', '.join(on_cluster)}: run `make cluster` first")
         with fresh_namespaces() as cluster:
             cluster.install()
             for name in on_cluster:
-                _print(uvloop.run(ON_CLUSTER[name](cluster)))
+                _print(asyncio.run(ON_CLUSTER[name](cluster)))
 
 
 def _print(figures: Figures) -> None:

@@ -170,7 +170,9 @@ class Kube:
 
 async def _load_kubeconfig(configuration: Configuration) -> None:
     """Load the current context, and renew its token as the in-cluster loader does by itself."""
-    loader = await load_kube_config(client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
+    loader = await load_kube_config(
+        os.environ.get("KUBECONFIG"), client_configuration=configuration, persist_config=False
+    )  # type: ignore[no-untyped-call]
     loaded_at = time.monotonic()
 
     async def renew(_: Configuration) -> None:

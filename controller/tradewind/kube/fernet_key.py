@@ -1,13 +1,12 @@
 """Finds the install's Fernet key, and makes one only when nothing could have been encrypted with another."""
 
 import logging
-import os
 from collections.abc import Iterable
 
 from tradewind.engine.resource import Resource
 from tradewind.kube.client import Kube
 from tradewind.kube.secrets import ensure_secret, read_secret
-from tradewind.settings import ControllerSettings, Settings
+from tradewind.settings import ControllerSettings
 from tradewind.store import queries
 from tradewind.store.database import Database
 from tradewind.vault.keyring import KeyRing, generate_key
@@ -18,7 +17,7 @@ SECRET_KEY = "key"
 _CIPHERTEXT_FIELDS = ("encrypted_value", "encrypted_password", "encrypted_extra")
 
 
-async def read_keys(kube: Kube, settings: ControllerSettings) -> str | None:
+async def _read_keys(kube: Kube, settings: ControllerSettings) -> str | None:
     if settings.fernet_key:
         return settings.fernet_key.get_secret_value()
     if settings.own_namespace:
@@ -26,24 +25,11 @@ async def read_keys(kube: Kube, settings: ControllerSettings) -> str | None:
     return None
 
 
-async def find_keys() -> str | None:
-    """For a command: from its environment or, in the controller's Pod, from the install's Secret."""
-    if key := Settings().fernet_key:
-        return key.get_secret_value()
-    if not os.environ.get("TRADEWIND_OWN_NAMESPACE"):
-        return None
-    kube = await Kube.connect()
-    try:
-        return await read_keys(kube, ControllerSettings())
-    finally:
-        await kube.close()
-
-
 async def load_keyring(
     kube: Kube, database: Database, settings: ControllerSettings, resources: Iterable[Resource]
 ) -> KeyRing:
     """Without the right key, all that needs none goes on, and the rest fails with a clear error and loses nothing."""
-    keys, known = await read_keys(kube, settings), await queries.key_fingerprints(database)
+    keys, known = await _read_keys(kube, settings), await queries.key_fingerprints(database)
     if keys is None and settings.own_namespace:
         if known or any(getattr(each.value, field, None) for each in resources for field in _CIPHERTEXT_FIELDS):
             log.error(

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from tradewind.notify.addresses import Mailbox
 from tradewind.notify.notice import Notice, Notification, Occasion
 from tradewind.notify.text import clip, printable
-from tradewind.notify.wording import MISS_COLUMNS, Install, Report, headline, report
+from tradewind.notify.wording import MISS_COLUMNS, Report, headline, report
 
 _LOG_LINES = 50
 _LONGEST_LOG_LINE = 500
@@ -34,11 +34,11 @@ class Letter:
     html: str
 
 
-def write_letter(notice: Notice, log: str, install: Install | None) -> Letter:
+def write_letter(notice: Notice, log: str, on_cluster: bool) -> Letter:
     if notice.occasion is Occasion.MESSAGE:
         body = printable(notice.reason)
         return Letter(headline(notice), body, _page([_element("div", _PROSE, body)]))
-    said = report(notice, install)
+    said = report(notice, on_cluster)
     tail = "\n".join(clip(line, _LONGEST_LOG_LINE) for line in printable(log).rstrip().splitlines()[-_LOG_LINES:])
     listings = [("The end of the log", tail), ("To look further", "\n".join(said.commands))]
     listings = [(title, lines) for title, lines in listings if lines]

@@ -11,7 +11,6 @@ from tradewind.notify.letter import as_bytes, write_letter
 from tradewind.notify.notice import Notice, Notification
 from tradewind.notify.recipients import Recipient, Recipients
 from tradewind.notify.smtp import SmtpServer, describe
-from tradewind.notify.wording import Install
 from tradewind.settings import Settings
 from tradewind.templating.outputs import TemplateError
 
@@ -26,11 +25,11 @@ class MailSender:
         settings: Settings,
         destinations: DestinationRenderer,
         log_tail: Callable[[str], Awaitable[str]],
-        install: Install | None,
+        on_cluster: bool,
     ) -> None:
         self._server = SmtpServer(settings)
         self._from = parse_mailbox(settings.smtp_from.strip())
-        self._destinations, self._log_tail, self._install = destinations, log_tail, install
+        self._destinations, self._log_tail, self._on_cluster = destinations, log_tail, on_cluster
 
     async def send(self, notification: Notification) -> None:
         recipients = Recipients(notification)
@@ -48,7 +47,7 @@ class MailSender:
         sender = self._from
         if sender is None or not sender.address.isascii():
             raise self._server.outage("TRADEWIND_SMTP_FROM must be one address, with only ASCII before its @")
-        letter = write_letter(notification.notice, await self._read_log(notification.notice), self._install)
+        letter = write_letter(notification.notice, await self._read_log(notification.notice), self._on_cluster)
         async with self._server.connection() as smtp:
             try:
                 # Addresses that need SMTPUTF8 get their own copy, so that a relay without it fails only them.

@@ -7,7 +7,7 @@ from typing import Any
 
 from tradewind.notify.notice import Notification
 from tradewind.notify.text import printable
-from tradewind.notify.wording import Install, headline, report
+from tradewind.notify.wording import headline, report
 
 # Slack's limits on a section's text and on each of its fields.
 _SECTION_LIMIT = 3000
@@ -40,9 +40,9 @@ def json_payload(notification: Notification) -> dict[str, Any]:
     }
 
 
-def slack_payload(notification: Notification, install: Install | None) -> dict[str, Any]:
+def slack_payload(notification: Notification, on_cluster: bool) -> dict[str, Any]:
     """Block Kit with plain text only, so that nothing in it formats, links or mentions."""
-    said = report(notification.notice, install)
+    said = report(notification.notice, on_cluster)
     misses = [f"{task} in {run}: due {due}, {state}" for task, run, due, state in said.misses[:_SLACK_MISSES]]
     if more := len(notification.notice.misses) - len(misses):
         misses.append(f"… and {more} more")

@@ -7,8 +7,7 @@ from tradewind.notify.destinations import DestinationRenderer
 from tradewind.notify.guard import AddressGuard
 from tradewind.notify.notice import Channel, Notification
 from tradewind.notify.outbox import Sender
-from tradewind.notify.wording import Install
-from tradewind.settings import ControllerSettings, Settings
+from tradewind.settings import Settings
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.vault import Vault
 
@@ -21,31 +20,24 @@ def make_senders(
     log_tail: Callable[[str], Awaitable[str]],
     on_cluster: bool,
 ) -> dict[Channel, Sender]:
-    """There is no sender of mail unless an SMTP server is set. Raises ValueError for a malformed allowed network."""
+    """There is no sender of mail unless an SMTP server is set."""
     destinations = DestinationRenderer(renderer, vault)
     guard = AddressGuard(settings.allowed_networks, allow_private=not on_cluster)
-    install = _install(settings) if on_cluster else None
 
     def mail() -> Sender:
         from tradewind.notify.mail import MailSender
 
-        return MailSender(settings, destinations, log_tail, install)
+        return MailSender(settings, destinations, log_tail, on_cluster)
 
     def webhook() -> Sender:
         from tradewind.notify.webhook import WebhookSender
 
-        return WebhookSender(guard, destinations, install)
+        return WebhookSender(guard, destinations, on_cluster)
 
     senders: dict[Channel, Sender] = {Channel.WEBHOOK: _BuiltOnFirstUse(webhook)}
     if settings.smtp_host:
         senders[Channel.EMAIL] = _BuiltOnFirstUse(mail)
     return senders
-
-
-def _install(settings: Settings) -> Install:
-    if isinstance(settings, ControllerSettings):
-        return Install(settings.own_namespace, settings.instance)
-    return Install()
 
 
 class _BuiltOnFirstUse:

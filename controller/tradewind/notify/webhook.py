@@ -6,13 +6,12 @@ from tradewind.notify.http import call
 from tradewind.notify.notice import Notification
 from tradewind.notify.outbox import Undeliverable
 from tradewind.notify.payloads import json_payload, slack_payload
-from tradewind.notify.wording import Install
 from tradewind.templating.outputs import TemplateError
 
 
 class WebhookSender:
-    def __init__(self, guard: AddressGuard, destinations: DestinationRenderer, install: Install | None) -> None:
-        self._guard, self._destinations, self._install = guard, destinations, install
+    def __init__(self, guard: AddressGuard, destinations: DestinationRenderer, on_cluster: bool) -> None:
+        self._guard, self._destinations, self._on_cluster = guard, destinations, on_cluster
 
     async def send(self, notification: Notification) -> None:
         destination = notification.destination
@@ -30,6 +29,6 @@ class WebhookSender:
             {name: texts[field] for name, field in header_fields.items()},
             subject="the webhook",
             field="webhook",
-            body=slack_payload(notification, self._install) if is_slack else json_payload(notification),
+            body=slack_payload(notification, self._on_cluster) if is_slack else json_payload(notification),
             key=notification.id,
         )

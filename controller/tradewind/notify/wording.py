@@ -12,14 +12,6 @@ _MOST_MISSES = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Install:
-    """Where the controller runs. It has no namespace when it runs outside the cluster that it serves."""
-
-    namespace: str | None = None
-    name: str = "tradewind"
-
-
-@dataclass(frozen=True, slots=True)
 class Report:
     headline: str
     reason: str
@@ -32,8 +24,8 @@ class Report:
 MISS_COLUMNS = ("Task", "Run", "Deadline", "State then")
 
 
-def report(notice: Notice, install: Install | None) -> Report:
-    """`install` is None for a local run, which has no command to offer."""
+def report(notice: Notice, on_cluster: bool) -> Report:
+    """A local run has no command to offer."""
     misses = [
         (one_line(miss.task_id), one_line(miss.run_id), _time(miss.deadline), miss.state or "not started")
         for miss in notice.misses[:_MOST_MISSES]
@@ -44,7 +36,7 @@ def report(notice: Notice, install: Install | None) -> Report:
         details=_details(notice),
         misses=misses,
         misses_left_out=len(notice.misses) - len(misses),
-        commands=commands(notice, install) if install else [],
+        commands=commands(notice) if on_cluster else [],
     )
 
 
@@ -82,15 +74,15 @@ def headline(notice: Notice) -> str:
     return one_line(text, 600)
 
 
-def commands(notice: Notice, install: Install) -> list[str]:
+def commands(notice: Notice) -> list[str]:
     """The shell commands that show more."""
     kind, name = notice.about
     found = [["kubectl", "-n", notice.namespace, "describe", kind.lower(), name]]
     run, task = notice.facts.run, notice.facts.task
-    if notice.attempt and run and task and install.namespace:
-        in_controller = ["kubectl", "-n", install.namespace, "exec", f"deploy/{install.name}", "--"]
+    if notice.attempt and run and task:
         logs = ["tradewind", "tasks", "logs", run.dag_id, task.task_id, run.run_id]
-        found.append([*in_controller, *logs, "--try-number", str(task.try_number), "--namespace", notice.namespace])
+        logs += ["--map-index", str(task.map_index)] if task.map_index >= 0 else []
+        found.append([*logs, "--try-number", str(task.try_number), "--namespace", notice.namespace])
     return [shlex.join(one_line(word, 600) for word in command) for command in found]
 
 

@@ -78,9 +78,9 @@ async def read(database: Database, attempt: str, size: int | None = None) -> byt
         rows = (await connection.execute(query.order_by(_chunk.position))).all()
     parts, reached = [], 0
     for position, length, data in rows:
-        parts += [_gap(position - reached), zlib.decompress(data)]
+        parts += [gap_marker(position - reached), zlib.decompress(data)]
         reached = position + length
-    return b"".join([*parts, _gap((size or 0) - reached)])
+    return b"".join([*parts, gap_marker((size or 0) - reached)])
 
 
 async def tail(database: Database, attempt: str, size: int) -> bytes:
@@ -91,5 +91,5 @@ async def tail(database: Database, attempt: str, size: int) -> bytes:
     return b"".join(map(zlib.decompress, chunks))[-size:]
 
 
-def _gap(size: int) -> bytes:
+def gap_marker(size: int) -> bytes:
     return f"\n[tradewind: {size} bytes of this log were not kept]\n".encode() if size > 0 else b""

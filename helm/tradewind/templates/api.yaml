@@ -31,3 +31,9 @@ data:
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}` }}
 {{- $name := printf "%s:%s-reviews" .Release.Namespace .Release.Name }}
 {{- include "tradewind.grant" (dict "root" . "component" "controller" "name" $name "account" .Release.Name "rules" $reviews) }}
+
+{{- /* Vouches for the Service: the command line sends a token only to one that has this role, which anyone may read. */}}
+{{- $voucher := printf "tradewind:install:%s:%s" .Release.Namespace .Release.Name }}
+{{- $itself := printf "- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [get], resourceNames: [%q]}" $voucher }}
+{{- $everyone := list (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" "system:authenticated") }}
+{{- include "tradewind.grant" (dict "root" . "component" "api" "name" $voucher "subjects" $everyone "rules" $itself) }}

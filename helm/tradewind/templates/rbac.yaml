@@ -1,14 +1,14 @@
 {{- define "tradewind.controllerRules" -}}
 - apiGroups: [tradewind.dev]
   resources: [dags, dagruns, datasets, variables, connections, pools, backfills]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
 - apiGroups: [tradewind.dev]
   resources: [dags/status, dagruns/status, datasets/status, variables/status, connections/status, pools/status, backfills/status]
   verbs: [patch]
 - {apiGroups: [tradewind.dev], resources: [dagruns], verbs: [create, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, patch, delete]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-- {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, delete]}
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create, list]} # why a Pod cannot start may show only there
 {{- end }}

@@ -153,7 +153,8 @@ def test_the_controller_may_change_no_spec(defaults):
 
 
 def test_rights_are_cluster_wide_only_by_choice(chart, defaults, settings_of):
-    (reviews,) = of_kind(defaults, "ClusterRole")
+    reviews, voucher = sorted(of_kind(defaults, "ClusterRole"), key=lambda role: -len(role["rules"]))
+    assert [rule["resourceNames"] for rule in voucher["rules"]] == [[voucher["metadata"]["name"]]]
     assert [rule["resources"] for rule in reviews["rules"]] == [["tokenreviews"], ["subjectaccessreviews"]]
     assert {(None, "tokenreviews", "create", None), (None, "subjectaccessreviews", "create", None)} <= rights(
         defaults, "etl"

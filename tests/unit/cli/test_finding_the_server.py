@@ -14,6 +14,7 @@ from tradewind.cli.remote import kubeconfig
 
 EMPTY = {"items": [], "next_cursor": None}
 POINTER = {"data": {"namespace": "ops", "service": "prod"}}
+VOUCHER = {"kind": "ClusterRole"}
 COMMAND = "pools list -o json"
 
 
@@ -66,9 +67,9 @@ def pretend_up(url, pid):
 
 def test_a_kubeconfig_alone_leads_through_the_service_proxy(tradewind, kube, configure):
     configure()
-    answers(kube, POINTER, EMPTY)
+    answers(kube, POINTER, VOUCHER, EMPTY)
     assert tradewind(COMMAND).stdout == "[]\n"
-    pointer, call = kube.requests
+    pointer, _, call = kube.requests
     assert pointer.path == "/api/v1/namespaces/team/configmaps/tradewind-api"
     assert call.path.startswith("/api/v1/namespaces/ops/services/prod:api/proxy/api/v1/namespaces/team/pools?")
     assert (call.headers["Authorization"], call.headers["X-Tradewind-Token"]) == ("Bearer kube-token", "kube-token")
@@ -77,7 +78,7 @@ def test_a_kubeconfig_alone_leads_through_the_service_proxy(tradewind, kube, con
 @pytest.mark.parametrize("line", ["-n x pools list", "pools --namespace x list", "pools list -n x"])
 def test_the_namespace_may_stand_anywhere(tradewind, kube, configure, line):
     configure()
-    answers(kube, POINTER, EMPTY)
+    answers(kube, POINTER, VOUCHER, EMPTY)
     assert tradewind(line).exit_code == 0
     assert "/proxy/api/v1/namespaces/x/pools" in kube.requests[-1].path
 
@@ -92,7 +93,7 @@ def test_the_namespace_may_stand_anywhere(tradewind, kube, configure, line):
 )
 def test_an_install_is_found_without_the_config_map(tradewind, kube, configure, looks, install):
     configure()
-    answers(kube, *looks, EMPTY)
+    answers(kube, *looks, VOUCHER, EMPTY)
     assert tradewind(COMMAND).exit_code == 0
     assert kube.requests[-1].path.startswith(f"/api/v1/namespaces/{install}:api/proxy/")
 
@@ -102,10 +103,11 @@ def test_an_install_is_found_without_the_config_map(tradewind, kube, configure, 
     [
         ((404, 404, labelled()), "found no Tradewind for the namespace team"),
         ((404, 404, labelled("a", "b")), "none of the installs a/tw, b/tw"),
+        ((POINTER, 403), "so no token is sent there"),
         ((401,), "log in to the cluster again"),
-        ((POINTER, 403), "ask to be bound"),
-        ((POINTER, 404), "Tradewind is not installed there"),
-        ((POINTER, 503), "check that the controller's Pod is ready"),
+        ((POINTER, VOUCHER, 403), "ask to be bound"),
+        ((POINTER, VOUCHER, 404), "Tradewind is not installed there"),
+        ((POINTER, VOUCHER, 503), "check that the controller's Pod is ready"),
     ],
 )
 def test_each_refusal_by_kubernetes_is_one_line_and_never_a_default(tradewind, kube, configure, looks, expected):
@@ -121,7 +123,7 @@ def test_a_client_certificate_borrows_the_strongest_account_allowed(tradewind, k
     kube.certificate.server_context.load_verify_locations(kube.certificate.ca_file)
     key = base64.b64encode((tmp_path / "127.0.0.1.key").read_bytes()).decode()
     configure({"client-certificate": "../127.0.0.1.crt", "client-key-data": key})
-    answers(kube, POINTER, 403, 403, 403, 403, {"status": {"token": "borrowed"}}, EMPTY)
+    answers(kube, POINTER, VOUCHER, 403, 403, 403, 403, {"status": {"token": "borrowed"}}, EMPTY)
     assert tradewind(COMMAND).exit_code == 0
     *_, granted, call = kube.requests
     assert granted.path == "/api/v1/namespaces/ops/serviceaccounts/tradewind-operator/token"
@@ -131,7 +133,7 @@ def test_a_client_certificate_borrows_the_strongest_account_allowed(tradewind, k
 
 def test_a_token_file_is_found_beside_the_kubeconfig(tradewind, kube, configure):
     configure({"tokenFile": "token"}).with_name("token").write_text("from-file\n")
-    answers(kube, POINTER, EMPTY)
+    answers(kube, POINTER, VOUCHER, EMPTY)
     tradewind(COMMAND)
     assert kube.requests[-1].headers["X-Tradewind-Token"] == "from-file"
 
@@ -139,9 +141,9 @@ def test_a_token_file_is_found_beside_the_kubeconfig(tradewind, kube, configure)
 def test_a_plugins_token_is_asked_for_again_once_it_expires(tradewind, kube, configure):
     source = "import json, os; print(json.dumps({'status': {'token': os.environ['WHO'] + str(os.getpid())}}))"
     configure({"exec": {"command": sys.executable, "args": ["-c", source], "env": [{"name": "WHO", "value": "me"}]}})
-    answers(kube, POINTER, {"items": [], "next_cursor": "more"}, 401, POINTER, EMPTY)
+    answers(kube, POINTER, VOUCHER, {"items": [], "next_cursor": "more"}, 401, POINTER, VOUCHER, EMPTY)
     assert tradewind(COMMAND).exit_code == 0
-    first, last = (kube.requests[index].headers["X-Tradewind-Token"] for index in (1, -1))
+    first, last = (kube.requests[index].headers["X-Tradewind-Token"] for index in (2, -1))
     assert first[:2] == last[:2] == "me"
     assert first != last
     assert "cursor=more" in kube.requests[-1].path
@@ -169,7 +171,7 @@ def test_nothing_is_sent_with_unusable_credentials_or_to_an_untrusted_server(
 
 def test_verification_can_be_turned_off(tradewind, kube, configure):
     configure(cluster={"insecure-skip-tls-verify": True})
-    answers(kube, POINTER, EMPTY)
+    answers(kube, POINTER, VOUCHER, EMPTY)
     assert tradewind(COMMAND).exit_code == 0
 
 
@@ -226,7 +228,7 @@ def test_a_live_up_comes_before_the_kubeconfig_unless_a_context_is_named(tradewi
     configure()
     pretend_up(plain.url(""), os.getpid())
     answers(plain, EMPTY)
-    answers(kube, POINTER, EMPTY)
+    answers(kube, POINTER, VOUCHER, EMPTY)
     assert (tradewind(COMMAND).exit_code, len(plain.requests), len(kube.requests)) == (0, 1, 0)
     assert (tradewind(f"{COMMAND} --context work").exit_code, len(plain.requests), len(kube.requests)) == (0, 1, 2)
 
@@ -243,7 +245,7 @@ def test_an_up_that_has_died_is_passed_over(tradewind, plain):
 )
 def test_a_remote_command_loads_no_heavy_library(kube, configure, tmp_path, line, told):
     configure()
-    answers(kube, POINTER, *((EMPTY, EMPTY) if line == "dags list" else (403,)))
+    answers(kube, POINTER, VOUCHER, *((EMPTY, EMPTY) if line == "dags list" else (403,)))
     source = "import sys; from tradewind.cli.main import app; app(standalone_mode=False); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", source, *line.split()], capture_output=True, text=True, cwd=tmp_path)
     loaded = set(done.stdout.split())

@@ -11,10 +11,9 @@ from tests.unit.notify.samples import NOW, facts, mail, notice
 from tradewind.notify.addresses import Mailbox
 from tradewind.notify.letter import as_bytes, write_letter
 from tradewind.notify.notice import Miss, Occasion
-from tradewind.notify.wording import Install, commands, headline
+from tradewind.notify.wording import commands, headline
 from tradewind.templating.inputs import Facts
 
-INSTALL = Install("tradewind", "prod")
 HEADERS = ["From", "To", "Subject", "Date", "Message-ID", "Auto-Submitted", "MIME-Version", "Content-Type"]
 
 
@@ -45,7 +44,7 @@ def test_a_headline_says_what_happened(changes, expected):
 
 def test_a_retry_reads_like_this():
     retry = notice(occasion=Occasion.TASK_RETRYING, next_try_at=NOW.replace(minute=5))
-    letter = write_letter(retry, "\x1b]0;title\x07\x1b[1;31mno such\x00 table\x1b[0m\r\nbye\n", INSTALL)
+    letter = write_letter(retry, "\x1b]0;title\x07\x1b[1;31mno such\x00 table\x1b[0m\r\nbye\n", True)
     assert letter.subject == "[Tradewind] Task load of sales failed and will be retried"
     assert letter.text.splitlines() == [
         "Task load of sales failed and will be retried",
@@ -69,23 +68,22 @@ def test_a_retry_reads_like_this():
         "To look further:",
         "",
         "    kubectl -n team describe dagrun sales-1",
-        "    kubectl -n tradewind exec deploy/prod -- tradewind tasks logs sales load manual__1"
-        " --try-number 2 --namespace team",
+        "    tradewind tasks logs sales load manual__1 --try-number 2 --namespace team",
     ]
 
 
 def test_a_local_run_offers_no_command():
-    letter = write_letter(notice(), "", None)
+    letter = write_letter(notice(), "", False)
     assert "kubectl" not in letter.text + letter.html
 
 
 def test_a_command_keeps_a_run_id_as_one_word():
     run_id = "it's $(date) `x`"
-    assert run_id in shlex.split(commands(notice(facts=facts(run_id)), INSTALL)[1])
+    assert run_id in shlex.split(commands(notice(facts=facts(run_id)))[1])
 
 
 def test_misses_form_a_table_that_says_what_it_leaves_out():
-    letter = write_letter(notice(**misses(*(f"t{n}" for n in range(130)), run_id="other")), "", None)
+    letter = write_letter(notice(**misses(*(f"t{n}" for n in range(130)), run_id="other")), "", False)
     assert "t99   other  2024-05-02 07:00:30 UTC  not started\n\n… and 30 more." in letter.text
     assert ">t99</td>" in letter.html
     assert "manual__1" not in letter.text
@@ -109,7 +107,7 @@ def test_text_cannot_add_markup():
     def html(text):
         failed = notice(reason=text, facts=facts(text), about=("DAG", text), misses=(Miss(text, text, NOW, text),))
         message = notice(occasion=Occasion.MESSAGE, subject=text, reason=text)
-        return write_letter(failed, text, INSTALL).html + write_letter(message, "", None).html
+        return write_letter(failed, text, True).html + write_letter(message, "", False).html
 
     assert tags_in(html('"></pre><a href="x">click</a><img src=x>')) == tags_in(html("plain"))
 
@@ -123,7 +121,7 @@ def test_text_cannot_add_markup():
 @example("x" * 2000)
 def test_text_cannot_add_a_header_and_reads_back_as_it_was_written(text):
     one = mail(occasion=Occasion.MESSAGE, subject=text, reason=text)
-    letter, sender = write_letter(one.notice, "", None), Mailbox("tradewind@example.com")
+    letter, sender = write_letter(one.notice, "", False), Mailbox("tradewind@example.com")
     raw = as_bytes(letter, one, sender, [Mailbox("ops@example.com", "Öps, EU")], utf8=False)
     message = email.message_from_bytes(raw, policy=email.policy.default)
     assert raw.isascii()

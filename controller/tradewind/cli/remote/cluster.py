@@ -43,6 +43,7 @@ def route_through_cluster(context_name: str | None, namespace: str | None) -> Ro
     )
     namespace = checked_name(namespace or context.namespace, "a namespace")
     install = _find_install(link, namespace)
+    _check_vouched_for(link, install)
     prefix = f"/api/v1/namespaces/{install.namespace}/services/{install.service}:api/proxy"
     token = credentials.token or _request_token(link, namespace, install)
     return Route(link, prefix, token, namespace, f"the context {context.name}")
@@ -69,6 +70,16 @@ def _find_install(link: Link, namespace: str) -> Install:
         f"found no Tradewind for the namespace {namespace} at {link.url}; install its Helm chart, "
         "or name another --namespace or --context"
     )
+
+
+def _check_vouched_for(link: Link, install: Install) -> None:
+    """Anyone in a namespace can point to a Service of their own, but only an administrator can make a ClusterRole."""
+    role = f"tradewind:install:{install.namespace}:{install.service}"
+    if not _ask(link, "GET", f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{role}").ok:
+        raise Failure(
+            f"Tradewind is not installed as {install.namespace}/{install.service}, so no token is sent there; "
+            f"its Helm chart makes the ClusterRole {role}, which vouches for it"
+        )
 
 
 def _request_token(link: Link, namespace: str, install: Install) -> str:
