@@ -30,8 +30,7 @@ spec: {dagId: slow}
 
 @pytest.fixture
 async def kube(host_ip, monkeypatch):
-    # The library reads $KUBECONFIG once, when it is imported.
-    monkeypatch.setattr("kubernetes.aio.config.kube_config.KUBE_CONFIG_DEFAULT_LOCATION", str(devcluster.KUBECONFIG))
+    monkeypatch.setenv("KUBECONFIG", str(devcluster.KUBECONFIG))
     kube = await Kube.connect()
     yield kube
     await kube.close()

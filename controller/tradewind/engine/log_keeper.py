@@ -135,6 +135,8 @@ class LogKeeper:
         if self._total is None:
             self._total = await logs.total_size(self._database)
         self._total += await logs.append(self._database, chunks, ends)
+        if self._total > self._limit:  # retention deletes logs too
+            self._total = await logs.total_size(self._database)
         # Freeing a little more than is needed spares the next writes from doing it again.
         while self._total > self._limit:
             freed = await logs.drop_oldest(self._database, self._total - int(self._limit * 0.95))

@@ -63,12 +63,12 @@ class Loaded:
 
 def load(paths: Sequence[Path]) -> Loaded:
     loader = _Loader()
-    for file in {os.path.realpath(file): file for path in paths for file in _files_at(path)}.values():
+    for file in {os.path.realpath(file): file for path in paths for file in files_at(path)}.values():
         loader.read(file)
     return loader.loaded
 
 
-def _files_at(path: Path) -> Iterator[Path]:
+def files_at(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return

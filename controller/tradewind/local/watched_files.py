@@ -8,7 +8,7 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from tradewind.local.files import SUFFIXES, Loaded, _files_at, load
+from tradewind.local.files import SUFFIXES, Loaded, files_at, load
 from tradewind.local.state_folder import CannotServe
 
 _is_folder = os.path.isdir  # `Path.is_dir` raises where it has no permission
@@ -78,7 +78,7 @@ class WatchedFiles:
             ) from None
 
     def _files(self) -> dict[Path, Path]:
-        found = {Path(os.path.realpath(file)): file for path in self._paths for file in _files_at(path)}
+        found = {Path(os.path.realpath(file)): file for path in self._paths for file in files_at(path)}
         return {real: file for real, file in found.items() if not real.is_relative_to(self._ignored)}
 
     def _folders(self) -> set[str]:

@@ -41,6 +41,7 @@ dag = Table(
     Column("cursor_start", Instant),
     Column("cursor_end", Instant),
     _required("summary", Document(records.DagSummary)),
+    Index("dag_by_version", "version"),
 )
 
 dag_version = Table("dag_version", metadata, _key("version", Text), _required("source", LargeBinary))
@@ -95,6 +96,8 @@ run = Table(
         where="run_type IN ('scheduled', 'backfill')",
         unique=True,
     ),
+    Index("run_by_namespace", "namespace", "id"),
+    Index("run_by_version", "version"),
     _partial("run_to_purge", "ended_at", where="settled AND NOT purged"),
     _partial("run_unsettled", "id", where="NOT settled"),
 )
@@ -122,6 +125,7 @@ task_instance = Table(
     Column("cause", Document(dict[str, Any])),
     Column("width", Integer),
     Column("expansion", Document(dict[str, list[Any]])),
+    _partial("task_instance_encrypted", "run", "task_id", "map_index", where="result_form = 'encrypted'"),
 )
 
 attempt = Table(
@@ -185,6 +189,7 @@ dataset_event = Table(
     _required("logical_date", Instant),
     _required("interval_start", Instant),
     _required("interval_end", Instant),
+    Index("dataset_event_by_namespace", "namespace", "id"),
     Index("dataset_event_by_uri", "namespace", "uri", "id"),
 )
 
@@ -228,7 +233,9 @@ notification = Table(
     _required("tries", Integer),
     Column("error", Prose),
     _required("settled_recipients", Document(dict[str, str | None])),
+    Index("notification_by_namespace", "namespace", "next_try_at", "id"),
     _partial("notification_pending", "next_try_at", where="state = 'pending'"),
+    _partial("notification_to_purge", "next_try_at", where="state <> 'pending'"),
 )
 
 backfill = Table(
@@ -273,6 +280,7 @@ audit = Table(
     Column("dag_id", Prose),
     _required("detail", Document(dict[str, Any])),
     Index("audit_by_age", "namespace", "at"),
+    Index("audit_to_purge", "at"),
 )
 
 # Fingerprints of the keys that have been in use, so that a lost key is never quietly replaced.

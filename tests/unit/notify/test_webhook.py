@@ -145,7 +145,7 @@ async def test_a_certificate_is_verified(send, certificate):
 
 
 async def test_a_server_that_never_answers_is_tried_again(send, monkeypatch):
-    monkeypatch.setattr("tradewind.notify.webhook._TIMEOUT", aiohttp.ClientTimeout(total=0.05))
+    monkeypatch.setattr("tradewind.notify.http._TIMEOUT", aiohttp.ClientTimeout(total=0.05))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         failure = await send(webhook(f"http://127.0.0.1:{silent.getsockname()[1]}/"))
     assert ("did not answer in time" in failure.message, failure.permanent) == (True, False)

@@ -44,6 +44,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("audit_by_age", "audit", ["namespace", "at"], unique=False)
+    op.create_index("audit_to_purge", "audit", ["at"], unique=False)
     op.create_table(
         "backfill",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
@@ -88,6 +89,7 @@ def upgrade() -> None:
         sa.Column("summary", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("namespace", "dag_id"),
     )
+    op.create_index("dag_by_version", "dag", ["version"], unique=False)
     op.create_table(
         "dag_version",
         sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
@@ -115,6 +117,7 @@ def upgrade() -> None:
         sa.Column("interval_end", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("dataset_event_by_namespace", "dataset_event", ["namespace", "id"], unique=False)
     op.create_index("dataset_event_by_uri", "dataset_event", ["namespace", "uri", "id"], unique=False)
     op.create_table(
         "dataset_ledger",
@@ -191,6 +194,7 @@ def upgrade() -> None:
         sa.Column("settled_recipients", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("notification_by_namespace", "notification", ["namespace", "next_try_at", "id"], unique=False)
     op.create_index(
         "notification_pending",
         "notification",
@@ -198,6 +202,14 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("state = 'pending'"),
         sqlite_where=sa.text("state = 'pending'"),
+    )
+    op.create_index(
+        "notification_to_purge",
+        "notification",
+        ["next_try_at"],
+        unique=False,
+        postgresql_where=sa.text("state <> 'pending'"),
+        sqlite_where=sa.text("state <> 'pending'"),
     )
     op.create_table(
         "passed_over",
@@ -248,7 +260,9 @@ def upgrade() -> None:
         postgresql_where=sa.text("run_type IN ('scheduled', 'backfill')"),
         sqlite_where=sa.text("run_type IN ('scheduled', 'backfill')"),
     )
+    op.create_index("run_by_namespace", "run", ["namespace", "id"], unique=False)
     op.create_index("run_by_run_id", "run", ["namespace", "dag_id", "run_id"], unique=True)
+    op.create_index("run_by_version", "run", ["version"], unique=False)
     op.create_index(
         "run_to_purge",
         "run",
@@ -313,4 +327,12 @@ def upgrade() -> None:
         sa.Column("width", sa.Integer(), nullable=True),
         sa.Column("expansion", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("run", "task_id", "map_index"),
+    )
+    op.create_index(
+        "task_instance_encrypted",
+        "task_instance",
+        ["run", "task_id", "map_index"],
+        unique=False,
+        postgresql_where=sa.text("result_form = 'encrypted'"),
+        sqlite_where=sa.text("result_form = 'encrypted'"),
     )
