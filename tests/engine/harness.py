@@ -5,6 +5,7 @@ import zlib
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import pytest
 import sqlalchemy
 import yaml
 
@@ -13,8 +14,9 @@ from tradewind.definition.compile import claimed_dag_id, compile_dag
 from tradewind.definition.parse import parse_spec
 from tradewind.definition.problems import Invalid
 from tradewind.engine.engine import Engine
+from tradewind.engine.operations.session import Session
 from tradewind.engine.resource import Key, Resource
-from tradewind.kube.status import of_dag, of_data, of_run
+from tradewind.kube.status import of_backfill, of_dag, of_data, of_run
 from tradewind.kube.status.conditions import finish
 from tradewind.resources import status as models
 from tradewind.scheduling.durations import parse_duration
@@ -27,6 +29,7 @@ from tradewind.vault.keyring import KeyRing, generate_key
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 HOME = "team"
+ONE_STORE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)  # where the store makes no difference
 
 
 def at(**offset):
@@ -47,6 +50,7 @@ class Install:
         self.database, self.runner = Database.at(url), ScriptedRunner(lambda: self.now)
         self.sql = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
         self.resources, self.statuses = {}, {}
+        self.events = None  # a sender of Kubernetes Events, which makes the next engine a cluster's
         self.engine = None
         self._jobs = set()
 
@@ -99,9 +103,27 @@ class Install:
         await self.engine.commit()
         await self._settle()
 
+    async def do(self, operation, *args, **options):
+        """Call an operation as the user `ada`, and do all that follows at once."""
+        await self._settle()
+        call = asyncio.create_task(operation(Session(self.engine.inbox, self.database, "ada", HOME), *args, **options))
+        try:
+            while not call.done():
+                await asyncio.wait([call], timeout=0.001)
+                await self._settle()
+            await self.run_for(0)
+        finally:
+            call.cancel()
+            await asyncio.wait([call])
+        return call.result()
+
+    def forgo_retention(self):
+        """Its sweeps are all that an idle engine does."""
+        self.engine.world.timers.cancel("retention")
+
     async def start(self):
         parts = (self.database, self.runner, Settings(**self.settings), self.keyring)
-        self.engine = Engine(*parts, on_change=self._write_statuses, now=lambda: self.now)
+        self.engine = Engine(*parts, on_change=self._write_statuses, events=self.events, now=lambda: self.now)
         await self.engine.start([self._with_status(key) for key in self.resources])
 
     async def kill(self):
@@ -136,7 +158,18 @@ class Install:
 
     def tasks(self, dag_id="d"):
         """Of the DAG's latest run."""
-        return {task.task_id: task for task in self.rows("task_instance", run=self.runs(dag_id)[-1].id)}
+        return self.tasks_of(self.runs(dag_id)[-1])
+
+    def tasks_of(self, run):
+        """An instance of a fan-out is listed as `id[index]`."""
+        return {
+            task.task_id if task.map_index < 0 or task.cause else f"{task.task_id}[{task.map_index}]": task
+            for task in self.rows("task_instance", run=run.id)
+        }
+
+    def started(self, task_id=None):
+        """When each of the task's Pods began, in seconds."""
+        return [seconds(pod.launched_at) for pod in self.runner.executions(task_id)]
 
     def states(self, dag_id="d"):
         return {task_id: task.state for task_id, task in self.tasks(dag_id).items() if task.state}
@@ -190,12 +223,13 @@ class Install:
             if request and request.resource is None and not request.mirror_created:
                 request.mirror_created = True
                 spec = parse_spec("DAGRun", {"dagId": request.run.record.dag_id, "runId": request.run.record.run_id})
-                self.resources[key] = Resource(key=key, created_at=self.now, value=spec, mirror=True)
+                self.resources.setdefault(key, Resource(key=key, created_at=self.now, value=spec, mirror=True))
             if key not in self.resources or not (request or key in world.resources):
                 continue
             if request:
                 status = of_run.status(world, request)
             else:
-                status = (of_dag if key.kind == "DAG" else of_data).status(world, world.resources[key])
+                of_kind = {"DAG": of_dag, "Backfill": of_backfill}.get(key.kind, of_data)
+                status = of_kind.status(world, world.resources[key])
             self.statuses[key] = finish(status, self.resources[key].generation, self.statuses.get(key, {}), self.now)
             getattr(models, f"{key.kind}Status").model_validate(self.statuses[key])

@@ -100,6 +100,7 @@ async def test_end_date_bounds_the_logical_date(tw):
     tw.dag("d", hourly("endDate: '2024-03-01T01:00'"))
     await tw.run_for("1d")
     assert hours(tw) == [0, 1]
+    tw.forgo_retention()
     assert tw.engine.next_due is None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from tradewind.definition.model import Empty, LatestOnly
-from tradewind.engine import attempts, consumers, fan_out, past, runs, tasks, ticks, waits
+from tradewind.engine import attempts, consumers, fan_out, past, runs, slots, tasks, ticks, waits
 from tradewind.engine.live import LiveDag
 from tradewind.engine.world import World
 from tradewind.scheduling.states import TaskState
@@ -34,8 +34,8 @@ def _advance(world: World, dag: LiveDag) -> None:
     runs.admit(world, dag)
     for task in past.released(dag):
         tasks.schedule(world, task)
-    if dag.fanning_out and (whole := fan_out.make_instances(world, dag)):
-        tasks.sum_up(world, whole, world.now)  # marking may have left it nothing to run
+    if dag.fanning_out:
+        fan_out.make_instances(world, dag)
     _start_without_slots(world, dag)
 
 
@@ -44,8 +44,10 @@ def _start_without_slots(world: World, dag: LiveDag) -> None:
         if not dag.ready_without_slot:
             return
         task = dag.ready_without_slot.popleft()
-        if task.record.state is not TaskState.SCHEDULED or task.attempt or fan_out.awaits_lists(task):
+        if task.record.state is not TaskState.SCHEDULED or task.attempt:
             continue  # stopped, cleared or marked meanwhile
+        if fan_out.awaits_lists(task) or slots.needs_slot(task):
+            continue  # its run has taken another version meanwhile
         if isinstance(task.spec.body, Empty | LatestOnly):
             tasks.pass_through(world, task)
         else:

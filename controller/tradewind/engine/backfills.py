@@ -57,12 +57,19 @@ async def put(world: World, resource: Resource) -> None:
         backfill = create(world, backfill_id, key.namespace, spec, key.name)
         if resource.run_state and not spec.dry_run:
             reason = "the database has no record of this backfill, so it is not run again; create one under a new name"
+            backfill.record.total = 0
             _end(world, backfill, BackfillState.FAILED, reason)
-    elif spec.dry_run or (backfill.record.state is BackfillState.STOPPED and not resource.run_state):
+    elif spec.dry_run or (_left_work_undone(backfill.record) and not resource.run_state):
         backfill.record.state, backfill.record.reason, backfill.record.ended_at = BackfillState.RUNNING, "", None
         backfill.record.total = None
         world.backfills[backfill_id] = backfill
         world.step_backfill(backfill)
+    elif backfill.record.state is BackfillState.RUNNING and resource.run_state not in (None, BackfillState.RUNNING):
+        # Status is written only after a commit, so this is a restored database.
+        reason = "the database was behind its Backfill's status"
+        for run in list(backfill.active):
+            runs.stop(world, run, reason, RunState.FAILED)
+        _end(world, backfill, BackfillState(resource.run_state), f"{reason}; its later runs are not run again")
     world.backfill_of[key] = backfill
 
 
@@ -117,6 +124,11 @@ async def step(world: World, backfill: LiveBackfill) -> None:
     world.save_backfill(backfill)
 
 
+def _left_work_undone(record: BackfillRecord) -> bool:
+    """It was stopped, or refused before it began."""
+    return record.state is BackfillState.STOPPED or (record.state is BackfillState.FAILED and record.total is None)
+
+
 async def _fill(world: World, backfill: LiveBackfill, dag: LiveDag, room: int) -> None:
     record, spec = backfill.record, backfill.spec
     span = backfill_plan.Span.of(dag, spec, record.created_at)
@@ -140,7 +152,8 @@ async def _fill(world: World, backfill: LiveBackfill, dag: LiveDag, room: int) -
             record.left_alone += 1
         else:
             run = await history.find_run(world, dag.ident, known.run_id) if known else None
-            _start(world, backfill, _reopen(world, run, what, chosen) if run else _create(world, dag, interval, chosen))
+            run = _reopen(world, run, what, chosen) if run else _create(world, dag, interval, chosen)
+            _start(world, backfill, run, chosen)
         record.cursor = interval.start
     world.step_backfill(backfill)
 
@@ -153,7 +166,8 @@ def _create(world: World, dag: LiveDag, interval: Interval, chosen: list[str] | 
 
 
 def _reopen(world: World, run: LiveRun, what: Step, chosen: list[str] | None) -> LiveRun:
-    record, before = run.record, [] if run.record.state is RunState.SKIPPED else run.record.only_tasks
+    record = run.record
+    before = [] if record.state is RunState.SKIPPED or record.purged else record.only_tasks
     record.only_tasks = None if chosen is None or before is None else sorted({*before, *chosen})
     record.run_type = RunType.BACKFILL
     candidates = {Step.RESET: run.whole_tasks, Step.RERUN_FAILED: reopening.failed_tasks(run)}.get(what, [])
@@ -161,14 +175,14 @@ def _reopen(world: World, run: LiveRun, what: Step, chosen: list[str] | None) ->
     return run
 
 
-def _start(world: World, backfill: LiveBackfill, run: LiveRun) -> None:
+def _start(world: World, backfill: LiveBackfill, run: LiveRun, chosen: list[str] | None) -> None:
     record, spec, dag = run.record, backfill.spec, run.dag
     record.backfill, record.emits_events = backfill.record.id, spec.emit_events
     record.conf = dict(spec.conf or record.conf)
     dag.record.backfilled_until = max(record.logical_date, dag.record.backfilled_until or record.logical_date)
     world.changes.save(dag.record)
     if spec.mark_success:
-        for task_id in filter(run.includes, run.definition.tasks):
+        for task_id in run.definition.tasks if chosen is None else chosen:
             if run.task(task_id).record.state is not TaskState.SUCCESS:
                 reopening.mark(world, run.task(task_id), TaskState.SUCCESS, "marked by a backfill")
     run.backfill = backfill

@@ -1,7 +1,7 @@
 """DAG resources come, change and go. A DAG id has one owner, and runs its last valid version."""
 
 from tradewind.definition.model import Dag
-from tradewind.engine import backfills, consumers, datasets, requests, runs, slots, ticks
+from tradewind.engine import backfills, consumers, datasets, past, requests, runs, slots, ticks
 from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.live import LiveDag
 from tradewind.engine.resource import Key, Resource
@@ -49,6 +49,7 @@ def enlist(world: World, dag: LiveDag) -> None:
         datasets.show_users(world, dag.record.namespace, key)
     consumers.subscribe(world, dag)
     slots.limit_dag(world, dag)
+    past.check_all(dag)
     backfills.wake_for(world, dag.ident)
     dag.upcoming, dag.upcoming_known = None, False
     world.wake(dag)
@@ -131,6 +132,7 @@ def _retire(world: World, dag: LiveDag) -> None:
 def drop_if_done(world: World, dag: LiveDag) -> None:
     if dag.record.resource is None and not dag.runs and world.dags.get(dag.ident) is dag:
         world.deleted_dags[dag.ident] = world.dags.pop(dag.ident).record
+        slots.forget_dag(world, dag)
 
 
 def _mind_the_gap(world: World, dag: LiveDag, resource: Resource) -> None:

@@ -89,6 +89,8 @@ def item_at(expansion: Mapping[str, list[Any]], index: int) -> dict[str, Any]:
 def _run_facts(run: LiveRun) -> RunFacts:
     if run.facts is None:
         record, success = run.record, run.dag.record.summary.last_success
+        if success and success.interval[0] > record.interval_start:
+            success = None
         interval = Interval(record.interval_start, record.interval_end)
         run.facts = replace(
             of_interval(run.definition, record.run_id, record.run_type, record.logical_date, interval),

@@ -47,8 +47,8 @@ def states(task: LiveTask) -> list[TaskState | None]:
     return [each.record.state if each and each.record.state is not TaskState.REMOVED else None for each in instances]
 
 
-def make_instances(world: World, dag: LiveDag) -> LiveTask | None:
-    """Make a batch. Return the task, once it has all of its own."""
+def make_instances(world: World, dag: LiveDag) -> None:
+    """Make a batch."""
     task = next(iter(dag.fanning_out))
     assert task.fan is not None
     width = task.record.width or 0
@@ -57,10 +57,8 @@ def make_instances(world: World, dag: LiveDag) -> LiveTask | None:
         if (instance := task.run.task(task.spec.id, index)).record.state in (None, TaskState.REMOVED):
             slots.make_ready(world, instance)
     world.wake(dag)
-    if task.fan.made < width:
-        return None
-    del dag.fanning_out[task]
-    return task
+    if task.fan.made == width:
+        del dag.fanning_out[task]
 
 
 def summary(task: LiveTask) -> tuple[TaskState, str] | None:

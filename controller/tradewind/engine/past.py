@@ -45,6 +45,20 @@ def released(dag: LiveDag) -> Iterator[LiveTask]:
             yield task
 
 
+def check_all(dag: LiveDag) -> None:
+    dag.held_to_check.update(dag.held)
+
+
+def awaited_in_queue(dag: LiveDag) -> LiveRun | None:
+    """A queued run for which an active one waits with nothing else to do. That one lends it its place."""
+    for later, before in dag.looking_back.items() if dag.held else ():
+        if before in dag.queued and later in dag.active:
+            unfinished = [task for task in later.tasks.values() if not task.is_over and not task.is_action]
+            if any(map(is_held, unfinished)) and not any(task.record.state for task in unfinished):
+                return before
+    return None
+
+
 def reconsider(world: World, run: LiveRun) -> None:
     """The run has come, gone or been reopened, so later ones may have another run before them."""
     dag = run.dag
@@ -74,6 +88,9 @@ def obstacle(task: LiveTask) -> str | None:
             return f"{where} {task_id} was stopped"
         if record is None or record.state not in (TaskState.SUCCESS, TaskState.SKIPPED):
             return f"{where} {task_id} is {record.state if record and record.state else 'not started'}"
+    active = run.dag.active
+    if before in active and run in active and len(active) > run.dag.definition.max_active_runs:
+        return f"the run before, {before.record.run_id}, has its place under maxActiveRuns until it ends"
     return None
 
 
@@ -84,7 +101,7 @@ def _look_back(world: World, run: LiveRun) -> None:
         record = await queries.run_before(world.database, run.record, manual_too=not run.definition.schedule.catchup)
         if not run.finished:
             run.dag.looking_back[run] = await history.find_run(world, run.dag.ident, record.run_id) if record else None
-            run.dag.held_to_check.update(run.dag.held)
+            check_all(run.dag)
             world.wake(run.dag)
 
     if run not in run.dag.looking_back:

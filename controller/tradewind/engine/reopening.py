@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from tradewind.engine import attempts, runs, slas, slots, tasks
+from tradewind.definition.model import Task
+from tradewind.engine import attempts, fan_out, past, runs, slas, slots, tasks
 from tradewind.engine.live import LiveRun, LiveTask
 from tradewind.engine.world import World
 from tradewind.scheduling.states import RunState, TaskState
@@ -18,7 +19,7 @@ def clear(world: World, run: LiveRun, chosen: Iterable[LiveTask], *, keep_versio
         _take_present_version(world, run)
     for task in chosen:
         if task.record.state is not TaskState.REMOVED:
-            reset(world, task)
+            reset(world, task if task.spec.expand else run.task(task.spec.id))  # it may fan out no longer
     go_on(world, run)
 
 
@@ -53,17 +54,20 @@ def go_on(world: World, run: LiveRun) -> None:
     record = run.record
     record.reopened, record.reason = True, ""
     was_ending, record.cut_short = record.cut_short, False
+    past.check_all(run.dag)
     if record.state is RunState.RUNNING and not was_ending:
         tasks.resume(world, run)
     elif record.state is not RunState.QUEUED:
         # It queues again, and its dagrunTimeout and SLAs count from its new start.
         slas.withdraw_all(world, run)
+        if not run.finished:
+            runs.count_for_backfill(world, run)
         record.state, record.due_at, record.started_at, record.ended_at = RunState.QUEUED, None, None, None
         record.settled = record.purged = False
         record.mirrored = record.mirrored or run.request is None  # its DAGRun may be gone
         run.progress = None
         runs.leave_its_place(world, run)
-        record.backfill = None
+        record.backfill, record.emits_events = None, True
         runs.track(world, run)
     else:
         world.timers.cancel(run)  # its startingDeadline
@@ -107,9 +111,16 @@ def _take_present_version(world: World, run: LiveRun) -> None:
             _blank(world, task, TaskState.REMOVED)
             continue
         task.spec = spec
-        another_kind = type(before.body) is not type(spec.body) or (before.expand is None) != (spec.expand is None)
         returned = task.record.state is TaskState.REMOVED
-        if not task.is_instance and (returned or (another_kind and not task.is_over)):
+        if not task.is_instance and (returned or (_kind(before) != _kind(spec) and not task.is_over)):
             _blank(world, task, None)
+    for task in run.tasks.values():
+        if task.record.state is TaskState.SCHEDULED and slots.needs_slot(task) and not fan_out.awaits_lists(task):
+            slots.enqueue(world, task)  # under its new pool, limits and priority
     if run.record.state is RunState.RUNNING:
         slas.arm_run(world, run)
+
+
+def _kind(spec: Task) -> tuple[type, bool, bool]:
+    """What an unfinished task cannot change without starting afresh."""
+    return type(spec.body), spec.expand is None, spec.patience is None

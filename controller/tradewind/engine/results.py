@@ -28,7 +28,8 @@ def keep(world: World, task: LiveTask, output: Output, secrets: tuple[str, ...])
 
 def read(world: World, run: LiveRun, task_id: str) -> Value | None:
     task = run.find(task_id)
-    if task is None or task.spec.expand is None:
+    # What it did counts, since its run may have taken another version after that.
+    if task is None or task.record.result_form or not (task.record.width or task.spec.expand):
         return read_own(world, task) if task else None
     instances = (run.find(task_id, index) for index in range(task.record.width or 0))
     values = [(read_own(world, instance) if instance else None) or Value(None) for instance in instances]

@@ -97,6 +97,8 @@ def admit(world: World, dag: LiveDag) -> None:
     free = (run for run in dag.queued if not _hold(world, run) and _take_inputs(world, run))
     for run in list(islice(free, max(0, dag.definition.max_active_runs - len(dag.active)))):
         start(world, run)
+    if (awaited := past.awaited_in_queue(dag)) and not _hold(world, awaited) and _take_inputs(world, awaited):
+        start(world, awaited)
 
 
 def start(world: World, run: LiveRun) -> None:
@@ -149,7 +151,16 @@ def review(world: World, run: LiveRun) -> None:
             world.effects.settled.append(run)
 
 
+def count_for_backfill(world: World, run: LiveRun) -> None:
+    if run.backfill:
+        run.backfill.record.succeeded += run.record.state is RunState.SUCCESS
+        run.backfill.record.failed += run.record.state is not RunState.SUCCESS
+        world.save_backfill(run.backfill)
+
+
 def leave_its_place(world: World, run: LiveRun) -> None:
+    if len(run.dag.active) > run.dag.definition.max_active_runs:
+        past.check_all(run.dag)  # its place may have been lent
     (run.backfill or run.dag).active.pop(run, None)
     if run.backfill:
         world.step_backfill(run.backfill)
@@ -274,12 +285,11 @@ def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
     if record.started_at:
         interval, dates = (record.interval_start, record.interval_end), (record.started_at, world.now)
         dag.record.summary.last_run = RunSummary(record.run_id, state, interval, dates)
-        if state is RunState.SUCCESS:
+        latest = dag.record.summary.last_success
+        # A backfill or a clear of old dates must not set back what the next scheduled run is told.
+        if state is RunState.SUCCESS and (latest is None or latest.interval[0] <= record.interval_start):
             dag.record.summary.last_success = dag.record.summary.last_run
-    if run.backfill:
-        run.backfill.record.succeeded += state is RunState.SUCCESS
-        run.backfill.record.failed += state is not RunState.SUCCESS
-        world.save_backfill(run.backfill)
+    count_for_backfill(world, run)
     world.changes.save(dag.record)
     save(world, run)
     world.review(run)

@@ -49,6 +49,13 @@ def release(world: World, task: LiveTask) -> None:
 
 def limit_dag(world: World, dag: LiveDag) -> None:
     world.slots.set_limit(("dag", dag.ident), dag.definition.max_active_tasks)
+    for spec in dag.definition.tasks.values() if dag.runs else ():  # for the tasks that are waiting already
+        world.slots.set_limit(("task", dag.ident, spec.id), spec.max_active_tis_per_dag)
+
+
+def forget_dag(world: World, dag: LiveDag) -> None:
+    for limit in (("dag", dag.ident), *(("task", dag.ident, task_id) for task_id in dag.definition.tasks)):
+        world.slots.set_limit(limit, None)
 
 
 def forget_run(world: World, run: LiveRun) -> None:

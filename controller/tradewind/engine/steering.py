@@ -20,7 +20,8 @@ def skips(world: World, task: LiveTask) -> dict[str, str] | str:
     spec, run, graph = task.spec, task.run.record, task.run.definition.graph
     if isinstance(spec.body, LatestOnly):
         interval = Interval(run.interval_start, run.interval_end)
-        if run.run_type is RunType.MANUAL or task.run.definition.schedule.is_latest(interval, world.now):
+        judged_at = task.record.ended_at or world.now  # so that a restart gives the same answer
+        if run.run_type is RunType.MANUAL or task.run.definition.schedule.is_latest(interval, judged_at):
             return {}
         return dict.fromkeys(branch_skips(graph, spec.id, None), f"{spec.id} found that this is not the latest run")
     try:

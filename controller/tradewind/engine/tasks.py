@@ -188,6 +188,7 @@ def _pick_up(world: World, task: LiveTask) -> TaskState | list[TaskState | None]
     if task.is_over:
         return states if FINISHED.issuperset(states) else task.record.state
     fan_out.spread(world, task)
+    sum_up(world, task, world.now)  # marking may have left it nothing to run
     return [state or TaskState.SCHEDULED for state in states]
 
 

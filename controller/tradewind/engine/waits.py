@@ -54,6 +54,7 @@ def probed(world: World, attempt: LiveAttempt, trouble: str | None, *, permanent
         attempts.end_in_engine(world, attempt, failure(trouble) if trouble else _OVER)
     elif attempt.record.ended_at is None and isinstance(body, WaitHttp):
         attempt.waiting_for = trouble
+        world.show_request(attempt.task.run.request)
         world.timers.set(
             (attempt, "wait"), world.now + body.poke_interval, lambda: world.effects.probes.append(attempt)
         )

@@ -69,6 +69,8 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
             left_out = set(graph.order).difference(run.record.only_tasks or graph.order)
             listed += [Cleared(run_id, task_id, UNMAPPED, None) for task_id in stateless if task_id not in left_out]
         if listed and not dry_run:
+            if run.record.purged and len(listed) < len(graph.order):  # the others have no state either
+                run.record.only_tasks = sorted(each.task_id for each in listed)
             reopening.clear(world, run, chosen, keep_version=clearing.keep_version)
         return listed
 
@@ -202,7 +204,9 @@ def _chosen(run: LiveRun, task_ids: set[str], clearing: Clearing) -> list[LiveTa
         run.task(task_id) for task_id in run.definition.graph.order if task_id in task_ids and _has_state(run, task_id)
     ]
     if clearing.only_failed:
-        return [task for task in reopening.failed_tasks(run) if task.spec.id in task_ids]
+        failed = [task for task in reopening.failed_tasks(run) if task.spec.id in task_ids]
+        order = {task.spec.id: place for place, task in enumerate(whole)}
+        return sorted(failed, key=lambda task: order.get(task.spec.id, len(order)))
     if clearing.only_running:
         return [each for task in whole for each in task.instances() if each.record.state in _IN_PROGRESS]
     return whole

@@ -198,6 +198,8 @@ def _why_never(world: World, attempt: LiveAttempt) -> str:
         return ", but there is no such DAG in this namespace"
     if target.task_id and target.task_id not in other.definition.tasks:
         return ", but that DAG has no such task"
+    if any(run.record.logical_date == target.at for run in other.runs.values()):
+        return " (it is not started)"
     if not other.definition.schedule.scheduled:
         return ", but that DAG has no schedule, so only a run triggered for that very date will do"
     if nearest := other.definition.schedule.nearest(target.at, last=other.cursor):
