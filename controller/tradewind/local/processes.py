@@ -9,6 +9,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
+from typing import cast
 
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.runner import (
@@ -57,8 +58,7 @@ class _Child(asyncio.SubprocessProtocol):
                 os.killpg(self.pid, number)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.SubprocessTransport)
-        self.pid = transport.get_pid()
+        self.pid = cast(asyncio.SubprocessTransport, transport).get_pid()
 
     async def end(self, grace: float) -> None:
         self.signal(signal.SIGTERM)

@@ -230,7 +230,7 @@ def test_a_live_up_comes_before_the_kubeconfig_unless_a_context_is_named(tradewi
     answers(plain, EMPTY)
     answers(kube, POINTER, VOUCHER, EMPTY)
     assert (tradewind(COMMAND).exit_code, len(plain.requests), len(kube.requests)) == (0, 1, 0)
-    assert (tradewind(f"{COMMAND} --context work").exit_code, len(plain.requests), len(kube.requests)) == (0, 1, 2)
+    assert (tradewind(f"{COMMAND} --context work").exit_code, len(plain.requests), len(kube.requests)) == (0, 1, 3)
 
 
 def test_an_up_that_has_died_is_passed_over(tradewind, plain):
