@@ -4,6 +4,7 @@ import gc
 
 from sqlalchemy import Engine, event
 
+from tests.engine.harness import ONE_STORE
 from tradewind.engine.live import LiveAttempt, LiveRun
 
 BUSY = """
@@ -12,11 +13,20 @@ BUSY = """
     defaultArgs: {executionTimeout: 1d, sla: 1d, retries: 1, retryDelay: 1s}
     tasks: [{id: t, bash: 'echo hi; sleep 1; exit {{ 2 - ti.try_number }}', outlets: [a]}]
 """
+OPERATED = """
+    schedule: '@daily'
+    paused: true
+    tasks:
+    - {id: each, bash: sleep 1, expand: {v: [1, 2]}, pool: db, maxActiveTisPerDagrun: 1, dependsOnPast: true}
+    - {id: seen, wait: {externalTask: {dagId: d, taskId: each}}}
+    - {id: never, wait: {externalTask: {dagId: nowhere}, timeout: 5s, softFail: true}}
+    - {id: call, triggerDag: {dagId: child, wait: true}}
+"""
 
 
 def sizes(engine):
     world = engine.world
-    holders = [world, world.timers, engine.logs, engine.outbox, *world.dags.values()]
+    holders = [world, world.timers, world.slots, engine.logs, engine.outbox, *world.dags.values()]
     parts = [(index, name, getattr(each, name)) for index, each in enumerate(holders) for name in dir(each)]
     return {(index, name): len(part) for index, name, part in parts if isinstance(part, dict | list | set)}
 
@@ -24,6 +34,7 @@ def sizes(engine):
 async def test_a_settled_engine_makes_no_query_and_changes_no_status(tw):
     tw.dag("yearly", "{schedule: '@yearly', tasks: [{id: t, empty: {}}]}")
     await tw.run(BUSY)
+    tw.forgo_retention()
     tw.statuses.clear()
     statements = []
 
@@ -39,6 +50,26 @@ async def test_a_settled_engine_makes_no_query_and_changes_no_status(tw):
         assert statements
     finally:
         event.remove(Engine, "before_cursor_execute", note)
+
+
+@ONE_STORE
+async def test_slots_watchers_and_held_tasks_return_to_their_baseline(tw):
+    async def backfill(name, start, end):
+        tw.apply("Backfill", name, {"dagId": "d", "startDate": start, "endDate": end})
+        await tw.run_for("10m")
+        tw.delete("Backfill", name)
+        await tw.run_for(0)
+        # These two are emptied lazily, and are bounded.
+        return {place: size for place, size in sizes(tw.engine).items() if place[1] not in ("_heap", "_stale")}
+
+    tw.apply("Pool", "db", {"slots": 1})
+    tw.dag("child", "tasks: [{id: t, bash: sleep 1}]")
+    tw.dag("d", OPERATED)
+    baseline = await backfill("one", "2024-01-01", "2024-01-01")
+    assert await backfill("many", "2024-01-02", "2024-01-20") == baseline
+    assert len(tw.rows("run", state="success")) == 40
+    world = tw.engine.world
+    assert not any((world.watchers, world.gathers, world.backfills, *(dag.held for dag in world.dags.values())))
 
 
 async def test_memory_returns_to_its_baseline_after_many_runs(tw):

@@ -6,7 +6,8 @@ from itertools import count
 
 import pytest
 
-from tests.engine.harness import at, seconds
+from tests.engine.harness import ONE_STORE, at, seconds
+from tradewind.engine.operations import tasks
 from tradewind.store.database import StoreError
 from tradewind.store.tables import metadata
 
@@ -25,6 +26,14 @@ CONSUMER = """
     datasets: {any: [sales]}
     onSuccess: [{bash: exit 0}]
     tasks: [{id: mail, sendEmail: {to: [boss@example.com], subject: done, body: done}}]
+"""
+BACKFILLED = """
+    schedule: '@yearly'
+    paused: true
+    tasks:
+    - {id: each, expand: {v: '{{ [0, 1] }}'}, bash: 'sleep 1; exit {{ item.v if ti.try_number == 1 else 0 }}'}
+    - {id: rest, dependsOn: [each], wait: {duration: 5s}}
+    - {id: call, dependsOn: [rest], triggerDag: {dagId: child, wait: true}}
 """
 HOURLY = "{schedule: '@hourly', startDate: '2024-03-01', catchup: true, tasks: [%s]}"
 TWO_STEPS = "{id: a, bash: sleep 60}, {id: b, dependsOn: [a], bash: exit 0}"
@@ -85,6 +94,53 @@ async def test_a_crash_at_any_commit_repeats_nothing_and_loses_nothing(tw, smtp)
         assert told == [(each, "delivered") for each in ("message", "sla_missed", "task_retrying")], moment
         assert len({mail.message["Message-ID"] for mail in smtp.mails}) == 3, moment
     assert moment > 20
+
+
+@ONE_STORE
+async def test_a_crash_at_any_commit_of_a_backfill_a_fan_out_a_clear_a_wait_or_a_trigger_repeats_nothing(tw):
+    async def story():
+        await tw.run_for("10s")
+        await tw.do(tasks.clear, "d", tasks.Clearing(only_failed=True), dry_run=False)
+        await tw.run_for("20s")
+
+    transaction = tw.database.transaction
+    for moment in count():
+        await restore(tw, {})
+        tw.now, tw.resources, tw.statuses, tw.runner.pods = at(), {}, {}, []
+        tw.dag("d", BACKFILLED)
+        tw.dag("child", "tasks: [{id: t, bash: sleep 1}]")
+        tw.apply("Backfill", "b", {"dagId": "d", "startDate": "2020-01-01", "endDate": "2020-01-01"})
+        tw.database.transaction = failing_once(transaction, moment)
+        try:
+            await tw.start()
+            await story()
+            break
+        except StoreError:
+            await tw.restart(down_for="100ms")
+            await story()
+        assert Counter(pod.launch.task_id for pod in tw.runner.pods) == {"each": 3, "t": 1}, moment
+        assert [(run.state, run.settled) for run in tw.rows("run")] == [("success", True)] * 2, moment
+        assert [task.attempts for task in tw.tasks().values()] == [1, 0, 1, 2, 1], moment
+        assert tw.status("Backfill", "b")["progress"] == "1/1", moment
+    assert moment > 20
+
+
+@pytest.mark.parametrize("emptied", [True, False], ids=["emptied", "restored"])
+async def test_a_backfill_that_the_database_is_behind_is_not_run_again(tw, emptied):
+    spec = {"dagId": "d", "startDate": "2020-01-01", "endDate": "2022-01-01", "maxActiveRuns": 1}
+    tw.dag("d", f"{{schedule: '@yearly', paused: true, defaultArgs: {{retries: 1}}, tasks: [{TWO_STEPS}]}}")
+    tw.apply("Backfill", "b", spec)
+    await tw.run_for("30s")
+    backup = {} if emptied else back_up(tw)
+    await tw.run_for("10m")
+    await restore(tw, backup)
+    await tw.restart()
+    await tw.run_for("10m")
+    tw.delete("Backfill", "b")
+    tw.apply("Backfill", "b", spec)
+    await tw.run_for("10m")
+    assert len(tw.runner.pods) == 6
+    assert "not run again" in tw.status("Backfill", "b")["reason"]
 
 
 async def test_a_task_that_ended_during_an_outage_keeps_its_true_result_and_time(tw):

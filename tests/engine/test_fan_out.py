@@ -1,0 +1,151 @@
+"""Tasks with `expand`."""
+
+import pytest
+
+from tests.engine.harness import ONE_STORE, seconds
+from tradewind.engine.operations import dags, tasks
+from tradewind.scheduling.states import TaskState
+
+FROM_RESULT = """
+    tasks:
+    - {id: list, bash: "result '%s'"}
+    - {id: each, dependsOn: [list], expand: {v: "{{ ti.xcom_pull('list') }}"}, bash: '%s'}
+    - {id: sum, dependsOn: [each], triggerRule: %s, bash: "echo {{ ti.xcom_pull('each') | sum }}"}
+"""
+ONE_FAILS_ONCE = """
+    tasks:
+    - {id: each, expand: {v: [0, 1, 0]}, bash: 'exit {{ item.v if ti.try_number == 1 else 0 }}', %s}
+    - {id: after, dependsOn: [each], bash: exit 0}
+"""
+
+
+def tries(tw):
+    return [task.try_number for label, task in tw.tasks().items() if label.startswith("each[")]
+
+
+async def clear(tw, **options):
+    return await tw.do(tasks.clear, "d", tasks.Clearing(**options), dry_run=False)
+
+
+async def test_several_lists_give_their_product_in_the_order_of_their_names_through_a_restart(tw):
+    task = "{id: t, expand: {size: [1, 2], a: [p, q]}, bash: 'sleep 10; echo {{ item.size }}{{ item.a }}'}"
+    await tw.run(f"{{maxActiveTasks: 1, tasks: [{task}]}}", "15s")
+    await tw.restart()
+    await tw.run_for("1m")
+    assert [tw.tasks()[f"t[{index}]"].result for index in range(4)] == ['"1p"', '"2p"', '"1q"', '"2q"']
+    assert (tw.started(), tw.status("DAGRun", "r")["progress"]) == ([0, 10, 20, 30], "4/4")
+
+
+@ONE_STORE
+async def test_it_expands_over_an_upstream_result_and_the_next_task_gathers_the_results(tw):
+    await tw.run(FROM_RESULT % ("[1, 2, 3]", "result {{ item.v * 10 }}", "all_success"))
+    assert await tw.log("sum") == "60\n"
+
+
+@ONE_STORE
+async def test_gathering_leaves_out_the_instances_that_have_no_result(tw):
+    await tw.run(FROM_RESULT % ("[0, 99, 0]", "result 5; exit {{ item.v }}", "none_failed"))
+    assert await tw.log("sum") == "10\n"
+
+
+@ONE_STORE
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [("7", "must be a list, not int"), (str([0] * 101), "10,201 instances, over the limit"), ("words", "not str")],
+    ids=["number", "too wide", "text"],
+)
+async def test_lists_that_cannot_be_expanded_fail_the_task(tw, result, cause):
+    tw.runner.mishaps.append(f"result '{result}'")
+    pulled = "\"{{ ti.xcom_pull('list') }}\""
+    each = f"{{id: each, dependsOn: [list], retries: 2, expand: {{a: {pulled}, b: {pulled}}}, bash: exit 0}}"
+    await tw.run(f"tasks: [{{id: list, bash: exit 0}}, {each}]")
+    assert (tw.states(), len(tw.runner.pods)) == ({"list": "success", "each": "failed"}, 1)
+    assert cause in tw.runs()[0].reason
+
+
+@ONE_STORE
+@pytest.mark.parametrize(
+    ("codes", "expected"),
+    [
+        ([], "skipped success success skipped skipped skipped skipped"),
+        ([0, 99], "skipped success success success success skipped skipped"),
+        ([0, 1], "upstream_failed success upstream_failed upstream_failed success success success"),
+    ],
+    ids=["empty", "partly skipped", "partly failed"],
+)
+async def test_trigger_rules_count_each_instance(tw, codes, expected):
+    rules = ["all_success", "all_done", "none_failed", "none_failed_min_one_success", "one_success", "one_failed"]
+    rules += ["none_skipped"]
+    below = [{"id": rule, "dependsOn": ["each"], "triggerRule": rule, "empty": {}} for rule in rules]
+    await tw.run({"tasks": [{"id": "each", "expand": {"v": codes}, "bash": "exit {{ item.v }}"}, *below]})
+    assert " ".join(tw.states()[rule] for rule in rules) == expected
+
+
+@ONE_STORE
+async def test_one_instance_retries_alone_and_each_updates_the_outlets(tw):
+    await tw.run(ONE_FAILS_ONCE % "retries: 1, outlets: [sales]")
+    assert (tries(tw), tw.started("after"), len(tw.rows("dataset_event"))) == ([1, 2, 1], [300], 3)
+
+
+@ONE_STORE
+async def test_clearing_what_failed_runs_only_that_instance(tw):
+    await tw.run(ONE_FAILS_ONCE % "")
+    assert "1 of 3 failed; each[1]" in tw.runs()[0].reason
+    assert [(each.task_id, each.map_index) for each in await clear(tw, only_failed=True)] == [
+        ("each", 1),
+        ("after", -1),
+    ]
+    assert (tries(tw), tw.runs()[0].state) == ([1, 2, 1], "success")
+
+
+@ONE_STORE
+async def test_a_task_that_fans_out_no_longer_runs_once_after_a_clear(tw):
+    await tw.run("tasks: [{id: each, expand: {v: [1, 2]}, bash: exit 1}]")
+    tw.dag("d", "tasks: [{id: each, bash: exit 0}]")
+    await clear(tw, only_failed=True)
+    assert tw.states() == {"each": "success", "each[0]": "removed", "each[1]": "removed"}
+
+
+@ONE_STORE
+async def test_a_cleared_fan_out_takes_its_new_and_shorter_list(tw):
+    await tw.run(FROM_RESULT % ("[1, 2, 3]", "result {{ item.v }}", "all_success"))
+    tw.runner.mishaps.append("result [7]")
+    await clear(tw)
+    assert (await tw.log("sum"), tw.states()["each[2]"], tw.runs()[0].state) == ("7\n", "removed", "success")
+
+
+@ONE_STORE
+async def test_marking_an_instance_decides_the_whole_and_the_run(tw):
+    await tw.run("tasks: [{id: each, expand: {v: [0, 1]}, bash: 'exit {{ item.v }}'}]")
+    for index, state in [(1, "success"), (0, "failed"), (None, "success")]:
+        await tw.do(tasks.mark, "d", "manual__r", "each", TaskState(state), map_index=index)
+        assert tw.states()["each"] == tw.runs()[0].state == state
+    assert len(tw.runner.pods) == 2
+
+
+@ONE_STORE
+async def test_a_stopped_fan_out_goes_on_where_it_was_when_its_failures_are_cleared(tw):
+    await tw.run("{maxActiveTasks: 1, tasks: [{id: each, expand: {v: [1, 2, 3]}, bash: sleep 10}]}", "15s")
+    await tw.do(dags.stop, "d", None)
+    await clear(tw, only_failed=True)
+    await tw.run_for("1m")
+    assert (tries(tw), tw.runs()[0].state) == ([1, 2, 1], "success")
+
+
+@ONE_STORE
+async def test_a_fan_out_wider_than_a_batch_runs_every_instance_once(tw):
+    await tw.run("tasks: [{id: each, expand: {v: '{{ range(600) | list }}'}, empty: {}}]", "1s")
+    assert (tries(tw), tw.runs()[0].state) == ([1] * 600, "success")
+
+
+@ONE_STORE
+async def test_a_fan_out_misses_its_sla_once_across_a_restart_and_an_edit(tw):
+    spec = "tasks: [{id: each, expand: {v: [1, 100, 200]}, sla: %s, bash: 'sleep {{ item.v }}'}]"
+    await tw.run(spec % "1m", "30s")
+    tw.dag("d", spec % "2m")
+    await tw.restart()
+    await tw.run_for("40s")
+    await tw.restart()
+    await tw.run_for("10m")
+    assert [(sla.task_id, seconds(sla.missed_at)) for sla in tw.rows("sla")] == [("each", 60)]
+    assert tw.status("DAG", "d")["slaMisses"] == 1

@@ -1,0 +1,211 @@
+"""Waits, sensors, and tasks that trigger other DAGs."""
+
+from unittest.mock import AsyncMock
+
+import pytest
+
+from tests.engine.harness import ONE_STORE, at, seconds
+from tradewind.engine.operations import dags, tasks, why
+from tradewind.engine.refusals import Conflict
+from tradewind.engine.world import PARALLELISM
+from tradewind.scheduling.states import TaskState
+
+HOURLY = "{schedule: '%d * * * *', startDate: '2024-03-01', tasks: [%s]}"
+CHILD = "tasks: [{id: t, bash: 'sleep 60; exit {{ dag_run.conf.get(\"code\", 0) }}'}]"
+
+
+def ending(tw, task_id="w", dag_id="d"):
+    task = tw.tasks(dag_id)[task_id]
+    return task.state, seconds(task.ended_at)
+
+
+async def test_caught_up_runs_all_wait_at_once_for_a_time_that_is_rendered_once(tw):
+    tw.dag(
+        "d",
+        """
+        schedule: '*/10 * * * *'
+        startDate: '2024-02-01T00:00'
+        endDate: '2024-02-01T01:00'
+        catchup: true
+        maxActiveTasks: 1
+        tasks: [{id: w, wait: {until: '{{ var.value.target }}'}}]
+        """,
+    )
+    tw.apply("Variable", "target", {"value": "2024-03-01 00:05:00.5"})
+    await tw.run_for("1m")
+    tw.apply("Variable", "target", {"value": "2024-03-01 09:00"})
+    await tw.restart()
+    assert [each.state for each in await tw.do(why.waits)] == ["deferred"] * 7
+    assert (tw.runner.pods, tw.engine.world.slots.used(PARALLELISM)) == ([], 0)
+    await tw.run_for("10m")
+    assert [(run.state, seconds(run.ended_at)) for run in tw.runs()] == [("success", 300.5)] * 7
+
+
+@ONE_STORE
+@pytest.mark.parametrize(
+    ("wait", "expected"),
+    [
+        ("duration: 5m", ("success", 300)),
+        ("timeOfDay: '09:10'", ("success", 600)),
+        ("until: '2024-03-01T09:02'", ("success", 120)),
+        ("until: '2020-01-01'", ("success", 0)),
+        ("until: '{{ run_id }}'", ("failed", 0)),
+        ("duration: 1h, timeout: 3m", ("failed", 180)),
+        ("duration: 1h, timeout: 3m, softFail: true", ("skipped", 180)),
+    ],
+)
+async def test_a_wait_on_the_clock_ends_in_the_dags_zone_and_survives_a_restart(tw, wait, expected):
+    await tw.run(f"{{timezone: Asia/Seoul, tasks: [{{id: w, wait: {{{wait}}}}}]}}", "1m")
+    await tw.restart()
+    await tw.run_for("20m")
+    assert ending(tw) == expected
+
+
+@ONE_STORE
+async def test_a_deferred_task_is_retried_after_its_execution_timeout_but_not_after_its_timeout(tw):
+    await tw.run(
+        "tasks: [{id: w, wait: {approval: {}, timeout: 5m}, executionTimeout: 2m, retries: 9, retryDelay: 2m}]"
+    )
+    assert [seconds(attempt.ended_at) for attempt in tw.rows("attempt")] == [120, 300]
+    assert ending(tw) == ("failed", 300)
+
+
+@ONE_STORE
+@pytest.mark.parametrize(("approved", "state"), [(True, "success"), (False, "failed")])
+async def test_an_approval_is_answered_once_and_says_by_whom(tw, approved, state):
+    await tw.run("tasks: [{id: w, retries: 1, wait: {approval: {message: 'ship {{ ds }}?'}}}]")
+    await tw.restart()
+    assert [each.waiting_for for each in await tw.do(why.waits)] == ["approval: ship 2024-03-01?"]
+    answer = {"approved": approved, "note": "checked", "map_index": None}
+    await tw.do(tasks.approve, "d", "manual__r", "w", **answer)
+    assert tw.runs()[0].state == state
+    assert tw.tasks()["w"].reason.endswith("by ada: checked")
+    with pytest.raises(Conflict, match="not waiting for approval"):
+        await tw.do(tasks.approve, "d", "manual__r", "w", **answer)
+
+
+@ONE_STORE
+async def test_an_http_wait_asks_until_it_succeeds_and_keeps_no_secret(tw, http):
+    for status in (404, 503, 503):
+        http.answer(status, "canary")
+    tw.apply("Variable", "token", {"value": "canary", "sensitive": True})
+    wait = {"http": {"url": http.url("/{{ ds }}"), "headers": {"X-Key": "{{ var.value.token }}"}, "pokeInterval": 30}}
+    await tw.run({"tasks": [{"id": "w", "wait": wait}]}, "40s")
+    assert "answered 503" in tw.status("DAGRun", "r")["reason"]
+    assert "canary" not in tw.everything_kept()
+    await tw.restart()
+    await tw.run_for("10m")
+    assert ending(tw) == ("success", 70)
+    assert [(each.path, each.headers["X-Key"]) for each in http.requests] == [("/2024-03-01", "canary")] * 4
+
+
+@ONE_STORE
+async def test_on_a_cluster_an_http_wait_reaches_no_private_address(tw, http):
+    tw.events = AsyncMock()
+    await tw.restart()
+    await tw.run({"tasks": [{"id": "w", "wait": {"http": http.url()}}]}, "1m")
+    assert (ending(tw), http.requests) == (("failed", 0), [])
+    assert "not public" in tw.tasks()["w"].reason
+
+
+async def test_waits_on_other_dags_end_at_the_moment_that_those_succeed(tw):
+    tw.dag("early", HOURLY % (0, "{id: t, bash: sleep 60}"))
+    tw.dag("late", HOURLY % (30, "{id: t, bash: sleep 100}, {id: u, dependsOn: [t], bash: sleep 7}"))
+    waits = """
+        {id: done, wait: {externalTask: {dagId: early, taskId: t, executionDelta: 30m}}},
+        {id: task, wait: {externalTask: {dagId: late, taskId: t}}},
+        {id: run, wait: {externalTask: {dagId: late}}}
+    """
+    tw.dag("d", HOURLY % (30, waits))
+    await tw.run_for("91m")
+    await tw.restart()
+    await tw.run_for("10m")
+    assert [ending(tw, task_id) for task_id in ("done", "task", "run")] == [("success", t) for t in (5400, 5500, 5507)]
+
+
+@ONE_STORE
+async def test_only_failed_states_fail_a_wait_and_a_mark_ends_the_others(tw):
+    tw.dag("other", "tasks: [{id: t, bash: sleep 10; exit 1}]")
+    tw.trigger("other", "o")
+    await tw.run("""
+        tasks:
+        - {id: strict, wait: {externalTask: {dagId: other, taskId: t, failedStates: [failed]}}}
+        - {id: patient, wait: {externalTask: {dagId: other, taskId: t}}}
+    """)
+    assert (ending(tw, "strict"), ending(tw, "patient")) == (("failed", 10), ("deferred", None))
+    await tw.do(tasks.mark, "other", "manual__o", "t", TaskState.SUCCESS, map_index=None)
+    assert ending(tw, "patient") == ("success", 3600)
+
+
+@ONE_STORE
+async def test_a_sensor_holds_nothing_between_pokes_and_spends_no_try(tw):
+    tw.runner.mishaps.extend(["sleep 1; exit 1", "sleep 1; exit 1"])
+    await tw.run("tasks: [{id: w, bash: exit 0, sensor: {pokeInterval: 1m}}]", "30s")
+    await tw.restart()
+    assert [each.state for each in await tw.do(why.waits)] == ["up_for_reschedule"]
+    assert tw.engine.world.slots.used(PARALLELISM) == 0
+    await tw.run_for("10m")
+    assert (tw.started(), tw.tasks()["w"].try_number, tw.runs()[0].state) == ([0, 61, 122], 1, "success")
+
+
+@ONE_STORE
+@pytest.mark.parametrize(("soft", "state"), [("false", "failed"), ("true", "skipped")])
+async def test_a_sensors_timeout_counts_from_its_first_try(tw, soft, state):
+    tw.runner.mishaps.append("sleep 999")
+    sensor = f"sensor: {{timeout: 200s, softFail: {soft}}}"
+    await tw.run(f"tasks: [{{id: w, bash: exit 1, {sensor}, executionTimeout: 1m, retries: 5, retryDelay: 1m}}]", "90s")
+    await tw.restart()
+    await tw.run_for("1h")
+    assert (tw.started(), ending(tw)) == ([0, 120, 180], (state, 200))
+
+
+async def test_trigger_dag_passes_conf_with_its_types_and_gives_the_run_id(tw):
+    tw.dag("child", CHILD)
+    await tw.run("""
+        params: {sizes: [1, 2]}
+        tasks:
+        - id: w
+          triggerDag:
+            dagId: child
+            runId: for-{{ ds }}
+            logicalDate: '{{ ds }}'
+            conf: {sizes: '{{ params.sizes }}', label: 'day {{ ds }}', deep: {flag: true, sum: '{{ 1 + 1 }}'}}
+    """)
+    (run,) = tw.runs("child")
+    assert run.conf == {"sizes": [1, 2], "label": "day 2024-03-01", "deep": {"flag": True, "sum": 2}}
+    assert (run.logical_date, ending(tw), tw.tasks()["w"].result) == (at(), ("success", 0), '"for-2024-03-01"')
+
+
+@ONE_STORE
+@pytest.mark.parametrize(("code", "state"), [(0, "success"), (1, "failed")])
+async def test_trigger_dag_can_wait_for_the_run_through_a_restart(tw, code, state):
+    tw.dag("child", CHILD)
+    await tw.run(f"tasks: [{{id: w, triggerDag: {{dagId: child, wait: true, conf: {{code: {code}}}}}}}]", "10s")
+    await tw.restart()
+    assert (tw.states(), tw.engine.world.slots.used(PARALLELISM)) == ({"w": "deferred"}, 1)
+    await tw.run_for("10m")
+    assert (ending(tw), len(tw.runs("child"))) == ((state, 60), 1)
+
+
+@ONE_STORE
+@pytest.mark.parametrize(("reset", "expected"), [("true", ("success", 3660)), ("false", ("failed", 3600))])
+async def test_trigger_dag_runs_an_existing_run_again_only_with_reset(tw, reset, expected):
+    tw.dag("child", CHILD)
+    await tw.run(f"tasks: [{{id: w, triggerDag: {{dagId: child, runId: same, wait: true, reset: {reset}}}}}]")
+    await tw.do(dags.trigger, "d", run_id=None, logical_date=None, conf={})
+    await tw.run_for("10m")
+    assert (ending(tw), len(tw.runs("child"))) == (expected, 1)
+
+
+@ONE_STORE
+async def test_trigger_dag_fails_for_a_missing_dag_and_for_a_secret_in_conf(tw):
+    tw.dag("child", CHILD)
+    tw.apply("Variable", "token", {"value": "canary", "sensitive": True})
+    await tw.run("""
+        tasks:
+        - {id: missing, triggerDag: {dagId: nowhere}}
+        - {id: leaky, triggerDag: {dagId: child, conf: {key: '{{ var.value.token }}'}}}
+    """)
+    assert "no valid DAG" in tw.tasks()["missing"].reason
+    assert "would put a secret" in tw.tasks()["leaky"].reason
+    assert "canary" not in tw.everything_kept()
