@@ -172,8 +172,6 @@ async def _load_kubeconfig(configuration: Configuration) -> None:
     """Load the current context, and renew its token as the in-cluster loader does by itself."""
     file = os.environ.get("KUBECONFIG")  # which the library reads only when it is imported
     loader = await load_kube_config(file, client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
-        os.environ.get("KUBECONFIG"), client_configuration=configuration, persist_config=False
-    )  # type: ignore[no-untyped-call]
     loaded_at = time.monotonic()
 
     async def renew(_: Configuration) -> None:
