@@ -1,11 +1,12 @@
-"""Runs the benchmarks that are named, or all. Nothing else should be running on the machine."""
+"""Runs the benchmarks that are named, or all but the slow ones. Nothing else should be running on the machine."""
 
 import argparse
 import asyncio
 import sys
+from functools import partial
 
-from benchmarks import engine, installed
-from benchmarks.rig import Figures
+from benchmarks import controller, crowd, engine, installed, scale
+from benchmarks.figures import Figures
 from tests.cluster.release import fresh_namespaces
 from tests.servers import devcluster
 
@@ -14,26 +15,40 @@ WITHOUT_CLUSTER = {
     "datasets": engine.datasets,
     "fan-out": engine.fan_out,
     "backfill": engine.backfill,
+    "scale": scale.scale,
+    "crowd": crowd.crowd,
 }
-ON_CLUSTER = {"pods": installed.pods, "commands": installed.commands, "waits": installed.waits}
+WITH_CHART = {"pods": installed.pods, "commands": installed.commands}
+WITH_OWN_CONTROLLER = {
+    "idle": controller.idle,
+    "failover": controller.failover,
+    "throughput": controller.throughput,
+    "1000-dags": controller.many_dags,
+    "10000-dags": partial(controller.many_dags, count=10_000),
+}
+SLOW = ("10000-dags",)
 
 
 def main() -> None:
-    known = [*WITHOUT_CLUSTER, *ON_CLUSTER]
+    known = [*WITHOUT_CLUSTER, *WITH_CHART, *WITH_OWN_CONTROLLER]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))
-    names = parser.parse_args().names or known
+    names = parser.parse_args().names or [name for name in known if name not in SLOW]
     if unknown := set(names) - set(known):
         parser.error(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(known)}")
     for name in filter(WITHOUT_CLUSTER.__contains__, names):
         _print(asyncio.run(WITHOUT_CLUSTER[name]()))
-    if on_cluster := [name for name in names if name in ON_CLUSTER]:
-        if not devcluster.KUBECONFIG.exists():
-            sys.exit(f"Skipped {', '.join(on_cluster)}: run `make cluster` first")
+    if (on_cluster := [name for name in names if name not in WITHOUT_CLUSTER]) and not devcluster.KUBECONFIG.exists():
+        sys.exit(f"Skipped {', '.join(on_cluster)}: run `make cluster` first")
+    if with_chart := list(filter(WITH_CHART.__contains__, names)):
         with fresh_namespaces() as cluster:
             cluster.install()
-            for name in on_cluster:
-                _print(asyncio.run(ON_CLUSTER[name](cluster)))
+            for name in with_chart:
+                _print(asyncio.run(WITH_CHART[name](cluster)))
+    for name in filter(WITH_OWN_CONTROLLER.__contains__, names):
+        with fresh_namespaces() as cluster:
+            cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", devcluster.ROOT / "crds")
+            _print(asyncio.run(WITH_OWN_CONTROLLER[name](cluster)))
 
 
 def _print(figures: Figures) -> None:
@@ -41,4 +56,5 @@ def _print(figures: Figures) -> None:
         print(f"{name:<48}{value}", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

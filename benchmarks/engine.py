@@ -3,15 +3,13 @@
 import asyncio
 import time
 from datetime import datetime, timedelta
-from itertools import pairwise
 
-from benchmarks.rig import Figures, Rig, milliseconds, running
+from benchmarks.figures import Figures
+from benchmarks.rig import chain, milliseconds, running
 from tradewind.definition.parse import parse_spec
-from tradewind.engine.engine import wall_clock
 from tradewind.engine.live import LiveRun
 from tradewind.engine.operations import backfills
-from tradewind.scheduling.states import RunState, TaskState
-from tradewind.store.records import RunRecord, SlaRecord, TaskRecord
+from tradewind.store.records import SlaRecord
 
 _GATE = {"id": "gate", "wait": {"approval": {}}}
 
@@ -45,15 +43,14 @@ async def datasets() -> Figures:
     producer = {"tasks": [{"id": "emit", "empty": {}, "outlets": ["data"]}]}
     consumer = {"datasets": {"all": ["data"]}, "tasks": [{"id": "use", "empty": {}}]}
     async with running({"producer": producer} | {f"consumer-{n}": consumer for n in range(1000)}) as rig:
-        fan_out = [await _time_runs(rig, "producer", 1001) for _ in range(5)]
+        fan_out = [await rig.time_runs("producer", 1001) for _ in range(5)]
 
     def link(n: int) -> dict[str, object]:
         task = {"id": "step", "bash": "true", "outlets": [f"d{n + 1}"]}
         return {"tasks": [task]} | ({"datasets": {"all": [f"d{n}"]}} if n else {})
 
-    chain = [{"id": f"t{n}", "bash": "true", "dependsOn": [f"t{n - 1}"] if n else []} for n in range(100)]
-    async with running({"chain": {"tasks": chain}} | {f"link-{n}": link(n) for n in range(100)}) as rig:
-        by_dataset, by_edge = await _gaps(rig, "link-0", runs=100), await _gaps(rig, "chain", runs=1)
+    async with running({"chain": chain(100, bash="true")} | {f"link-{n}": link(n) for n in range(100)}) as rig:
+        by_dataset, by_edge = await rig.gaps("link-0", runs=100), await rig.gaps("chain", runs=1)
     return {
         "one event until 1,000 consumers have run": milliseconds(fan_out),
         "process ended to its consumer's started": milliseconds(by_dataset),
@@ -68,7 +65,7 @@ async def fan_out() -> Figures:
         task |= {"empty": {}} if body == "empty" else {"bash": "true {{ item.number }}"}
         async with running({"wide": {"tasks": [task]}}) as rig:
             cpu = time.process_time()
-            took = await _time_runs(rig, "wide", 1)
+            took = await rig.time_runs("wide", 1)
             cost = 1000 * (time.process_time() - cpu) / width
         figures[f"fan-out of {width:,} `{body}` tasks"] = f"{took:.2f} s, {width / took:,.0f}/s, {cost:.2f} ms CPU each"
     return figures
@@ -99,35 +96,3 @@ async def backfill() -> Figures:
         "tick to finished scheduled run, alone": milliseconds(alone),
         "tick to finished scheduled run, beside it": milliseconds(list(lags.values())[len(alone) :]),
     }
-
-
-async def _time_runs(rig: Rig, dag_id: str, count: int) -> float:
-    """From the trigger until so many runs have succeeded."""
-    ends: dict[LiveRun, datetime] = {}
-
-    def note(run: LiveRun, record: object, at: datetime) -> None:
-        if isinstance(record, RunRecord) and run.finished:
-            ends.setdefault(run, at)
-
-    rig.on_commit, began = note, wall_clock()
-    await rig.trigger(dag_id)
-    await rig.until(lambda: len(ends) == count)
-    if failed := [run.record.reason for run in ends if run.record.state is not RunState.SUCCESS]:
-        raise RuntimeError(f"a run failed: {failed[0]}")
-    return (max(ends.values()) - began).total_seconds()
-
-
-async def _gaps(rig: Rig, dag_id: str, runs: int) -> list[float]:
-    spans: dict[TaskRecord, tuple[datetime, datetime]] = {}
-    finished: set[LiveRun] = set()
-
-    def note(run: LiveRun, record: object, _: datetime) -> None:
-        if isinstance(record, TaskRecord) and record.state is TaskState.SUCCESS and record.started_at:
-            spans[record] = (record.started_at, record.ended_at or record.started_at)
-        if run.finished:
-            finished.add(run)
-
-    rig.on_commit = note
-    await rig.trigger(dag_id)
-    await rig.until(lambda: len(finished) == runs)
-    return [(after[0] - before[1]).total_seconds() for before, after in pairwise(sorted(spans.values()))]

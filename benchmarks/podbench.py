@@ -39,7 +39,8 @@ class Api:
     pods: str
 
     async def call(self, method: str, path: str, body: Json | None = None) -> str:
-        async with self.http.request(method, path, json=body) as response:
+        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        async with self.http.request(method, path, json=body, headers=headers) as response:
             text = await response.text()
             if not response.ok:
                 raise RuntimeError(f"{method} {path}: {response.status} {text}")
@@ -167,7 +168,7 @@ async def watch(
     return report(started, list(lives.values()), await api.writes() - before)
 
 
-async def floor(api: Api, pods: int, *, chain: bool) -> Report:
+async def floor(api: Api, pods: int, *, chain: bool, more: Json | None = None) -> Report:
     """Create Pods all at once or, for a chain, each as soon as the container of the one before has ended."""
     turns = asyncio.Semaphore(1 if chain else pods)
     container = {"name": "main", "image": IMAGE, "command": ["true"]}
@@ -176,7 +177,9 @@ async def floor(api: Api, pods: int, *, chain: bool) -> Report:
 
     async def create() -> None:
         await turns.acquire()
-        await api.call("POST", api.pods, {"metadata": metadata, "spec": spec | {"containers": [container]}})
+        await api.call(
+            "POST", api.pods, {"metadata": metadata, "spec": spec | {"containers": [container]} | (more or {})}
+        )
 
     try:
         return await watch(api, pods, lambda: asyncio.gather(*(create() for _ in range(pods))), turns.release)

@@ -1,9 +1,10 @@
 """The real engine in this process, on a Postgres of its own with fsync on, with child processes for tasks."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,13 +16,14 @@ from tradewind.engine.live import LiveRun
 from tradewind.engine.operations import dags
 from tradewind.engine.operations.session import Session
 from tradewind.engine.resource import Key, Resource
+from tradewind.engine.tuning import tune_for_latency
 from tradewind.local.processes import ProcessRunner
+from tradewind.scheduling.states import RunState, TaskState
 from tradewind.settings import Settings
 from tradewind.store.database import Database
+from tradewind.store.records import RunRecord, TaskRecord
 from tradewind.store.schema import migrate
 from tradewind.vault.keyring import KeyRing, generate_key
-
-Figures = dict[str, str]
 
 
 class Rig:
@@ -41,28 +43,71 @@ class Rig:
             while not holds():  # noqa: ASYNC110 (what is waited for has no event)
                 await asyncio.sleep(0.05)
 
+    async def time_runs(self, dag_id: str, count: int) -> float:
+        """From the trigger until so many runs have succeeded."""
+        ends: dict[LiveRun, datetime] = {}
+
+        def note(run: LiveRun, record: object, at: datetime) -> None:
+            if isinstance(record, RunRecord) and run.finished:
+                ends.setdefault(run, at)
+
+        self.on_commit, began = note, wall_clock()
+        await self.trigger(dag_id)
+        await self.until(lambda: len(ends) == count)
+        if failed := [run.record.reason for run in ends if run.record.state is not RunState.SUCCESS]:
+            raise RuntimeError(f"a run failed: {failed[0]}")
+        return (max(ends.values()) - began).total_seconds()
+
+    async def gaps(self, dag_id: str, runs: int) -> list[float]:
+        """Trigger it, and give the times from each task's end to the next one's start."""
+        spans: dict[TaskRecord, tuple[datetime, datetime]] = {}
+        finished: set[LiveRun] = set()
+
+        def note(run: LiveRun, record: object, _: datetime) -> None:
+            if isinstance(record, TaskRecord) and record.state is TaskState.SUCCESS and record.started_at:
+                spans[record] = (record.started_at, record.ended_at or record.started_at)
+            if run.finished:
+                finished.add(run)
+
+        self.on_commit = note
+        await self.trigger(dag_id)
+        await self.until(lambda: len(finished) == runs)
+        return [(after[0] - before[1]).total_seconds() for before, after in pairwise(sorted(spans.values()))]
+
     def _committed(self, _: object) -> None:
         records, self._uncommitted, now = self._uncommitted, [], wall_clock()
         for run, record in records:
             self.on_commit(run, record, now)
 
 
+@contextmanager
+def fresh_database() -> Iterator[str]:
+    with Postgres(fsync=True) as postgres:
+        yield postgres.create_database()
+
+
 @asynccontextmanager
-async def running(specs: Mapping[str, Any]) -> AsyncIterator[Rig]:
+async def running(specs: Mapping[str, Any], url: str | None = None) -> AsyncIterator[Rig]:
     resources = [
         Resource(key=Key("DAG", "default", name), created_at=wall_clock(), value=compile_dag(name, spec), dag_id=name)
         for name, spec in specs.items()
     ]
-    with Postgres(fsync=True) as postgres, TemporaryDirectory() as folder:
-        database = Database.at(postgres.create_database())
+    with nullcontext(url) if url else fresh_database() as address, TemporaryDirectory() as folder:
+        database = Database.at(address)
         await migrate(database)
+        tune_for_latency()
         rig = Rig(database, Path(folder))
         await rig.engine.start(resources)
         async with asyncio.TaskGroup() as group:
             serving = group.create_task(rig.engine.serve())
+            await rig.session.look(lambda world: None)
             yield rig
             serving.cancel()
         await database.close()
+
+
+def chain(length: int, **body: Any) -> dict[str, Any]:
+    return {"tasks": [{"id": f"t{n}", "dependsOn": [f"t{n - 1}"] if n else [], **body} for n in range(length)]}
 
 
 def milliseconds(seconds: Sequence[float]) -> str:

@@ -12,7 +12,7 @@ from tradewind.store.database import Database, Deposed, StoreError, leader
 
 log = logging.getLogger(__name__)
 
-_STANDBY_POLL_SECONDS = 0.5
+_STANDBY_POLL_SECONDS = 0.25
 _BOOTSTRAP_LOCK = 0x7472_6164_6577  # "tradew"
 
 

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, inspect, text
 
 from tradewind.store.database import Database, StoreError
 from tradewind.store.tables import metadata
+
+_MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 async def migrate(database: Database) -> None:
@@ -22,13 +24,23 @@ async def create_disposable(database: Database) -> None:
         await connection.run_sync(metadata.create_all, checkfirst=False)
 
 
+def _is_current(connection: Connection) -> bool:
+    """Spares a new leader the half second that loading Alembic takes. A migration's file begins with its revision."""
+    newest = max(file.name.partition("_")[0] for file in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    return bool(connection.scalar(text("SELECT version_num FROM alembic_version")) == newest)
+
+
 def _upgrade(connection: Connection) -> None:
+    if _is_current(connection):
+        return
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError
 
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     try:
         command.upgrade(config, "head")
     except CommandError as error:

@@ -1,0 +1,156 @@
+"""`tradewind controller` as a process on this machine, where it can be timed, weighed and killed."""
+
+import asyncio
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+import urllib3
+
+from benchmarks import podbench, stand_in
+from benchmarks.figures import Figures, compare
+from benchmarks.installed import apply_dag, trigger, wait_for_no_pods, watch_run
+from benchmarks.rig import chain, fresh_database
+from tests.servers import devcluster
+from tradewind.resources.kinds import API_VERSION
+
+_QUIET_SECONDS = 30
+
+
+class Controller:
+    def __init__(self, namespace: str, url: str) -> None:
+        self._probe = _free_port()
+        settings = {"DATABASE_URL": url, "NAMESPACES": namespace, "PROBE_PORT": self._probe, "API_PORT": _free_port()}
+        settings |= {"DEFAULT_IMAGE": podbench.IMAGE, "LOG_LEVEL": "WARNING"}
+        environment = devcluster.environment() | {f"TRADEWIND_{name}": str(value) for name, value in settings.items()}
+        self.process = psutil.Popen([Path(sys.executable).with_name("tradewind"), "controller"], env=environment)
+
+    def wait_until(self, role: str) -> float:
+        """The seconds until it is ready as "leader", which is when it schedules, or as "standby"."""
+        began = time.monotonic()
+        while self.process.poll() is None:
+            with suppress(urllib3.exceptions.HTTPError):
+                if urllib3.request("GET", f"http://127.0.0.1:{self._probe}/readyz", retries=False).data.split() == [
+                    role.encode()
+                ]:
+                    return time.monotonic() - began
+            time.sleep(0.02)
+        raise RuntimeError("the controller ended")
+
+    @property
+    def cpu_seconds(self) -> float:
+        return float(sum(self.process.cpu_times()[:2]))
+
+    async def usage(self) -> str:
+        await asyncio.sleep(10)
+        before = self.cpu_seconds
+        await asyncio.sleep(_QUIET_SECONDS)
+        share = (self.cpu_seconds - before) / _QUIET_SECONDS
+        return f"{100 * share:.2f}% of a core, {self.process.memory_info().rss / 2**20:.0f} MiB"
+
+
+@contextmanager
+def started(cluster: Any, url: str) -> Iterator[Controller]:
+    controller = Controller(cluster.namespace, url)
+    try:
+        yield controller
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            controller.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            controller.process.wait()
+
+
+async def idle(cluster: Any) -> Figures:
+    task = {"id": "wait", "expand": {"number": "{{ range(10000) | list }}"}, "wait": {"duration": "1d"}}
+    with fresh_database() as url, started(cluster, url) as controller:
+        apply_dag(cluster, "waits", {"tasks": [task]})
+        figures = {"idle, one DAG": await controller.usage()}
+        began = time.monotonic()
+        trigger(cluster, "waits", "waits")
+        cluster.wait_for("dagruns", "waits", lambda run: run["status"]["tasks"]["deferred"] == 10_000)
+        figures["10,000 tasks shown as deferred"] = f"{time.monotonic() - began:.1f} s"
+        return figures | {"idle, 10,000 tasks waiting": await controller.usage()}
+
+
+async def failover(cluster: Any) -> Figures:
+    figures = {}
+    with fresh_database() as url:
+        for name, number in (("killed", signal.SIGKILL), ("stopped", signal.SIGTERM)):
+            times = []
+            for _ in range(3):
+                with started(cluster, url) as leader:
+                    leader.wait_until("leader")
+                    with started(cluster, url) as standby:
+                        standby.wait_until("standby")
+                        leader.process.send_signal(number)
+                        times.append(standby.wait_until("leader"))
+            figures[f"leader {name} to scheduling again"] = (
+                f"{median(times):.2f} s ({min(times):.2f} to {max(times):.2f})"
+            )
+    return figures
+
+
+async def throughput(cluster: Any) -> Figures:
+    """With a stand-in node, so that the API server is the limit."""
+    count, task = 200, {"bash": "true", "pod": {"spec": stand_in.NO_SCHEDULER}}
+    spec = {"maxActiveTasks": count, "tasks": [{"id": f"t{n}", **task} for n in range(count)]}
+    floors, ours, costs, writes = [], [], [], []
+    with fresh_database() as url, started(cluster, url) as controller:
+        apply_dag(cluster, "many", spec)
+        async with podbench.connect(cluster.namespace) as api, stand_in.node(cluster.namespace):
+            for repeat in range(2):
+                floors.append(
+                    count / (await podbench.floor(api, count, chain=False, more=stand_in.NO_SCHEDULER)).makespan_s
+                )
+                await wait_for_no_pods(cluster)
+                cpu, before = controller.cpu_seconds, await api.writes()
+                ours.append(count / (await watch_run(api, cluster, "many", f"many-{repeat}", count)).makespan_s)
+                await wait_for_no_pods(cluster)
+                costs.append(1000 * (controller.cpu_seconds - cpu) / count)
+                made = await api.writes() - before
+                writes.append(sum(n for kind, n in made.items() if kind.endswith((" pods", " dagruns/status"))) / count)
+    return {
+        "Pods a second, stand-in node": compare("/s", ours, floors, "floor"),
+        "controller's CPU for a Pod, stand-in node": f"{median(costs):.1f} ms",
+        "controller's API writes for a Pod": f"{median(writes):.2f}",
+    }
+
+
+async def many_dags(cluster: Any, count: int = 1000) -> Figures:
+    """Each has a schedule of its own and five templated tasks."""
+    async with podbench.connect(cluster.namespace) as api:
+        path, pending = cluster.path("dags"), iter(range(count))
+
+        async def create() -> None:
+            for n in pending:
+                spec = chain(5, bash=f"load table_{n} {{{{ ds }}}}") | {"schedule": f"{n % 60} {n % 24} 1 7 *"}
+                body = {"apiVersion": API_VERSION, "kind": "DAG", "metadata": {"name": f"dag-{n}"}, "spec": spec}
+                await api.call("POST", path, body)
+
+        await asyncio.gather(*(create() for _ in range(podbench.IN_FLIGHT)))
+    with fresh_database() as url:
+        with started(cluster, url) as controller:
+            first = controller.wait_until("leader")
+            while not all("conditions" in dag.get("status", {}) for dag in cluster.list("dags")):
+                await asyncio.sleep(10)
+            usage = await controller.usage()
+        with started(cluster, url) as controller:
+            again = controller.wait_until("leader")
+    return {
+        f"start to scheduling, {count:,} DAGs": f"{first:.1f} s the first time, {again:.1f} s after that",
+        f"idle, {count:,} DAGs": usage,
+    }
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
