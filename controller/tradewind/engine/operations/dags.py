@@ -73,7 +73,7 @@ async def delete_history(session: Session, dag_id: str) -> int:
 
     async def delete_some(world: World) -> int:
         await world.flush()
-        count = await retention.delete_runs(world.database, *ident, _RUNS_AT_A_TIME)
+        count = await retention.delete_runs(world.database, session.namespace, ident[1], _RUNS_AT_A_TIME)
         if not count and (record := world.deleted_dags.pop(ident, None)):
             world.changes.delete(record)
         return count
