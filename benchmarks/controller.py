@@ -18,7 +18,7 @@ import urllib3
 from benchmarks import podbench, stand_in
 from benchmarks.figures import Figures, compare
 from benchmarks.installed import apply_dag, trigger, wait_for_no_pods, watch_run
-from benchmarks.rig import chain, fresh_database
+from benchmarks.rig import chain, fresh_database, until
 from tests.servers import devcluster
 from tradewind.resources.kinds import API_VERSION
 
@@ -140,8 +140,7 @@ async def many_dags(cluster: Any, count: int = 1000) -> Figures:
     with fresh_database() as url:
         with started(cluster, url) as controller:
             first = controller.wait_until("leader")
-            while not all("conditions" in dag.get("status", {}) for dag in cluster.list("dags")):
-                await asyncio.sleep(10)
+            await until(lambda: all("conditions" in dag.get("status", {}) for dag in cluster.list("dags")), every=10)
             usage = await controller.usage()
         with started(cluster, url) as controller:
             again = controller.wait_until("leader")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.figures import Figures
-from benchmarks.rig import Rig, chain, milliseconds, running
+from benchmarks.rig import Rig, chain, milliseconds, running, until
 from tradewind.api.access import TokenAccess
 from tradewind.api.app import create_app
 from tradewind.api.server import serve
@@ -41,7 +41,7 @@ async def crowd() -> Figures:
         app = create_app(_Backend(rig.engine, rig.session.database), TokenAccess(_TOKEN))
         api, call = group.create_task(serve(app, listener)), partial(_call, listener.getsockname()[1])
         await asyncio.gather(*(rig.trigger("past") for _ in range(2000)))
-        await rig.until(lambda: not rig.engine.world.dags["default", "past"].runs)
+        await until(lambda: not rig.engine.world.dags["default", "past"].runs)
         figures = {
             "gap in a chain, alone": milliseconds(await rig.gaps("chain", runs=1)),
             "while 2,000 runs are listed over and over": await _gaps_beside(

@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta
 
 from benchmarks.figures import Figures
-from benchmarks.rig import chain, milliseconds, running
+from benchmarks.rig import chain, milliseconds, running, until
 from tradewind.definition.parse import parse_spec
 from tradewind.engine.live import LiveRun
 from tradewind.engine.operations import backfills
@@ -35,7 +35,7 @@ async def sla() -> Figures:
         rig.on_commit = note
         for dag_id in specs:
             await rig.trigger(dag_id)
-        await rig.until(lambda: len(lateness) == 10_000)
+        await until(lambda: len(lateness) == 10_000)
     return {"deadline to committed miss, 10,000 pending": milliseconds(lateness)}
 
 
@@ -87,7 +87,7 @@ async def backfill() -> Figures:
         await asyncio.sleep(10)
         alone, began = list(lags.values()), time.monotonic()
         record = await backfills.start(rig.session, parse_spec("Backfill", {"dagId": "old", **dates}))
-        await rig.until(lambda: record.ended_at)
+        await until(lambda: record.ended_at)
         took = time.monotonic() - began
     if record.succeeded != 10_000:
         raise RuntimeError(f"the backfill ended with {record.succeeded} successful runs: {record.reason}")

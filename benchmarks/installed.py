@@ -10,6 +10,7 @@ from typing import Any
 
 from benchmarks import airflow, podbench
 from benchmarks.figures import Figures, compare
+from benchmarks.rig import until
 from tests.servers import devcluster
 from tradewind.resources.kinds import API_VERSION
 
@@ -79,5 +80,4 @@ async def watch_run(api: podbench.Api, cluster: Any, dag_id: str, name: str, cou
 
 
 async def wait_for_no_pods(cluster: Any) -> None:
-    while cluster.list("pods"):  # noqa: ASYNC110 (what is waited for has no event)
-        await asyncio.sleep(2)
+    await until(lambda: not cluster.list("pods"), every=2)

@@ -38,11 +38,6 @@ class Rig:
     async def trigger(self, dag_id: str) -> None:
         await dags.trigger(self.session, dag_id, run_id=None, logical_date=None, conf={})
 
-    async def until(self, holds: Callable[[], object]) -> None:
-        async with asyncio.timeout(600):
-            while not holds():  # noqa: ASYNC110 (what is waited for has no event)
-                await asyncio.sleep(0.05)
-
     async def time_runs(self, dag_id: str, count: int) -> float:
         """From the trigger until so many runs have succeeded."""
         ends: dict[LiveRun, datetime] = {}
@@ -53,7 +48,7 @@ class Rig:
 
         self.on_commit, began = note, wall_clock()
         await self.trigger(dag_id)
-        await self.until(lambda: len(ends) == count)
+        await until(lambda: len(ends) == count)
         if failed := [run.record.reason for run in ends if run.record.state is not RunState.SUCCESS]:
             raise RuntimeError(f"a run failed: {failed[0]}")
         return (max(ends.values()) - began).total_seconds()
@@ -71,7 +66,7 @@ class Rig:
 
         self.on_commit = note
         await self.trigger(dag_id)
-        await self.until(lambda: len(finished) == runs)
+        await until(lambda: len(finished) == runs)
         return [(after[0] - before[1]).total_seconds() for before, after in pairwise(sorted(spans.values()))]
 
     def _committed(self, _: object) -> None:
@@ -104,6 +99,12 @@ async def running(specs: Mapping[str, Any], url: str | None = None) -> AsyncIter
             yield rig
             serving.cancel()
         await database.close()
+
+
+async def until(holds: Callable[[], object], every: float = 0.05) -> None:
+    async with asyncio.timeout(1800):
+        while not holds():  # noqa: ASYNC110 (what is waited for has no event)
+            await asyncio.sleep(every)
 
 
 def chain(length: int, **body: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ import psycopg
 
 from benchmarks.delay import delayed
 from benchmarks.figures import Figures
-from benchmarks.rig import chain, fresh_database, milliseconds, running
+from benchmarks.rig import chain, fresh_database, milliseconds, running, until
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.live import LiveRun
 
@@ -67,10 +67,10 @@ async def same_tick(size: int) -> str:
     began = time.monotonic()
     async with running(specs) as rig:
         loaded, rig.on_commit = time.monotonic() - began, note
-        await rig.until(lambda: not rig.engine.world.has_work)
+        await until(lambda: not rig.engine.world.has_work)
         if wall_clock() > due:
             raise RuntimeError("the tick came before the DAGs were loaded")
-        await rig.until(lambda: len(ends) == size // 5)
+        await until(lambda: len(ends) == size // 5)
     late = (max(ends.values()) - due).total_seconds()
     return f"loaded in {loaded:.1f} s; all due runs finished {late:.2f} s after the tick"
 
@@ -79,7 +79,7 @@ async def active_runs(size: int) -> str:
     parked = {"maxActiveRuns": size, "tasks": [{"id": "park", "wait": {"duration": "1d"}}]}
     async with running({"parked": parked, "chain": chain(100, bash="true")}) as rig:
         await asyncio.gather(*(rig.trigger("parked") for _ in range(size)))
-        await rig.until(lambda: sum(bool(each.record.wait) for each in rig.engine.world.attempts.values()) == size)
+        await until(lambda: sum(bool(each.record.wait) for each in rig.engine.world.attempts.values()) == size)
         return f"gap in a chain {milliseconds(await rig.gaps('chain', runs=1))}"
 
 
