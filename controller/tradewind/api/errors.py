@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
+from pydantic.alias_generators import to_snake
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
@@ -59,7 +61,15 @@ def _sentence(error: Exception) -> str:
         return "\n".join(map(_complaint, error.errors()[:_MAX_SHOWN]))
     if isinstance(error, StoreError):  # whose own words may name hosts, or quote rows of any namespace
         return "the database is out of reach or the leader has changed; a change may have been made, so look first"
+    if isinstance(error, Invalid):
+        return "\n".join(str(_in_request(problem)) for problem in error.problems)
     return str(error)
+
+
+def _in_request(problem: Problem) -> Problem:
+    """A request shares its checks with a resource, but has no `spec` and spells its fields in snake_case."""
+    path = problem.path[1:] if problem.path[:1] == ("spec",) else problem.path
+    return replace(problem, path=(to_snake(str(path[0])), *path[1:]) if path else ())
 
 
 def _complaint(error: Mapping[str, Any]) -> str:
