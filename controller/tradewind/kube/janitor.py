@@ -9,7 +9,7 @@ from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.resource import Key
 from tradewind.engine.world import World
-from tradewind.kube.client import ApiError, Backoff, Kube
+from tradewind.kube.client import ApiError, Backoff, Json, Kube
 from tradewind.kube.feeds import path_of
 from tradewind.kube.source import Seen, Source
 
@@ -33,10 +33,8 @@ class Janitor:
         self._unlist(key)
         if not (seen and (resource := seen.resource) and resource.value):
             return
-        status = seen.status
-        if status.get("state") in (None, "queued", "running"):
+        if (ended := _ended_at(seen.status)) is None:
             return
-        ended = datetime.fromisoformat(status["endDate"]) if "endDate" in status else resource.created_at
         if resource.mirror:
             dag = self._dag_of[key] = (key.namespace, resource.value.dag_id)
             mirrors = self._mirrors.setdefault(dag, {})
@@ -91,3 +89,12 @@ class Janitor:
                 if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                     log.warning("cannot delete the DAGRun %s/%s: %s", key.namespace, key.name, error)
             return
+
+
+def _ended_at(status: Json) -> datetime | None:
+    """A DAGRun that was refused has no run, and ends when it is marked as failed."""
+    if status.get("state") in ("queued", "running"):
+        return None
+    failures = (each["lastTransitionTime"] for each in status.get("conditions", ()) if each["type"] == "Failed")
+    ended = status.get("endDate") or next(failures, None)
+    return datetime.fromisoformat(ended) if ended else None
