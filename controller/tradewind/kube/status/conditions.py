@@ -8,6 +8,7 @@ from tradewind.kube.client import Json
 
 _MESSAGE_LENGTH = 2000
 _PROBLEMS_SHOWN = 10
+_TO_THE_SECOND = ("logicalDate", "nextRun")  # `kubectl get` prints them, and nothing reads them back
 
 
 def condition(type: str, holds: bool | None, reason: str, message: str = "") -> Json:
@@ -51,7 +52,8 @@ def finish(status: Json, generation: int, before: Json, now: datetime) -> Json:
     for each in status["conditions"]:
         each["lastTransitionTime"] = earlier.get((each["type"], each["status"])) or now.replace(microsecond=0)
         each["observedGeneration"] = generation
-    finished: Json = _spelled({**status, "observedGeneration": generation})
+    shortened = {name: status[name].replace(microsecond=0) for name in _TO_THE_SECOND if status.get(name)}
+    finished: Json = _spelled({**status, **shortened, "observedGeneration": generation})
     return finished
 
 
