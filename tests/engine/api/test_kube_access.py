@@ -4,13 +4,11 @@ import asyncio
 import contextlib
 import json
 import socket
-from functools import partial
 from types import SimpleNamespace
 
 import aiohttp
 import pytest
 from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.config import load_kube_config
 
 from tests.engine.api.served import Client, dag, running
 from tests.servers.http import HttpServer
@@ -97,9 +95,7 @@ async def test_the_controller_serves_the_api_on_its_port_behind_these_reviews(re
         "users": [{"name": "test", "user": {"token": "controller"}}],
     }
     (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
-    monkeypatch.setattr(
-        "tradewind.kube.client.load_kube_config", partial(load_kube_config, str(tmp_path / "kubeconfig"))
-    )
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     reviews.access(KNOWN, {"allowed": True}, {"allowed": False})
     await backend.apply(dag("etl"))
     with socket.create_server(("127.0.0.1", 0)) as free:
