@@ -6,10 +6,11 @@ from urllib.parse import urlencode
 import urllib3
 
 from tests.servers import devcluster
+from tradewind.resources.kinds import API_VERSION, KINDS
 
 WAIT_SECONDS = 120
 PREFIXES = {
-    **dict.fromkeys(("dags", "dagruns", "datasets", "variables", "connections"), "/apis/tradewind.dev/v1alpha1"),
+    **{kind.plural: f"/apis/{API_VERSION}" for kind in KINDS.values()},
     **dict.fromkeys(("deployments", "statefulsets"), "/apis/apps/v1"),
     "jobs": "/apis/batch/v1",
 }

@@ -46,8 +46,9 @@ def cluster(host_ip, smtp):
     mail = {"host": smtp.host, "port": smtp.port, "security": "none"}
     with fresh_namespaces() as cluster:
         try:
-            cluster.install({"smtp": mail, "webhooks": {"allowedNetworks": [f"{host_ip}/32"]}})
+            cluster.install({"smtp": mail, "webhooks": {"allowedNetworks": [f"{host_ip}/32"]}}, wait=False)
             cluster.allow_killing()
+            cluster.wait_until_ready()
         except AssertionError as error:
             pytest.fail(f"The install failed: {error}\n{cluster.diagnostics()}", pytrace=False)
         yield cluster

@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+import re
 import secrets
 import shlex
 import subprocess
+import sys
 from contextlib import contextmanager
 
 from tests.cluster.api import Api, wait_until
@@ -15,6 +17,7 @@ CHART = devcluster.ROOT / "helm/tradewind"
 RELEASE = "tradewind"
 POSTGRES = f"{RELEASE}-postgres"
 CONTROLLERS = "app.kubernetes.io/component=controller"
+COMMAND_LINE = (sys.executable, "-c", "from tradewind.cli.main import main; main()")
 KILL_CONTROLLER = "kill -KILL $(grep -las 'bin/tradewind.controlle[r]' /proc/[0-9]*/cmdline | cut -d/ -f3)"
 
 
@@ -27,12 +30,35 @@ class Cluster(Api):
 
     def kubectl(self, *arguments, stdin=None, check=True):
         """Run kubectl in the DAGs' namespace, unless the arguments name another."""
-        return _run("kubectl", "--namespace", self.namespace, *arguments, stdin=stdin, check=check)
+        program = devcluster.find_program("kubectl")
+        return _run(program, "--namespace", self.namespace, *arguments, stdin=stdin, check=check)
+
+    def table(self, *arguments):
+        """What `kubectl get` prints, as a row of named cells for each name."""
+        head, *lines = self.kubectl("get", *arguments).stdout.splitlines()
+        titles = list(re.finditer(r"\S+( \S+)*", head))
+        ends = [title.start() for title in titles[1:]] + [None]
+        rows = [{t[0]: line[t.start() : end].strip() for t, end in zip(titles, ends, strict=True)} for line in lines]
+        return {row["NAME"]: row for row in rows}
+
+    def tradewind(self, *arguments, check=True):
+        """Run the command line on this machine, with nothing but the kubeconfig."""
+        return _run(*COMMAND_LINE, "--namespace", self.namespace, *arguments, check=check)
+
+    def start_tradewind(self, *arguments):
+        """The same, as a process whose output is read while it runs."""
+        command = (*COMMAND_LINE, "--namespace", self.namespace, *arguments)
+        return subprocess.Popen(command, stdout=subprocess.PIPE, **_surroundings())
+
+    def token(self, account, audiences=("tradewind",)):
+        request = {"spec": {"audiences": list(audiences), "expirationSeconds": 600}}
+        return self.send("POST", self.path("serviceaccounts", account, "token"), request).json()["status"]["token"]
 
     def helm(self, *arguments, values=None, check=True):
         if values is not None:
             arguments = (*arguments, "--values", "-")
-        return _run("helm", "--namespace", self.own.namespace, *arguments, stdin=json.dumps(values), check=check)
+        program = devcluster.find_program("helm")
+        return _run(program, "--namespace", self.own.namespace, *arguments, stdin=json.dumps(values), check=check)
 
     def apply(self, manifests):
         """`kubectl apply` of YAML text."""
@@ -40,11 +66,17 @@ class Cluster(Api):
 
     def install(self, values=None, *, wait=True):
         """Install or upgrade. The CRDs are taken over from kubectl or an earlier release."""
-        values = {"namespaces": [self.namespace], "tasks": {"defaultImage": "busybox:local"}} | (values or {})
-        self.helm("upgrade", "--install", "--take-ownership", RELEASE, CHART, values=values)
+        self.helm("upgrade", "--install", "--take-ownership", RELEASE, CHART, values=self._with_defaults(values))
         if wait:
-            self.wait_for_postgres()
-            self.wait_for_controller()
+            self.wait_until_ready()
+
+    def apply_rendered(self, values=None):
+        """`helm template | kubectl apply`."""
+        rendered = self.helm("template", RELEASE, CHART, values=self._with_defaults(values)).stdout
+        self.kubectl("--namespace", "", "apply", "--filename", "-", stdin=rendered)
+
+    def _with_defaults(self, values):
+        return {"namespaces": [self.namespace], "tasks": {"defaultImage": "busybox:local"}} | (values or {})
 
     def uninstall(self):
         self.helm("uninstall", RELEASE, "--ignore-not-found", "--timeout", "2m")
@@ -75,7 +107,6 @@ class Cluster(Api):
     def allow_killing(self):
         """Nothing in a container can kill its PID 1, so let the Pod's sandbox be that."""
         self.own.patch("deployments", RELEASE, {"spec": {"template": {"spec": {"shareProcessNamespace": True}}}})
-        self.wait_for_controller()
 
     def kill_controller(self, *, restart=True):
         """SIGKILL every replica. Without `restart`, they stay down until `scale_controller`."""
@@ -89,7 +120,7 @@ class Cluster(Api):
             self.scale_controller(len(pods))
 
     def wait_for_controller(self):
-        """Wait until the replicas asked for are ready and no other Pod of the controller is left."""
+        """Wait until the replicas asked for are behind the Service and no other Pod of the controller is left."""
 
         def rolled_out(deployment):
             status, replicas = deployment["status"], deployment["spec"]["replicas"]
@@ -97,14 +128,20 @@ class Cluster(Api):
             is_current = status["observedGeneration"] == deployment["metadata"]["generation"]
             return is_current and counts == {replicas} and len(self.controller_pods()) == replicas
 
-        self.own.wait_for("deployments", RELEASE, rolled_out)
+        def served(endpoints):
+            addresses = (address for subset in endpoints.get("subsets", ()) for address in subset["addresses"])
+            return {address["targetRef"]["name"] for address in addresses} == set(self.controller_pods())
 
-    def wait_for_postgres(self):
+        self.own.wait_for("deployments", RELEASE, rolled_out)
+        self.own.wait_for("endpoints", RELEASE, served)
+
+    def wait_until_ready(self):
         self.own.wait_for("statefulsets", POSTGRES, lambda found: found["status"]["readyReplicas"])
+        self.wait_for_controller()
 
     def diagnostics(self):
         commands = [
-            ("get", "dags,dagruns,pods", "--output", "wide"),
+            ("get", "dags,dagruns,backfills,pools,pods", "--output", "wide"),
             ("events",),
             ("--namespace", self.own.namespace, "get", "pods"),
             ("--namespace", self.own.namespace, "events", "--types", "Warning"),
@@ -129,18 +166,22 @@ def fresh_namespaces():
         yield cluster
     finally:
         try:
-            cluster.uninstall()
+            cluster.helm("uninstall", RELEASE, "--ignore-not-found", "--no-hooks")
         finally:
             for namespace in labels:
                 cluster.send("DELETE", f"/api/v1/namespaces/{namespace}")
-            for pod in cluster.list("pods"):  # without Helm, nothing has released them
+            for pod in cluster.list("pods"):  # with no hook, nothing has released them
                 cluster.patch("pods", pod["metadata"]["name"], {"metadata": {"finalizers": None}})
 
 
-def _run(program, *arguments, stdin, check):
-    command = [devcluster.find_program(program), *map(str, arguments)]
-    done = subprocess.run(
-        command, input=stdin, capture_output=True, text=True, env=devcluster.environment(), timeout=300
-    )
+def _surroundings():
+    """No variable and no `tradewind up` of the developer's leads a command away from the cluster."""
+    environment = {name: value for name, value in devcluster.environment().items() if not name.startswith("TRADEWIND_")}
+    return {"env": environment, "cwd": devcluster.FOLDER, "text": True}
+
+
+def _run(*arguments, stdin=None, check):
+    command = list(map(str, arguments))
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=300, **_surroundings())
     assert not (check and done.returncode), f"{shlex.join(command)}\n{done.stdout}{done.stderr}"
     return done

@@ -1,13 +1,15 @@
 """Plays many scenarios side by side on one install, and watches them from outside."""
 
 import asyncio
+import json
+import shlex
 import zlib
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 from tests.cluster.api import wait_until
-from tests.cluster.release import RELEASE
 from tests.servers.http import HttpServer
 
 SCENARIOS = Path(__file__).parent / "scenarios"
@@ -20,6 +22,7 @@ class Gates(HttpServer):
     def __init__(self, host):
         super().__init__(host)
         self._opened = set()
+        self.refusals = Counter()  # how many of the first calls to a path get a 404
 
     def open(self, *names):
         self._opened.update(f"/gate/{name}" for name in names)
@@ -32,6 +35,8 @@ class Gates(HttpServer):
 
     async def _handle(self, request):
         response = await super()._handle(request)
+        if len(self.calls(request.path)) <= self.refusals[request.path]:
+            response.set_status(404)
         while request.path.startswith("/gate/") and request.path not in self._opened:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
         return response
@@ -91,10 +96,13 @@ class Stage:
         chunks = self.cluster.sql("SELECT encode(data, 'hex') AS data FROM log_chunk ORDER BY attempt, position")
         return b"".join(zlib.decompress(bytes.fromhex(chunk["data"])) for chunk in chunks).decode()
 
-    def tradewind(self, *arguments, check=True):
-        """Run a command in the controller's Pod, as the docs say to."""
-        command = ("tradewind", *arguments, "--namespace", self.cluster.namespace)
-        return self.cluster.exec(f"deploy/{RELEASE}", *command, check=check)
+    def tradewind(self, line, exit_code=0):
+        """What a command prints, parsed if it is JSON. For one that must fail, its complaint."""
+        done = self.cluster.tradewind(*shlex.split(line), check=False)
+        assert done.returncode == exit_code, f"{line}\n{done.stdout}{done.stderr}"
+        if exit_code:
+            return done.stderr
+        return json.loads(done.stdout) if line.endswith("-o json") else done.stdout
 
     def mails(self, address, count=1):
         """Every mail to an address, once there are `count` or more."""
@@ -120,7 +128,7 @@ def set_up(cluster, smtp, host_ip):
         try:
             yield Stage(cluster, smtp, server)
         finally:
-            for kind in ("dags", "dagruns"):
+            for kind in ("backfills", "dags", "dagruns", "pools"):
                 cluster.send("DELETE", cluster.path(kind))
 
 

@@ -1,106 +1,141 @@
-"""The command line, with nothing but a kubeconfig."""
+"""The command line, on this machine, with nothing but a kubeconfig."""
 
 import json
-import shlex
-import subprocess
-import sys
+import select
 
 import pytest
 
 from tests.cluster.api import wait_until
-from tests.servers import devcluster
-
-PROGRAM = [sys.executable, "-c", "from tradewind.cli.main import main; main()"]
+from tests.cluster.stage import attention, set_up
 
 
-@pytest.fixture
-def tradewind(cluster, tmp_path):
-    def run(line, exit_code=0):
-        command = [*PROGRAM, "--namespace", cluster.namespace, *shlex.split(line)]
-        done = subprocess.run(
-            command, env=devcluster.environment(), cwd=tmp_path, capture_output=True, text=True, timeout=180
-        )
-        assert done.returncode == exit_code, f"{line}\n{done.stdout}{done.stderr}"
-        return json.loads(done.stdout) if line.endswith("-o json") else done.stdout + done.stderr * bool(exit_code)
-
-    return run
+@pytest.fixture(scope="module")
+def stage(cluster, smtp, host_ip):
+    with set_up(cluster, smtp, host_ip) as stage:
+        stage.play("commands", "pausing", task="first")
+        stage.server.open("again-1")
+        stage.status("dags", "resting", lambda status: status["activeGeneration"])  # the last to be applied
+        yield stage
 
 
-@pytest.fixture
-def apply(cluster, tradewind):
-    def apply_dag(name, **spec):
-        body = {"apiVersion": "tradewind.dev/v1alpha1", "kind": "DAG", "metadata": {"name": name}, "spec": spec}
-        cluster.create("dags", body)
-        wait_until(lambda: name in tradewind("dags list").split(), f"{name} is listed")
-
-    return apply_dag
-
-
-def final_states(tradewind, dag):
-    def ended():
-        states = [run["state"] for run in tradewind(f"dags list-runs -d {dag} -o json")]
-        return not {"queued", "running"} & set(states) and states
-
-    return wait_until(ended, f"the runs of {dag} end")
-
-
-def pods_of(cluster, dag):
-    return [pod for pod in cluster.list("pods") if pod["metadata"]["name"].startswith(dag)]
-
-
-def test_a_trigger_takes_an_id_a_date_and_conf_and_never_the_same_id_twice(tradewind, apply):
-    apply("cli-greet", params={"who": "nobody"}, tasks=[{"id": "say", "bash": "echo hello {{ params.who }}"}])
-    [unnamed] = tradewind("dags trigger cli-greet -o json")
-    [named] = tradewind("""dags trigger cli-greet -r mine -e 2024-01-02 -c '{"who": "you"}' -o json""")
+def test_a_trigger_takes_an_id_a_date_and_conf_and_never_the_same_id_twice(stage):
+    [unnamed] = stage.tradewind("dags trigger greet -o json")
+    [named] = stage.tradewind("""dags trigger greet -r mine -e 2024-01-02 -c '{"who": "you"}' -o json""")
     assert unnamed["dag_run_id"].startswith("manual__")
     assert (named["dag_run_id"], named["logical_date"]) == ("mine", "2024-01-02T00:00:00+00:00")
-    assert "mine" in tradewind("dags trigger cli-greet -r mine", exit_code=1)
-    assert final_states(tradewind, "cli-greet") == ["success", "success"]
-    assert tradewind("tasks logs cli-greet say mine -f") == "hello you\n"
-    assert tradewind(f"tasks logs cli-greet say {unnamed['dag_run_id']} -f") == "hello nobody\n"
+    assert "mine" in stage.tradewind("dags trigger greet -r mine", exit_code=1)
+    assert stage.tradewind("tasks logs greet say mine -f") == "hello you\n"
+    assert stage.tradewind(f"tasks logs greet say {unnamed['dag_run_id']} -f") == "hello nobody\n"
+    assert [run["state"] for run in stage.tradewind("dags list-runs -d greet -o json")] == ["success", "success"]
 
 
-def test_variables_are_encrypted_at_rest_and_reach_pods(cluster, tradewind, apply, tmp_path):
+def test_variables_are_encrypted_at_rest_and_reach_pods(stage, tmp_path):
     variables = {"cli_shape": {"a": 1}, "cli/path": "x"}
     (tmp_path / "in.json").write_text(json.dumps(variables))
-    tradewind("variables import in.json")
-    tradewind("variables set cli_token canary-of-the-cli")
-    assert json.loads(tradewind("variables get -j cli_shape")) == {"a": 1}
-    assert tradewind("variables get cli/path") == "x\n"
-    assert tradewind("variables get cli_absent -d fallback") == "fallback\n"
-    assert json.loads(tradewind("variables export -")).items() >= variables.items()
+    stage.tradewind(f"variables import '{tmp_path}/in.json'")
+    stage.tradewind("variables set cli_token canary-of-the-cli")
+    stage.tradewind("dags trigger reader")
+    assert json.loads(stage.tradewind("variables get -j cli_shape")) == {"a": 1}
+    assert stage.tradewind("variables get cli/path") == "x\n"
+    assert stage.tradewind("variables get cli_absent -d fallback") == "fallback\n"
+    assert json.loads(stage.tradewind("variables export -")).items() >= variables.items()
 
-    script = "test $(printf %s {{ var.value.cli_token }} | wc -c) = 17 && test {{ var.json.cli_shape.a }} = 1"
-    apply("cli-reader", tasks=[{"id": "read", "bash": script}])
-    tradewind("dags trigger cli-reader")
-    assert final_states(tradewind, "cli-reader") == ["success"]
-    dump = cluster.dump_database()
+    stage.wait_for_runs("reader", ["success"])
+    assert len(stage.server.calls("/read/canary-of-the-cli/1")) == 1
+    dump = stage.cluster.dump_database()
     assert ("cli_token" in dump, "canary-of-the-cli" in dump) == (True, False)
 
 
-def test_each_trys_log_outlives_its_pod(cluster, tradewind, apply):
-    script = "echo try {{ ti.try_number }}; test {{ ti.try_number }} = 2"
-    apply("cli-flaky", tasks=[{"id": "twice", "bash": script, "retries": 1, "retryDelay": "1s"}])
-    tradewind("dags trigger cli-flaky -r once")
-    wait_until(lambda: pods_of(cluster, "cli-flaky"), "a Pod is made")
-    assert final_states(tradewind, "cli-flaky") == ["success"]
-    for pod in pods_of(cluster, "cli-flaky"):
-        cluster.delete("pods", pod["metadata"]["name"])
-    wait_until(lambda: not pods_of(cluster, "cli-flaky"), "the Pods are gone")
-    assert [tradewind(f"tasks logs cli-flaky twice once --try-number {n}") for n in (1, 2)] == ["try 1\n", "try 2\n"]
+def test_a_name_with_a_slash_can_be_deleted_through_the_proxy(stage):
+    stage.tradewind("variables set cli/doomed x")
+    stage.tradewind("variables delete cli/doomed")
+    assert "cli/doomed" in stage.tradewind("variables get cli/doomed", exit_code=1)
 
 
-def test_waiting_tasks_are_listed_and_hold_no_pod(cluster, tradewind, apply):
-    apply(
-        "cli-wait",
-        schedule="*/10 * * * *",
-        startDate="2024-01-01T00:00:00Z",
-        endDate="2024-01-01T01:00:00Z",
-        catchup=True,
-        tasks=[{"id": "nap", "wait": {"until": "{{ macros.datetime.utcnow() + macros.timedelta(minutes=5) }}"}}],
+def test_waiting_tasks_are_listed_and_hold_no_pod(stage):
+    def waits():
+        return [wait["state"] for wait in stage.tradewind("triggers list -d naps -o json")]
+
+    wait_until(lambda: waits() == ["deferred"] * 7, "seven tasks wait")
+    assert stage.pods_of("naps") == []
+    stage.tradewind("dags stop naps -y")
+    assert waits() == []
+
+
+def test_a_running_pods_log_is_followed_to_its_end(stage):
+    with stage.cluster.start_tradewind("tasks", "logs", "talker", "talk", "manual__talker", "-f") as following:
+        try:
+            wait_until(lambda: select.select([following.stdout], [], [], 0)[0], "it prints")
+            assert following.stdout.readline() == "before\n"
+            stage.server.open("talker")
+            assert (following.communicate(timeout=180)[0], following.returncode) == ("after\n", 0)
+        finally:
+            following.kill()
+
+
+def test_a_cleared_dagrun_runs_again_and_keeps_its_earlier_log(stage):
+    first = stage.finished("again")
+    [cleared] = stage.tradewind("tasks clear again -y -o json")
+    assert (cleared["task_id"], cleared["state"]) == ("work", "success")
+    assert "endDate" not in stage.status("dagruns", "again", lambda status: status["state"] == "running")
+
+    stage.server.open("again-2")
+    second = stage.finished("again")
+    assert (second["state"], second["endDate"] != first["endDate"]) == ("success", True)
+    stage.wait_until_pods_are_gone("again")
+    logs = [stage.tradewind(f"tasks logs again work manual__again --try-number {number}") for number in (1, 2)]
+    assert logs == ["try 1\n", "try 2\n"]
+
+
+def test_a_cleared_run_whose_mirror_was_pruned_gets_a_new_one(stage):
+    def wait_for_mirrors(expected):
+        def mirrors():
+            return {int(run["status"]["logicalDate"][8:10]): run["status"]["state"] for run in stage.runs_of("pruned")}
+
+        wait_until(lambda: mirrors() == expected, f"the mirrors are {expected}")
+
+    wait_for_mirrors({3: "success", 4: "success", 5: "success"})
+    stage.tradewind("tasks clear pruned -s 2024-03-01 -e 2024-03-01 -y")
+    wait_for_mirrors({1: "running", 3: "success", 4: "success", 5: "success"})
+    stage.tradewind("tasks mark pruned only_if_cleared 2024-03-01 success")
+    wait_for_mirrors({1: "success", 4: "success", 5: "success"})
+
+
+def test_a_bad_regex_is_named_as_the_command_names_it(stage):
+    assert "task_regex: is not an RE2" in stage.tradewind("tasks clear again -t '(' -y", exit_code=2)
+
+
+def test_why_names_what_kubernetes_says_of_a_pod(stage):
+    stage.status("dagruns", "stuck", lambda status: "selector" in attention(status)["nowhere"])
+    [answer] = stage.tradewind("why stuck manual__stuck nowhere -o json")
+    assert "selector" in answer["cause"]
+    assert f"describe pod {stage.pods_of('stuck')[0]['metadata']['name']}" in answer["advice"]
+
+
+def test_a_pause_outlasts_an_edit(stage):
+    stage.tradewind("dags pause resting")
+    stage.play("pausing", task="second")
+    assert stage.status("dags", "resting", lambda status: status["activeGeneration"] == 2)["paused"]
+    stage.tradewind("dags unpause resting")
+    stage.status("dags", "resting", lambda status: not status["paused"] and status["nextRun"])
+
+
+def test_an_approval_lets_the_run_go_on_and_is_audited(stage):
+    stage.status("dagruns", "release", lambda status: "Release manual__release?" in attention(status)["sign_off"])
+    stage.tradewind("tasks approve release sign_off manual__release --note 'looks right'")
+    assert stage.finished("release")["tasks"] == {"success": 2}
+    [entry] = stage.tradewind("audit list -d release -o json")
+    review = stage.cluster.send("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {}).json()
+    borrowed = f"system:serviceaccount:{stage.cluster.namespace}:tradewind-admin"  # for a client certificate
+    assert entry["user"] in (review["status"]["userInfo"]["username"], borrowed)
+    assert entry["detail"]["note"] == "looks right"
+
+
+def test_no_token_goes_to_a_service_that_nothing_vouches_for(spare_cluster):
+    pointer = {"namespace": spare_cluster.namespace, "service": "lookalike"}
+    spare_cluster.create(
+        "services", {"metadata": {"name": "lookalike"}, "spec": {"ports": [{"name": "api", "port": 80}]}}
     )
-    wait_until(lambda: len(tradewind("triggers list -d cli-wait -o json")) == 7, "seven tasks wait")
-    assert {wait["state"] for wait in tradewind("triggers list -d cli-wait -o json")} == {"deferred"}
-    assert pods_of(cluster, "cli-wait") == []
-    tradewind("dags stop cli-wait -y")
-    assert tradewind("triggers list -d cli-wait -o json") == []
+    spare_cluster.create("configmaps", {"metadata": {"name": "tradewind-api"}, "data": pointer})
+    done = spare_cluster.tradewind("dags", "list", check=False)
+    assert (done.returncode, "/lookalike, so no token is sent there" in done.stderr) == (1, True)

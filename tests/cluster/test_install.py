@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from tests.cluster.api import wait_until
-from tests.cluster.release import CHART, POSTGRES, RELEASE
+from tests.cluster.release import POSTGRES, RELEASE
 from tests.servers import devcluster
 from tradewind.kube.client import Kube
 from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL
@@ -50,40 +50,29 @@ async def test_a_secret_that_lacks_the_key_is_named_and_left_alone(spare_cluster
     assert spare_cluster.get("secrets", "theirs") == theirs
 
 
-def test_an_uninstall_frees_running_pods_and_the_next_install_finds_its_data(spare_cluster):
-    cluster = spare_cluster
-    cluster.install()
+def test_what_is_made_once_outlasts_applying_upgrading_and_uninstalling(spare_cluster):
+    """One life from end to end, since each start of Postgres is slow. Other tests begin with `helm install`."""
+    cluster, upgraded = spare_cluster, {"resources": {"requests": {"cpu": "50m"}}}
+    cluster.apply_rendered()
+    cluster.wait_until_ready()
     made = made_once(cluster)
     pod = start_slow_task(cluster)
 
+    cluster.apply_rendered()
+    cluster.apply_rendered(upgraded)
+    cluster.wait_until_ready()
+    assert made_once(cluster) == made
+    # Applied like this the uninstall hook runs beside the controller, and must leave its Pods alone.
+    wait_until(lambda: all(job["status"].get("succeeded") for job in cluster.own.list("jobs")), "the hooks have run")
+    assert cluster.get("pods", pod)["metadata"]["finalizers"] == [FINALIZER]
+
+    cluster.install(upgraded, wait=False)
     cluster.uninstall()
     assert "finalizers" not in cluster.get("pods", pod)["metadata"]
     assert cluster.get("dags", "slow")
 
     cluster.install()
     assert made_once(cluster) == made
-
-
-def test_the_rendered_chart_can_be_applied_again_and_upgraded(spare_cluster):
-    cluster = spare_cluster
-
-    def apply(**values):
-        values |= {"namespaces": [cluster.namespace], "tasks": {"defaultImage": "busybox:local"}}
-        rendered = cluster.helm("template", RELEASE, CHART, values=values).stdout
-        cluster.kubectl("--namespace", "", "apply", "--filename", "-", stdin=rendered)
-        cluster.wait_for_postgres()
-        cluster.wait_for_controller()
-
-    apply()
-    made = made_once(cluster)
-    pod = start_slow_task(cluster)
-
-    apply()
-    apply(resources={"requests": {"cpu": "50m"}})
-    assert made_once(cluster) == made
-    # Applied like this the uninstall hook runs beside the controller, and must leave its Pods alone.
-    wait_until(lambda: all(job["status"].get("succeeded") for job in cluster.own.list("jobs")), "the hooks have run")
-    assert cluster.get("pods", pod)["metadata"]["finalizers"] == [FINALIZER]
 
 
 def made_once(cluster):

@@ -17,7 +17,7 @@ WRITES = re.compile(r'^apiserver_request_total\{.*group="tradewind.dev".*verb="(
 @pytest.fixture(scope="module")
 def stage(cluster, smtp, host_ip):
     with set_up(cluster, smtp, host_ip) as stage:
-        stage.play("crash", "restarts", ciphertext=stage.tradewind("variables", "encrypt", "sesame").stdout.strip())
+        stage.play("crash", "restarts", ciphertext=stage.tradewind("variables encrypt sesame").strip())
         yield stage
 
 
@@ -61,7 +61,7 @@ def test_after_a_kill_no_task_runs_twice_and_no_result_is_lost(stage):
     assert {path: len(stage.server.calls(path)) for path in paths} == dict.fromkeys(paths, 1)
     for dag in ("crash", "busy"):
         stage.wait_until_pods_are_gone(dag)
-    assert stage.tradewind("tasks", "logs", "crash", "outlasts", "manual__crash").stdout == "before\nafter\n"
+    assert stage.tradewind("tasks logs crash outlasts manual__crash") == "before\nafter\n"
 
 
 def test_a_wrong_key_gives_a_clear_error_and_loses_nothing(stage):

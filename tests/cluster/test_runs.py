@@ -18,15 +18,6 @@ def stage(cluster, smtp, host_ip):
         yield stage
 
 
-def table(stage, *arguments):
-    """What `kubectl get` prints, as a row of named cells for each name."""
-    head, *lines = stage.cluster.kubectl("get", *arguments).stdout.splitlines()
-    titles = list(re.finditer(r"\S+( \S+)*", head))
-    ends = [title.start() for title in titles[1:]] + [None]
-    rows = [{t[0]: line[t.start() : end].strip() for t, end in zip(titles, ends, strict=True)} for line in lines]
-    return {row["NAME"]: row for row in rows}
-
-
 def test_a_deleted_dag_is_no_longer_scheduled_and_keeps_its_history(stage):
     def history():
         query = "SELECT dag.resource, count(*) FROM dag JOIN run USING (dag_id) WHERE dag_id = 'ticking' GROUP BY 1"
@@ -81,6 +72,15 @@ def test_a_dagrun_is_deleted_after_its_ttl_and_made_again_shows_the_same_run(sta
     assert stage.cluster.sql("SELECT count(*) FROM run WHERE resource = 'brief'") == [{"count": "1"}]
 
 
+def test_a_refused_dagrun_is_deleted_after_its_ttl_too(stage):
+    stage.trigger("instant", "first", runId="shared")
+    stage.finished("first")
+    stage.trigger("instant", "second", runId="shared")
+    assert stage.stalled("dagruns", "second")["reason"] == "DuplicateRunId"
+    stage.cluster.patch("dagruns", "second", {"spec": {"ttlAfterFinished": "1s"}})
+    wait_until(lambda: not stage.cluster.get("dagruns", "second"), "the DAGRun has expired")
+
+
 def test_only_the_last_few_finished_runs_stay_mirrored(stage):
     def mirrored_days():
         return [run["status"]["logicalDate"][:10] for run in stage.runs_of("week")]
@@ -99,7 +99,7 @@ def test_a_scheduled_run_has_a_pod_and_a_mirror(stage):
     stage.server.open("nightly-2024-03-01")
     stage.wait_for_runs("nightly", ["success"])
     stage.status("dags", "nightly", lambda status: status["lastRun"]["state"] == "success")
-    shown = table(stage, "dags")["nightly"]
+    shown = stage.cluster.table("dags")["nightly"]
     expected = {"READY": "True", "SCHEDULE": "0 7 * * * Asia/Seoul", "ACTIVE": "0", "LAST RUN": "success"}
     assert expected.items() <= shown.items()
 
@@ -137,8 +137,9 @@ def test_a_task_ends_with_its_main_container_though_a_sidecar_runs_on(stage):
 def test_kubectl_waits_for_a_dag_and_its_run_from_one_file(stage):
     stage.cluster.kubectl("wait", "--for=condition=Succeeded", "dagrun/pipeline", "--timeout=4m")
     stage.cluster.kubectl("wait", "--for=condition=Ready", "dag/pipeline", "dagrun/pipeline", "--timeout=1m")
-    shown = table(stage, "dagruns", "--output=wide")["pipeline"]
+    shown = stage.cluster.table("dagruns", "--output=wide")["pipeline"]
     assert {"STATE": "success", "TASKS": "5/5", "TYPE": "manual", "RUN ID": "manual__pipeline"}.items() <= shown.items()
+    assert re.fullmatch(r"[\d-]+T[\d:]+Z", shown["LOGICAL DATE"])
 
 
 def test_a_result_chooses_a_branch_and_reaches_a_container(stage):
@@ -151,9 +152,8 @@ def test_a_result_chooses_a_branch_and_reaches_a_container(stage):
 def test_each_try_keeps_its_log_after_its_pod_is_gone(stage):
     assert stage.finished("flaky")["state"] == "success"
     stage.wait_until_pods_are_gone("flaky")
-    command = ("tasks", "logs", "flaky", "flaky", "manual__flaky")
-    assert stage.tradewind(*command).stdout == "this is try 2\n"
-    assert stage.tradewind(*command, "--try-number", "1").stdout == "this is try 1\n"
+    assert stage.tradewind("tasks logs flaky flaky manual__flaky") == "this is try 2\n"
+    assert stage.tradewind("tasks logs flaky flaky manual__flaky --try-number 1") == "this is try 1\n"
 
 
 def test_conf_reaches_a_task_as_text_however_it_is_quoted(stage):

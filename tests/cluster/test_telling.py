@@ -23,7 +23,7 @@ def stage(cluster, smtp, host_ip):
 @pytest.fixture(scope="module")
 def watches(stage):
     """Every version of every object, from before the run that handles secrets starts."""
-    ciphertext = stage.tradewind("variables", "encrypt", CANARIES["sealed"]).stdout.strip()
+    ciphertext = stage.tradewind(f"variables encrypt {CANARIES['sealed']}").strip()
     with recording(stage.cluster, WATCHED) as seen:
         stage.play("secrets", ciphertext=ciphertext, **CANARIES)
         for name in ("variables/sealed", "variables/token", "variables/settings", "connections/warehouse"):
