@@ -215,7 +215,8 @@ class Install:
         if last := status.get("lastScheduled"):
             interval = Interval(datetime.fromisoformat(last["start"]), datetime.fromisoformat(last["end"]))
             return replace(resource, last_scheduled=interval)
-        return replace(resource, run_state=status.get("state"))
+        ended = status.get("succeeded", 0) + status.get("failed", 0)
+        return replace(resource, run_state=status.get("state"), runs_ended=ended)
 
     def _write_statuses(self, changed):
         world = self.engine.world

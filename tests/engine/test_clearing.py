@@ -190,3 +190,12 @@ async def test_a_mark_that_makes_no_sense_is_refused(tw):
         await mark(tw, "z", "success")
     with pytest.raises(NotFound, match="map index 3"):
         await mark(tw, "b", "success", 3)
+
+
+async def test_many_cleared_runs_do_not_cost_the_schedule_an_interval(tw):
+    tw.dag("d", "{schedule: '@hourly', maxActiveRuns: 1, tasks: [{id: a, bash: sleep 1200}]}")
+    await tw.run_for("10h30m")
+    assert len(await clear(tw)) == 10
+    await tw.run_for("10h")
+    assert [run.state for run in tw.runs()] == ["success"] * 20
+    assert len(tw.runner.pods) == 30

@@ -1,5 +1,6 @@
 """Waits, sensors, and tasks that trigger other DAGs."""
 
+from datetime import UTC, datetime, timedelta
 from unittest.mock import AsyncMock
 
 import pytest
@@ -209,3 +210,10 @@ async def test_trigger_dag_fails_for_a_missing_dag_and_for_a_secret_in_conf(tw):
     assert "no valid DAG" in tw.tasks()["missing"].reason
     assert "would put a secret" in tw.tasks()["leaky"].reason
     assert "canary" not in tw.everything_kept()
+
+
+async def test_utcnow_is_utc_whatever_the_dags_zone(tw):
+    until = "{{ macros.datetime.utcnow() + macros.timedelta(hours=1) }}"
+    await tw.run({"timezone": "Asia/Seoul", "tasks": [{"id": "w", "wait": {"until": until}}]}, "1s")
+    (attempt,) = tw.rows("attempt")
+    assert timedelta(minutes=50) < attempt.wait.at - datetime.now(UTC) <= timedelta(hours=1)

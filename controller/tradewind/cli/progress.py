@@ -12,7 +12,7 @@ from rich.text import Text
 from tradewind.engine.live import LiveRun
 from tradewind.engine.runner import Launch
 from tradewind.scheduling.states import FINISHED, TaskState
-from tradewind.store.records import RunRecord, SlaRecord, TaskRecord
+from tradewind.store.records import UNMAPPED, RunRecord, SlaRecord, TaskRecord
 
 _COLOURS = {"success": "green", "failed": "red", "upstream_failed": "red", "running": "cyan"}
 _LONGEST_LINE = 16 * 1024
@@ -48,8 +48,9 @@ class LiveProgress:
                 state = "running" if record.state is TaskState.QUEUED else str(record.state)
                 reason = "" if record.state is TaskState.QUEUED else record.reason
                 retry = f"; next try at {record.retry_at.astimezone():%H:%M:%S}" if record.retry_at else ""
-                self._tell(f"{run.record.dag_id}.{record.task_id}", state, reason + retry)
-                if record.state in FINISHED and run in self._bar_of:
+                label = run.task(record.task_id, record.map_index).label
+                self._tell(f"{run.record.dag_id}.{label.lstrip(':')}", state, reason + retry)
+                if record.state in FINISHED and record.map_index == UNMAPPED and run in self._bar_of:
                     self._bars.advance(self._bar_of[run])
 
     def output(self, launch: Launch, data: bytes) -> None:
@@ -60,7 +61,7 @@ class LiveProgress:
         else:
             lines = pending.removesuffix(b"\n")
         if lines:
-            prefix = f"         {launch.dag_id}.{launch.task_id} | "
+            prefix = f"         {launch.dag_id}.{launch.task_id.lstrip(':')} | "
             self._print((prefix + lines.decode(errors="replace").replace("\n", f"\n{prefix}"), "dim"))
 
     def _run_changed(self, run: LiveRun) -> None:

@@ -64,12 +64,17 @@ async def put(world: World, resource: Resource) -> None:
         backfill.record.total = None
         world.backfills[backfill_id] = backfill
         world.step_backfill(backfill)
-    elif backfill.record.state is BackfillState.RUNNING and resource.run_state not in (None, BackfillState.RUNNING):
-        # Status is written only after a commit, so this is a restored database.
+    elif backfill.record.state is BackfillState.RUNNING and _is_behind(backfill.record, resource):
+        shown = BackfillState(resource.run_state or BackfillState.RUNNING)
         reason = "the database was behind its Backfill's status"
         for run in list(backfill.active):
             runs.stop(world, run, reason, RunState.FAILED)
-        _end(world, backfill, BackfillState(resource.run_state), f"{reason}; its later runs are not run again")
+        _end(
+            world,
+            backfill,
+            BackfillState.FAILED if shown is BackfillState.RUNNING else shown,
+            f"{reason}; its later runs are not run again",
+        )
     world.backfill_of[key] = backfill
 
 
@@ -122,6 +127,12 @@ async def step(world: World, backfill: LiveBackfill) -> None:
     elif (room := backfill.spec.max_active_runs - len(backfill.active)) > 0:
         await _fill(world, backfill, dag, min(room, _MOST_AT_A_TIME))
     world.save_backfill(backfill)
+
+
+def _is_behind(record: BackfillRecord, resource: Resource) -> bool:
+    """Status is written only after a commit, so one that is ahead means a restored database."""
+    ended = resource.run_state not in (None, BackfillState.RUNNING)
+    return ended or resource.runs_ended > record.succeeded + record.failed
 
 
 def _left_work_undone(record: BackfillRecord) -> bool:

@@ -123,7 +123,7 @@ def _retire(world: World, dag: LiveDag) -> None:
     world.save_dag(dag)
     world.timers.cancel((dag, "tick"))
     world.timers.cancel((dag, "expiry"))
-    for run in list(dag.queued):
+    for run in [*dag.queued, *dag.requeued]:
         runs.pass_over(world, run, "the DAG was deleted while it was queued")
     enlist(world, dag)
     drop_if_done(world, dag)

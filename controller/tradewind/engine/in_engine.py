@@ -54,8 +54,9 @@ async def handler_for(
 def _target(task: LiveTask, rendered: RenderedTask) -> WaitTarget:
     run, zone = task.run.record, task.run.definition.timezone
     match task.spec.body:
-        case WaitUntil():
-            return WaitTarget("time", _date(rendered, "wait.until", zone))
+        case WaitUntil(until):
+            # A time with no offset is in the DAG's zone, but `utcnow()` prints none either.
+            return WaitTarget("time", _date(rendered, "wait.until", "UTC" if "utcnow" in until else zone))
         case WaitDuration(duration):
             return WaitTarget("time", (task.record.first_started_at or run.created_at) + duration)
         case WaitTimeOfDay(time_of_day):

@@ -56,6 +56,7 @@ class LiveDag:
     definition: Dag  # the last valid one
     runs: dict[str, "LiveRun"] = field(default_factory=dict)  # those not settled, by run id
     queued: dict["LiveRun", None] = field(default_factory=dict)  # oldest first
+    requeued: dict["LiveRun", None] = field(default_factory=dict)  # cleared; however many, they delay no new run
     active: dict["LiveRun", None] = field(default_factory=dict)  # counted against `maxActiveRuns`
     to_review: dict["LiveRun", None] = field(default_factory=dict)  # may have finished or settled
     ready_without_slot: deque["LiveTask"] = field(default_factory=deque)
@@ -72,6 +73,14 @@ class LiveDag:
     @property
     def ident(self) -> tuple[str, str]:
         return self.record.namespace, self.record.dag_id
+
+    @property
+    def queued_count(self) -> int:
+        return len(self.queued) + len(self.requeued)
+
+    def dequeue(self, run: "LiveRun") -> None:
+        self.queued.pop(run, None)
+        self.requeued.pop(run, None)
 
     @property
     def cursor(self) -> Interval | None:

@@ -52,7 +52,7 @@ def check_all(dag: LiveDag) -> None:
 def awaited_in_queue(dag: LiveDag) -> LiveRun | None:
     """A queued run for which an active one waits with nothing else to do. That one lends it its place."""
     for later, before in dag.looking_back.items() if dag.held else ():
-        if before in dag.queued and later in dag.active:
+        if (before in dag.queued or before in dag.requeued) and later in dag.active:
             unfinished = [task for task in later.tasks.values() if not task.is_over and not task.is_action]
             if any(map(is_held, unfinished)) and not any(task.record.state for task in unfinished):
                 return before

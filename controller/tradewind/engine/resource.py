@@ -28,6 +28,7 @@ class Resource:
     # What its status remembers. If the store does not, the store is behind, and nothing may be replayed.
     last_scheduled: Interval | None = None
     run_state: str | None = None
+    runs_ended: int = 0  # of a Backfill
 
     @property
     def shows_finished_run(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from tradewind.engine import attempts, past, slas, slots, tasks, telling
@@ -65,10 +65,10 @@ def track(world: World, run: LiveRun) -> None:
     record, dag = run.record, run.dag
     dag.runs[record.run_id] = run
     # Thousands of cleared runs are not worth a mirror each before they start.
-    if len(dag.queued) <= MAX_QUEUED or record.state is not RunState.QUEUED:
+    if dag.queued_count <= MAX_QUEUED or record.state is not RunState.QUEUED:
         _mirror(world, run)
     if record.state is RunState.QUEUED:
-        dag.queued[run] = None
+        (dag.requeued if record.reopened else dag.queued)[run] = None
         world.timers.cancel(run)
         if record.due_at and record.due_at > world.now:
             world.wake_at(dag, run, record.due_at)
@@ -94,7 +94,7 @@ def consume(world: World, run: LiveRun, arrivals: Iterable[Arrival]) -> None:
 
 
 def admit(world: World, dag: LiveDag) -> None:
-    free = (run for run in dag.queued if not _hold(world, run) and _take_inputs(world, run))
+    free = (run for run in chain(dag.queued, dag.requeued) if not _hold(world, run) and _take_inputs(world, run))
     for run in list(islice(free, max(0, dag.definition.max_active_runs - len(dag.active)))):
         start(world, run)
     if (awaited := past.awaited_in_queue(dag)) and not _hold(world, awaited) and _take_inputs(world, awaited):
@@ -110,7 +110,7 @@ def start(world: World, run: LiveRun) -> None:
     timeout = run.definition.dagrun_timeout
     record.state, record.started_at = RunState.RUNNING, world.now
     record.deadline = world.now + timeout if timeout else None
-    del dag.queued[run]
+    dag.dequeue(run)
     (run.backfill or dag).active[run] = None
     world.timers.set(run, record.deadline, partial(_time_out, world, run))
     run.facts = None
@@ -278,7 +278,7 @@ def _finish(world: World, run: LiveRun, state: RunState, reason: str) -> None:
     record, dag = run.record, run.dag
     record.state, record.reason, record.ended_at = state, reason, world.now
     run.progress = None
-    dag.queued.pop(run, None)
+    dag.dequeue(run)
     dag.looking_back.pop(run, None)
     world.timers.cancel(run)
     world.timers.cancel((dag, run))

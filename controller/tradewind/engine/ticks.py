@@ -84,6 +84,8 @@ def _may_create(world: World, dag: LiveDag) -> bool:
     room = dag.definition.max_active_runs - len(dag.active)
     if dag.upcoming.end >= dag.record.live_since:
         room = max(room, runs.MAX_QUEUED)
+    else:
+        room -= len(dag.requeued)  # a backlog gives way to what a user has cleared
     # A run that was triggered for a date in the future takes no room until then.
     due = (run for run in dag.queued if not run.record.due_at or run.record.due_at <= world.now)
     return len(list(islice(due, max(room, 0)))) < room

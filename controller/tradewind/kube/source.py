@@ -167,7 +167,9 @@ class Source:
 
 def _with_evidence(resource: Resource, status: Json) -> Resource:
     if resource.key.kind in ("DAGRun", "Backfill"):
-        return replace(resource, run_state=status.get("state"))
+        return replace(
+            resource, run_state=status.get("state"), runs_ended=status.get("succeeded", 0) + status.get("failed", 0)
+        )
     if (last := status.get("lastScheduled")) and status.get("dagId") == resource.dag_id:
         interval = Interval(datetime.fromisoformat(last["start"]), datetime.fromisoformat(last["end"]))
         return replace(resource, last_scheduled=interval)

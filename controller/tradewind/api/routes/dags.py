@@ -147,7 +147,7 @@ def _dag(dag: LiveDag, invalid: bool) -> Dag:
         last_run_id=last.run_id if last else None,
         last_run_state=last.state if last else None,
         active_runs=sum(not run.finished for run in dag.active),
-        queued_runs=len(dag.queued),
+        queued_runs=dag.queued_count,
     )
 
 

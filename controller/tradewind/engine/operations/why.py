@@ -147,7 +147,9 @@ def _about_whole(world: World, run: LiveRun, task_id: str) -> Iterator[Answer]:
         yield Answer(task_id, None, run.progress.waiting_on(task_id), "ask about those tasks, or about the run")
     else:
         yield Answer(
-            task_id, None, "its run has not started" if run in run.dag.queued else "its run ended before it began"
+            task_id,
+            None,
+            "its run has not started" if run.record.state is RunState.QUEUED else "its run ended before it began",
         )
         yield next(_about_run(world, run))
 

@@ -44,7 +44,7 @@ def _summary(dag: LiveDag) -> Json:
         "paused": record.paused,
         "nextRun": dag.upcoming.end if dag.upcoming and dag.starts_runs else None,
         "activeRuns": sum(not run.finished for run in dag.active),
-        "queuedRuns": len(dag.queued),
+        "queuedRuns": dag.queued_count,
         "lastRun": last and {"runId": last.run_id, "state": last.state, "endDate": last.dates[1]},
         "lastScheduled": record.cursor_start and {"start": record.cursor_start, "end": record.cursor_end},
         "lastPassedOver": passed and dict(zip(("first", "last", "reason"), passed, strict=True)),
