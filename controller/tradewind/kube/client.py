@@ -87,6 +87,8 @@ def collection_paths(namespaces: Iterable[str], plural: str, prefix: str = "/api
 class Kube:
     def __init__(self, configuration: Configuration, gate: Gate | None = None) -> None:
         configuration.connection_pool_maxsize = 0  # no limit: the slots bound requests, and streams must not queue
+        # Looking for proxy variables and .netrc would cost each request two trips to a thread.
+        configuration.client_session_kwargs = {"trust_env": False}
         self._configuration = configuration
         self._rest = RESTClientObject(configuration)
         self._gate = gate

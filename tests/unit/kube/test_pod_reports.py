@@ -22,7 +22,7 @@ def report(pod, now=LATER):
         ("failed", EXITED, 3, True, ""),
         ("sidecar", EXITED, 0, True, ""),
         ("oom", EXITED, 137, True, "out of memory (OOMKilled) at its limit of 32Mi"),
-        ("init-failed", EXITED, None, False, "init container side0 failed with exit code 99"),
+        ("init-failed", EXITED, 99, False, "init container side0 failed with exit code 99"),
         ("no-command", REFUSED, None, False, 'its command cannot start: exec: "nope"'),
         ("invalid-image", REFUSED, None, False, "container main cannot start (InvalidImageName)"),
         ("missing-image", REFUSED, None, False, "container main cannot start (ErrImageNeverPull)"),

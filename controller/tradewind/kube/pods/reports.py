@@ -61,10 +61,9 @@ def _ended_without_exit(pod: Json, now: datetime) -> Ended:
     name, cause = pod["metadata"]["name"], disruption_cause(pod)
     init = status.failed_init_container(pod)
     if init and not cause:
-        # It has no exit code: the init container's is not the task's, and must not skip it.
         exited = init["state"]["terminated"]
         message = f"init container {init['name']} failed with exit code {exited['exitCode']} ({exited.get('reason')})"
-        return Ended(name, now, Ending.EXITED, message=message)
+        return Ended(name, now, Ending.EXITED, exit_code=exited["exitCode"], message=message)
     was_running = bool(status.main_status(pod).get("lastState"))
     node_is_gone = status.condition(pod, "DisruptionTarget", "True").get("reason") == "DeletionByPodGC"
     started_at = _started_at(pod, now) or (now if was_running or node_is_gone else None)
