@@ -5,7 +5,7 @@ import asyncio
 import sys
 from functools import partial
 
-from benchmarks import controller, crowd, engine, installed, scale
+from benchmarks import controller, crowd, engine, installed, peer, peer_pods, scale
 from benchmarks.figures import Figures
 from tests.cluster.release import fresh_namespaces
 from tests.servers import devcluster
@@ -17,20 +17,23 @@ WITHOUT_CLUSTER = {
     "backfill": engine.backfill,
     "scale": scale.scale,
     "crowd": crowd.crowd,
+    "peer": peer.tasks,
+    "airflow-alone": peer.airflow_alone,
 }
 WITH_CHART = {"pods": installed.pods, "commands": installed.commands}
-WITH_OWN_CONTROLLER = {
+WITHOUT_CHART = {
     "idle": controller.idle,
     "failover": controller.failover,
     "throughput": controller.throughput,
     "1000-dags": controller.many_dags,
     "10000-dags": partial(controller.many_dags, count=10_000),
+    "airflow-pods": lambda cluster: peer_pods.pods(cluster.namespace),
 }
-SLOW = ("10000-dags",)
+SLOW = ("10000-dags", "airflow-pods")
 
 
 def main() -> None:
-    known = [*WITHOUT_CLUSTER, *WITH_CHART, *WITH_OWN_CONTROLLER]
+    known = [*WITHOUT_CLUSTER, *WITH_CHART, *WITHOUT_CHART]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))
     names = parser.parse_args().names or [name for name in known if name not in SLOW]
@@ -45,10 +48,10 @@ def main() -> None:
             cluster.install()
             for name in with_chart:
                 _print(asyncio.run(WITH_CHART[name](cluster)))
-    for name in filter(WITH_OWN_CONTROLLER.__contains__, names):
+    for name in filter(WITHOUT_CHART.__contains__, names):
         with fresh_namespaces() as cluster:
             cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", devcluster.ROOT / "crds")
-            _print(asyncio.run(WITH_OWN_CONTROLLER[name](cluster)))
+            _print(asyncio.run(WITHOUT_CHART[name](cluster)))
 
 
 def _print(figures: Figures) -> None:

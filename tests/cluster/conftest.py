@@ -8,6 +8,7 @@ from tests.cluster.release import Cluster, fresh_namespaces
 from tests.servers import devcluster
 from tests.servers.smtp import SmtpServer
 from tests.tiers import Tier
+from tradewind.kube.client import Kube
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +60,14 @@ def spare_cluster(host_ip):
     """Namespaces with nothing installed, for a test that installs, upgrades or uninstalls by itself."""
     with fresh_namespaces() as cluster:
         yield cluster
+
+
+@pytest.fixture
+async def kube(host_ip, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(devcluster.KUBECONFIG))
+    kube = await Kube.connect()
+    yield kube
+    await kube.close()
 
 
 @pytest.hookimpl(wrapper=True)

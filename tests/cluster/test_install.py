@@ -7,8 +7,6 @@ import pytest
 
 from tests.cluster.api import wait_until
 from tests.cluster.release import POSTGRES, RELEASE
-from tests.servers import devcluster
-from tradewind.kube.client import Kube
 from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL
 from tradewind.kube.secrets import MissingKeyError, ensure_secret, read_secret
 
@@ -26,14 +24,6 @@ kind: DAGRun
 metadata: {name: slow}
 spec: {dagId: slow}
 """
-
-
-@pytest.fixture
-async def kube(host_ip, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(devcluster.KUBECONFIG))
-    kube = await Kube.connect()
-    yield kube
-    await kube.close()
 
 
 async def test_callers_that_race_to_make_a_secret_all_get_one_value(spare_cluster, kube):

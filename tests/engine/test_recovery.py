@@ -143,6 +143,19 @@ async def test_a_backfill_that_the_database_is_behind_is_not_run_again(tw, empti
     assert "not run again" in tw.status("Backfill", "b")["reason"]
 
 
+async def test_a_backfill_still_in_progress_does_not_go_back_to_a_restored_place(tw):
+    tw.dag("d", "{schedule: '@daily', paused: true, tasks: [{id: t, bash: sleep 60}]}")
+    tw.apply("Backfill", "b", {"dagId": "d", "startDate": "2020-01-01", "endDate": "2020-01-10", "maxActiveRuns": 1})
+    await tw.run_for("30s")
+    backup = back_up(tw)
+    await tw.run_for("3m")
+    await restore(tw, backup)
+    await tw.restart()
+    await tw.run_for("1h")
+    assert len(tw.runner.pods) == 4
+    assert "not run again" in tw.status("Backfill", "b")["reason"]
+
+
 async def test_a_task_that_ended_during_an_outage_keeps_its_true_result_and_time(tw):
     await tw.run("tasks: [{id: t, executionTimeout: 1m, bash: echo one; sleep 30; echo two}]", "1s")
     await tw.restart(down_for="1h")

@@ -13,7 +13,7 @@ from tradewind.local.state_folder import CannotServe
 
 _is_folder = os.path.isdir  # `Path.is_dir` raises where it has no permission
 
-_QUIET_MS = 50  # so that the steps of one save are seen together
+_QUIET_MS = 15  # so that the steps of one save are seen together
 _LONGEST_WAIT_MS = 500
 
 
