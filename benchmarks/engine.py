@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from benchmarks.figures import Figures
 from benchmarks.rig import chain, milliseconds, running, until
 from tradewind.definition.parse import parse_spec
-from tradewind.engine.live import LiveRun
 from tradewind.engine.operations import backfills
+from tradewind.engine.state.live import LiveRun
 from tradewind.store.records import SlaRecord
 
 _GATE = {"id": "gate", "wait": {"approval": {}}}

@@ -12,10 +12,10 @@ from typing import Any
 from tests.servers.postgres import Postgres
 from tradewind.definition.compile import compile_dag
 from tradewind.engine.engine import Engine, wall_clock
-from tradewind.engine.live import LiveRun
 from tradewind.engine.operations import dags
 from tradewind.engine.operations.session import Session
 from tradewind.engine.resource import Key, Resource
+from tradewind.engine.state.live import LiveRun
 from tradewind.engine.tuning import tune_for_latency
 from tradewind.local.processes import ProcessRunner
 from tradewind.scheduling.states import RunState, TaskState

@@ -18,7 +18,7 @@ from benchmarks.delay import delayed
 from benchmarks.figures import Figures
 from benchmarks.rig import chain, fresh_database, milliseconds, running, until
 from tradewind.engine.engine import wall_clock
-from tradewind.engine.live import LiveRun
+from tradewind.engine.state.live import LiveRun
 
 _EMPTY: dict[str, Any] = {"empty": {}}
 

@@ -66,14 +66,16 @@ class Cluster(Api):
 
     def install(self, values=None, *, wait=True):
         """Install or upgrade. The CRDs are taken over from kubectl or an earlier release."""
-        self.helm("upgrade", "--install", "--take-ownership", RELEASE, CHART, values=self._with_defaults(values))
+        # Validating is slow, and `apply_rendered` has the API server do it.
+        flags = ("--install", "--take-ownership", "--disable-openapi-validation")
+        self.helm("upgrade", *flags, RELEASE, CHART, values=self._with_defaults(values))
         if wait:
             self.wait_until_ready()
 
-    def apply_rendered(self, values=None):
+    def apply_rendered(self, *flags, values=None):
         """`helm template | kubectl apply`."""
         rendered = self.helm("template", RELEASE, CHART, values=self._with_defaults(values)).stdout
-        self.kubectl("--namespace", "", "apply", "--filename", "-", stdin=rendered)
+        self.kubectl("--namespace", "", "apply", *flags, "--filename", "-", stdin=rendered)
 
     def _with_defaults(self, values):
         return {"namespaces": [self.namespace], "tasks": {"defaultImage": "busybox:local"}} | (values or {})

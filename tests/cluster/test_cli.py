@@ -82,7 +82,6 @@ def test_a_cleared_dagrun_runs_again_and_keeps_its_earlier_log(stage):
     stage.server.open("again-2")
     second = stage.finished("again")
     assert (second["state"], second["endDate"] != first["endDate"]) == ("success", True)
-    stage.wait_until_pods_are_gone("again")
     logs = [stage.tradewind(f"tasks logs again work manual__again --try-number {number}") for number in (1, 2)]
     assert logs == ["try 1\n", "try 2\n"]
 

@@ -11,6 +11,7 @@ from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL
 from tradewind.kube.secrets import MissingKeyError, ensure_secret, read_secret
 
 FERNET_KEY = f"{RELEASE}-fernet-key"
+WITHOUT_CRDS = {"crds": {"install": False}}  # which are there already, and slow to send
 SLOW_RUN = """
 apiVersion: tradewind.dev/v1alpha1
 kind: DAG
@@ -48,8 +49,8 @@ def test_what_is_made_once_outlasts_applying_upgrading_and_uninstalling(spare_cl
     made = made_once(cluster)
     pod = start_slow_task(cluster)
 
-    cluster.apply_rendered()
-    cluster.apply_rendered(upgraded)
+    for values in ({}, upgraded):
+        cluster.apply_rendered("--server-side", values=values | WITHOUT_CRDS)  # much quicker than kubectl's own merge
     cluster.wait_until_ready()
     assert made_once(cluster) == made
     # Applied like this the uninstall hook runs beside the controller, and must leave its Pods alone.
@@ -61,7 +62,7 @@ def test_what_is_made_once_outlasts_applying_upgrading_and_uninstalling(spare_cl
     assert "finalizers" not in cluster.get("pods", pod)["metadata"]
     assert cluster.get("dags", "slow")
 
-    cluster.install()
+    cluster.install(WITHOUT_CRDS)
     assert made_once(cluster) == made
 
 

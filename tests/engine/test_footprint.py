@@ -5,7 +5,7 @@ import gc
 from sqlalchemy import Engine, event
 
 from tests.engine.harness import ONE_STORE
-from tradewind.engine.live import LiveAttempt, LiveRun
+from tradewind.engine.state.live import LiveAttempt, LiveRun
 
 BUSY = """
     dagrunTimeout: 1d

@@ -4,7 +4,7 @@ import asyncio
 import random
 
 from tests.engine.harness import at
-from tradewind.engine.log_keeper import LogKeeper
+from tradewind.engine.act.log_keeper import LogKeeper
 from tradewind.store import logs
 
 MIB = 2**20

@@ -10,7 +10,7 @@ import pytest
 from tests.engine.harness import ONE_STORE
 from tradewind.engine.operations import dags, tasks, why
 from tradewind.engine.refusals import Conflict, NotFound
-from tradewind.engine.world import PARALLELISM
+from tradewind.engine.state.world import PARALLELISM
 from tradewind.scheduling.states import TaskState
 
 BODIES = [

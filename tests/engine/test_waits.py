@@ -8,7 +8,7 @@ import pytest
 from tests.engine.harness import ONE_STORE, at, seconds
 from tradewind.engine.operations import dags, tasks, why
 from tradewind.engine.refusals import Conflict
-from tradewind.engine.world import PARALLELISM
+from tradewind.engine.state.world import PARALLELISM
 from tradewind.scheduling.states import TaskState
 
 HOURLY = "{schedule: '%d * * * *', startDate: '2024-03-01', tasks: [%s]}"

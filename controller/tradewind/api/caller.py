@@ -10,8 +10,8 @@ from fastapi.routing import APIRoute
 from tradewind.api.access import Right, Unavailable, User
 from tradewind.api.schemas.base import Refusal
 from tradewind.engine.engine import Engine
-from tradewind.engine.live import LiveDag
 from tradewind.engine.operations.session import Session
+from tradewind.engine.state.live import LiveDag
 from tradewind.resources.fields import NAMESPACE_PATTERN
 from tradewind.store.database import Database
 from tradewind.store.history.runs import has_dag

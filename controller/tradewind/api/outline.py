@@ -9,7 +9,7 @@ from tradewind.api.schemas.dags import Dependency
 from tradewind.api.schemas.datasets import DatasetLink
 from tradewind.definition.links import dag_links
 from tradewind.definition.model import Dag
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.resources.dataset import DatasetSpec
 
 

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from tradewind.engine.live import LiveRun
 from tradewind.engine.runner import Launch
+from tradewind.engine.state.live import LiveRun
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.store.records import UNMAPPED, RunRecord, SlaRecord, TaskRecord
 

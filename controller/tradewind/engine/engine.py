@@ -13,16 +13,17 @@ from functools import partial
 from itertools import islice, starmap
 from typing import Any
 
-from tradewind.engine import advance, backfills, dags, intake, recovery, retention, runs, slas, stored_values, telling
-from tradewind.engine.attempts import log_stored
-from tradewind.engine.errands import Errands
+from tradewind.engine import recovery, retention, stored_values
+from tradewind.engine.act.errands import Errands
+from tradewind.engine.act.launcher import Launcher
+from tradewind.engine.act.log_keeper import LogKeeper
+from tradewind.engine.decide import advance, backfills, dags, intake, runs, slas, telling
+from tradewind.engine.decide.attempts import log_stored
 from tradewind.engine.inbox import Inbox, Message
-from tradewind.engine.launcher import Launcher
-from tradewind.engine.live import Request
-from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.runner import Runner
-from tradewind.engine.world import PARALLELISM, Effects, World
+from tradewind.engine.state.live import Request
+from tradewind.engine.state.world import PARALLELISM, Effects, World
 from tradewind.notify.guard import AddressGuard
 from tradewind.notify.notice import Channel
 from tradewind.notify.outbox import Outbox, Sender

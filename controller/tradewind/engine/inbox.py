@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.store.database import StoreError
 
 P = ParamSpec("P")

@@ -5,13 +5,12 @@ import logging
 from collections.abc import Collection, Iterable
 
 from tradewind.definition.model import Dag
-from tradewind.engine import (
+from tradewind.engine.decide import (
     attempts,
     backfills,
     consumers,
     dags,
     fan_out,
-    history,
     runs,
     slas,
     slots,
@@ -19,9 +18,10 @@ from tradewind.engine import (
     telling,
     waits,
 )
-from tradewind.engine.dataset_catalog import Name
-from tradewind.engine.live import Arrival, LiveAttempt, LiveDag, LiveRun
-from tradewind.engine.world import World
+from tradewind.engine.state import history
+from tradewind.engine.state.dataset_catalog import Name
+from tradewind.engine.state.live import Arrival, LiveAttempt, LiveDag, LiveRun
+from tradewind.engine.state.world import World
 from tradewind.notify.notice import Notification
 from tradewind.scheduling.states import RunState, TaskState
 from tradewind.store import queries

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 from functools import partial
 
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.store import retention
 
 FIRST_SWEEP_AFTER = timedelta(minutes=5)

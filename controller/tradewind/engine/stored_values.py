@@ -1,8 +1,8 @@
 """Variables, Connections and Pools that were set through the API. One counts only while no resource has its key."""
 
 from tradewind.definition.parse import parse_spec
-from tradewind.engine import pools
-from tradewind.engine.world import World
+from tradewind.engine.decide import pools
+from tradewind.engine.state.world import World
 from tradewind.resources.connection import ConnectionSpec
 from tradewind.resources.pool import PoolSpec
 from tradewind.resources.variable import VariableSpec

@@ -11,7 +11,7 @@ from aiohttp import web
 from kubernetes.aio.config import ConfigException
 
 from tradewind.engine.engine import Engine
-from tradewind.engine.live import LiveRun
+from tradewind.engine.state.live import LiveRun
 from tradewind.kube.client import ApiError, Backoff, Kube
 from tradewind.kube.events import EventSender
 from tradewind.kube.feeds import Feeds

@@ -5,10 +5,10 @@ import logging
 from datetime import datetime, timedelta
 from http import HTTPStatus
 
-from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.resource import Key
-from tradewind.engine.world import World
+from tradewind.engine.state.dataset_catalog import Name
+from tradewind.engine.state.world import World
 from tradewind.kube.client import ApiError, Backoff, Json, Kube
 from tradewind.kube.feeds import path_of
 from tradewind.kube.source import Seen, Source

@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from tradewind.definition.problems import Problem
-from tradewind.engine.dataset_catalog import DatasetCatalog
 from tradewind.engine.resource import Key, Resource
+from tradewind.engine.state.dataset_catalog import DatasetCatalog
 from tradewind.local.files import FileError, Loaded
 
 

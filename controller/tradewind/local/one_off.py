@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tradewind.definition.runs import check_conf
-from tradewind.engine import requests, results
+from tradewind.engine.decide import requests, results
 from tradewind.engine.engine import Engine, wall_clock
-from tradewind.engine.live import LiveRun
-from tradewind.engine.world import World
+from tradewind.engine.state.live import LiveRun
+from tradewind.engine.state.world import World
 from tradewind.local import catalog
 from tradewind.local.files import Loaded
 from tradewind.local.processes import Echo, ProcessRunner

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from tradewind.definition.model import Dag, Task
-from tradewind.engine import facts, fan_out
-from tradewind.engine.rendering import RenderedTask, render, render_lists
+from tradewind.engine.act.rendering import RenderedTask, render, render_lists
+from tradewind.engine.decide import facts, fan_out
 from tradewind.local.files import Loaded
 from tradewind.scheduling.states import RunType
 from tradewind.settings import Settings

@@ -14,8 +14,8 @@ from tradewind.api.access import TokenAccess
 from tradewind.api.app import create_app
 from tradewind.api.server import serve
 from tradewind.engine.engine import Engine, wall_clock
-from tradewind.engine.live import LiveRun, Request
 from tradewind.engine.resource import Key
+from tradewind.engine.state.live import LiveRun, Request
 from tradewind.local.files import FileError, Loaded
 from tradewind.local.processes import ProcessRunner
 from tradewind.local.registry import GRACE, Registry

@@ -1,8 +1,8 @@
 """What a cluster would show in the status of a resource that is valid and yet has no effect."""
 
-from tradewind.engine.live import Request
 from tradewind.engine.resource import Key
-from tradewind.engine.world import World
+from tradewind.engine.state.live import Request
+from tradewind.engine.state.world import World
 from tradewind.store.records import BackfillState
 
 

@@ -10,10 +10,10 @@ from tradewind.api.paging import Name, Paging, whole
 from tradewind.api.schemas.base import MAX_PAGE, Page
 from tradewind.api.schemas.dags import Dag, DagDetails, DeletedHistory, LoadError, NextRun, Pause, Paused, Task
 from tradewind.definition import model
-from tradewind.engine.live import LiveDag
 from tradewind.engine.operations import dags as operations
 from tradewind.engine.resource import Key, Resource
-from tradewind.engine.world import World
+from tradewind.engine.state.live import LiveDag
+from tradewind.engine.state.world import World
 from tradewind.scheduling.timetables import Interval
 
 router = guarded_router("DAGs")

@@ -11,9 +11,9 @@ from tradewind.api.paging import Paging, Serial
 from tradewind.api.schemas.base import Page
 from tradewind.api.schemas.dags import Dependency
 from tradewind.api.schemas.datasets import Consumption, Dataset, DatasetEvent, DatasetLink, Emission
-from tradewind.engine.dataset_catalog import Name
 from tradewind.engine.operations import dags
-from tradewind.engine.world import World
+from tradewind.engine.state.dataset_catalog import Name
+from tradewind.engine.state.world import World
 from tradewind.store.history import datasets
 from tradewind.store.records import DatasetEventRecord
 

@@ -12,7 +12,7 @@ from tradewind.api.paging import Name, Paging, whole
 from tradewind.api.schemas.base import MapIndex, Page
 from tradewind.api.schemas.runs import Approval, Clear, ClearedTask, Mark, TaskInstance
 from tradewind.engine.operations import tasks
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.scheduling.states import TaskState
 from tradewind.store.history import runs
 from tradewind.store.records import ResultForm, RunRecord, TaskRecord

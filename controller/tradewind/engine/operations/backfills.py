@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import uuid4
 
-from tradewind.engine import backfills
-from tradewind.engine.backfill_plan import Span
+from tradewind.engine.decide import backfills
+from tradewind.engine.decide.backfill_plan import Span
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, NotFound, Refused
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.resources.backfill import BackfillSpec
 from tradewind.store import queries
 from tradewind.store.records import BackfillRecord

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from tradewind.engine import dags, datasets, history, requests, runs, slas
+from tradewind.engine.decide import dags, datasets, requests, runs, slas
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, Refused
-from tradewind.engine.world import World
+from tradewind.engine.state import history
+from tradewind.engine.state.world import World
 from tradewind.scheduling.timetables import Interval
 from tradewind.store import retention
 from tradewind.store.records import DagSummary, DatasetEventRecord, RunRecord

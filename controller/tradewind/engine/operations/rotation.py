@@ -7,7 +7,7 @@ from functools import partial
 from tradewind.engine import stored_values
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, Refused
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.store import values
 from tradewind.templating.inputs import Unreadable
 from tradewind.vault.entries import ciphertexts

@@ -6,12 +6,12 @@ from inspect import isawaitable
 from typing import Any, TypeVar, overload
 from uuid import uuid4
 
-from tradewind.engine import history
 from tradewind.engine.inbox import Inbox
-from tradewind.engine.live import LiveDag, LiveRun
 from tradewind.engine.refusals import Conflict, NotFound
 from tradewind.engine.resource import Key
-from tradewind.engine.world import World
+from tradewind.engine.state import history
+from tradewind.engine.state.live import LiveDag, LiveRun
+from tradewind.engine.state.world import World
 from tradewind.resources.fields import parse_date
 from tradewind.scheduling.errors import RuleError, did_you_mean
 from tradewind.store import queries

@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 from tradewind.definition.runs import task_matcher
-from tradewind.engine import history, rendering, reopening, waits
-from tradewind.engine.live import LiveRun, LiveTask
+from tradewind.engine.act import rendering
+from tradewind.engine.decide import reopening, waits
 from tradewind.engine.operations.session import Session, as_date
 from tradewind.engine.refusals import Conflict, NotFound, Refused
-from tradewind.engine.world import World
+from tradewind.engine.state import history
+from tradewind.engine.state.live import LiveRun, LiveTask
+from tradewind.engine.state.world import World
 from tradewind.scheduling.errors import did_you_mean
 from tradewind.scheduling.selection import select_tasks
 from tradewind.scheduling.states import RunState, RunType, TaskState

@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeVar
 from tradewind.definition.model import DEFAULT_POOL
 from tradewind.definition.parse import parse_spec
 from tradewind.definition.problems import Invalid
-from tradewind.engine import pools, stored_values
+from tradewind.engine import stored_values
+from tradewind.engine.decide import pools
 from tradewind.engine.operations.rotation import Rotation as Rotation
 from tradewind.engine.operations.rotation import rotate_fernet_key as rotate_fernet_key
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, NotFound, Refused
+from tradewind.engine.state.world import World
 from tradewind.engine.stored_values import Spec
-from tradewind.engine.world import World
 from tradewind.resources.connection import ConnectionSpec
 from tradewind.resources.fields import MAX_TEXT_LENGTH
 from tradewind.resources.pool import UNLIMITED, PoolSpec

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from tradewind.engine import attempts, fan_out, past, runs, slots
-from tradewind.engine import waits as waiting
-from tradewind.engine.live import LiveAttempt, LiveDag, LiveRun, LiveTask
+from tradewind.engine.decide import attempts, fan_out, past, runs, slots
+from tradewind.engine.decide import waits as waiting
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import NotFound
 from tradewind.engine.resource import Key
-from tradewind.engine.world import World
+from tradewind.engine.state.live import LiveAttempt, LiveDag, LiveRun, LiveTask
+from tradewind.engine.state.world import World
 from tradewind.scheduling.states import RunState, TaskState
 
 _MOST_RUNS, _MOST_TASKS = 5, 20

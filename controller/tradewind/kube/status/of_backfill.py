@@ -1,7 +1,7 @@
 """A Backfill's status."""
 
 from tradewind.engine.resource import Resource
-from tradewind.engine.world import World
+from tradewind.engine.state.world import World
 from tradewind.kube.client import Json
 from tradewind.kube.status.conditions import brief, in_progress, listing, stalled, succeeded, unsuccessful
 from tradewind.store.records import BackfillState

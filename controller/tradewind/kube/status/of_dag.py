@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tradewind.engine.live import LiveDag
 from tradewind.engine.resource import Resource
-from tradewind.engine.world import World
+from tradewind.engine.state.live import LiveDag
+from tradewind.engine.state.world import World
 from tradewind.kube.client import Json
 from tradewind.kube.status.conditions import brief, condition, listing, stalled
 from tradewind.notify.notice import Channel

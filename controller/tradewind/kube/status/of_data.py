@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from tradewind.engine import pools
-from tradewind.engine.dataset_catalog import Name
+from tradewind.engine.decide import pools
 from tradewind.engine.resource import Resource
-from tradewind.engine.world import World
+from tradewind.engine.state.dataset_catalog import Name
+from tradewind.engine.state.world import World
 from tradewind.kube.client import Json
 from tradewind.kube.status.conditions import condition, listing, stalled
 from tradewind.resources.status import MAX_NAMES

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 
-from tradewind.engine import past, requests, runs, waits
-from tradewind.engine.live import LiveRun, LiveTask, Request
-from tradewind.engine.world import World
+from tradewind.engine.decide import past, requests, runs, waits
+from tradewind.engine.state.live import LiveRun, LiveTask, Request
+from tradewind.engine.state.world import World
 from tradewind.kube.client import Json
 from tradewind.kube.status.conditions import brief, condition, in_progress, succeeded, unsuccessful
 from tradewind.resources.status import MAX_ENTRIES

@@ -13,10 +13,10 @@ from itertools import islice
 from tradewind.definition.runs import run_id_of
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.inbox import Inbox
-from tradewind.engine.live import LiveDag, Request
 from tradewind.engine.resource import Key, Resource
-from tradewind.engine.timers import Timers
-from tradewind.engine.world import World
+from tradewind.engine.state.live import LiveDag, Request
+from tradewind.engine.state.timers import Timers
+from tradewind.engine.state.world import World
 from tradewind.kube.client import ApiError, Backoff, Json, Kube
 from tradewind.kube.feeds import path_of
 from tradewind.kube.source import Source

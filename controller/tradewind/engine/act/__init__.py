@@ -1,0 +1,1 @@
+"""What happens beside the loop, after a commit: rendering, launching, slow errands and logs."""

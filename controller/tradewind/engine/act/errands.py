@@ -1,0 +1,86 @@
+"""Work that is too slow for the loop. Each errand runs beside it, and posts its answer."""
+
+import asyncio
+import logging
+from functools import partial
+
+from tradewind.definition.model import Dag, WaitHttp
+from tradewind.definition.problems import Invalid
+from tradewind.engine.act import rendering
+from tradewind.engine.decide import backfills, facts, intake, requests, results, tasks, waits
+from tradewind.engine.decide.backfill_plan import Span
+from tradewind.engine.inbox import Inbox
+from tradewind.engine.refusals import Refused
+from tradewind.engine.state.live import ConfCheck, LiveAttempt, LiveBackfill, LiveTask, Request
+from tradewind.engine.state.world import World
+from tradewind.notify.guard import AddressGuard
+from tradewind.notify.outbox import Undeliverable
+from tradewind.resources.status import MAX_PLANNED
+from tradewind.templating.outputs import TemplateError
+from tradewind.templating.renderer import Renderer
+
+log = logging.getLogger(__name__)
+
+_PROBES_AT_A_TIME = 64
+
+
+class Errands:
+    def __init__(self, world: World, inbox: Inbox, renderer: Renderer, guard: AddressGuard) -> None:
+        self._world, self._inbox, self._renderer, self._guard = world, inbox, renderer, guard
+        self._checking = asyncio.Lock()
+        self._probes = asyncio.Semaphore(_PROBES_AT_A_TIME)
+
+    async def check_conf(self, request: Request, definition: Dag) -> None:
+        assert request.resource is not None
+        check = ConfCheck(definition.version, ())
+        async with self._checking:  # one at a time, which keeps requests in order
+            try:
+                await requests.check_off_the_loop(definition, request.resource.value.conf)
+            except Invalid as error:
+                check = ConfCheck(definition.version, tuple(error.problems))
+        self._inbox.post_bulk(lambda world: intake.conf_checked(world, request, check))
+
+    async def expand(self, task: LiveTask) -> None:
+        lookups = self._world.vault.lookups(task.run.record.namespace, partial(results.read, self._world, task.run))
+        try:
+            lists = await rendering.render_lists(self._renderer, lookups, task.spec, facts.of_task(task))
+        except TemplateError as error:
+            self._inbox.post(tasks.expand, task, f"cannot render {error}")
+        else:
+            self._inbox.post(tasks.expand, task, lists)
+
+    async def probe(self, attempt: LiveAttempt) -> None:
+        """Rendered each time, so that no secret is stored and a rotated token is picked up."""
+        from tradewind.notify.http import Rejected, call
+
+        body = attempt.task.spec.body
+        assert isinstance(body, WaitHttp)
+        try:
+            fields = (await rendering.render_live(self._renderer, self._world, attempt.task)).fields
+            headers = {name: fields[f"wait.http.headers.{name}"] for name in body.headers}
+            async with self._probes:
+                await call(
+                    self._guard, "GET", fields["wait.http.url"], headers, subject="the server", field="wait.http"
+                )
+        except TemplateError as error:
+            self._inbox.post(waits.probed, attempt, f"cannot render {error}", permanent=True)
+        except Rejected as error:
+            self._inbox.post(waits.probed, attempt, str(error))
+        except Undeliverable as error:
+            self._inbox.post(waits.probed, attempt, str(error), permanent=error.permanent)
+        else:
+            self._inbox.post(waits.probed, attempt, None)
+
+    async def count(self, backfill: LiveBackfill) -> None:
+        record = backfill.record
+        if (dag := self._world.dags.get(backfill.ident)) is None:
+            self._inbox.post(backfills.counted, backfill, "the DAG was deleted", ())
+            return
+        span = Span.of(dag, backfill.spec, record.created_at)
+        try:
+            total = await asyncio.to_thread(span.count)
+        except (Refused, Invalid) as error:
+            self._inbox.post(backfills.counted, backfill, str(error), ())
+            return
+        steps = await span.plan(self._world.database, MAX_PLANNED if backfill.spec.dry_run else 0)
+        self._inbox.post(backfills.counted, backfill, total, [(interval.start, step) for interval, step in steps])

@@ -1,0 +1,76 @@
+"""The bodies that need no Pod. Each is rendered beside the loop, and becomes a handler that the loop then runs."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import datetime
+from functools import partial
+
+from tradewind.definition.model import (
+    SendEmail,
+    TriggerDag,
+    WaitApproval,
+    WaitDuration,
+    WaitExternalTask,
+    WaitTimeOfDay,
+    WaitUntil,
+)
+from tradewind.definition.problems import Invalid
+from tradewind.engine.act.rendering import RenderedTask, refuse_secrets
+from tradewind.engine.decide import attempts, requests, triggering, waits
+from tradewind.engine.state.live import LiveAttempt, LiveTask
+from tradewind.engine.state.world import World
+from tradewind.resources.fields import parse_date
+from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.timetables import check_timezone
+from tradewind.scheduling.waits import time_of_day_target
+from tradewind.store.records import WaitTarget
+from tradewind.templating.outputs import TemplateError
+from tradewind.templating.structures import filled
+
+
+async def handler_for(
+    world: World, attempt: LiveAttempt, rendered: RenderedTask
+) -> Callable[[World], Awaitable[None] | None]:
+    """Raises `TemplateError`."""
+    match attempt.task.spec.body:
+        case SendEmail(to=to):
+            subject, body = (rendered.masked(rendered.fields[f"sendEmail.{part}"]) for part in ("subject", "body"))
+            return partial(attempts.send_mail, attempt=attempt, to=to, subject=subject, body=body)
+        case TriggerDag() as trigger:
+            refuse_secrets(rendered.fields)
+            conf = filled(trigger.conf, "triggerDag.conf", rendered.fields)
+            if not isinstance(conf, Mapping):
+                raise TemplateError(f"must be a mapping, not {type(conf).__name__}", field="triggerDag.conf")
+            if other := world.dags.get((attempt.task.run.record.namespace, trigger.dag_id)):
+                try:
+                    await requests.check_off_the_loop(other.definition, conf)
+                except Invalid as error:
+                    raise TemplateError("; ".join(map(str, error.problems)), field="triggerDag") from None
+            run_id = rendered.fields["triggerDag.runId"].value if trigger.run_id else None
+            date = _date(rendered, "triggerDag.logicalDate", "UTC") if trigger.logical_date else None
+            return partial(triggering.trigger_dag, attempt=attempt, body=trigger, run_id=run_id, date=date, conf=conf)
+    return partial(waits.defer, attempt=attempt, target=_target(attempt.task, rendered))
+
+
+def _target(task: LiveTask, rendered: RenderedTask) -> WaitTarget:
+    run, zone = task.run.record, task.run.definition.timezone
+    match task.spec.body:
+        case WaitUntil(until):
+            # A time with no offset is in the DAG's zone, but `utcnow()` prints none either.
+            return WaitTarget("time", _date(rendered, "wait.until", "UTC" if "utcnow" in until else zone))
+        case WaitDuration(duration):
+            return WaitTarget("time", (task.record.first_started_at or run.created_at) + duration)
+        case WaitTimeOfDay(time_of_day):
+            return WaitTarget("time", time_of_day_target(run.interval_end, time_of_day, zone))
+        case WaitExternalTask(dag_id, task_id, delta):
+            return WaitTarget("externalTask", run.logical_date - delta, dag_id, task_id=task_id)
+        case WaitApproval():
+            return WaitTarget("approval", message=rendered.masked(rendered.fields["wait.approval.message"]))
+    return WaitTarget("http")
+
+
+def _date(rendered: RenderedTask, field: str, zone: str) -> datetime:
+    text = rendered.fields[field]
+    try:
+        return parse_date(text.value.strip(), check_timezone(zone))
+    except RuleError as error:
+        raise TemplateError("is not a date" if text.sensitive else error.message, fix=error.fix, field=field) from None

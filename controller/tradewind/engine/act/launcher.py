@@ -1,0 +1,109 @@
+"""Takes a committed attempt to the runner. Rendering happens beside the loop, so a slow template delays no other."""
+
+import logging
+
+from tradewind.definition.model import PodBody
+from tradewind.engine.act import in_engine, rendering
+from tradewind.engine.act.log_keeper import LogKeeper
+from tradewind.engine.decide import attempts
+from tradewind.engine.inbox import Inbox
+from tradewind.engine.runner import Launch, LogWriter, OpenAttempt, Report, Runner
+from tradewind.engine.state.live import LiveAttempt
+from tradewind.engine.state.world import World
+from tradewind.scheduling.verdicts import failure
+from tradewind.store import logs
+from tradewind.store.database import StoreError
+from tradewind.templating.inputs import Unreadable
+from tradewind.templating.outputs import TemplateError
+from tradewind.templating.renderer import Renderer
+from tradewind.vault.keyring import BadKey
+
+log = logging.getLogger(__name__)
+
+
+class Launcher:
+    def __init__(self, world: World, inbox: Inbox, runner: Runner, renderer: Renderer, keeper: LogKeeper) -> None:
+        self._world, self._inbox = world, inbox
+        self._runner, self._renderer, self._keeper = runner, renderer, keeper
+
+    def report(self, report: Report) -> None:
+        self._inbox.post(attempts.hear, report)
+
+    def open_log(self, name: str) -> LogWriter:
+        return self._keeper.writers[name]
+
+    async def recover(self) -> None:
+        """Hand the runner the attempts that an earlier leader left open, and launch those that it never created."""
+        left_open, described = [each for each in self._world.attempts.values() if not each.record.wait], []
+        for attempt in left_open:
+            record = attempt.record
+            position, cursor = await logs.resume_point(self._world.database, record.name)
+            self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position, cursor)
+            namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
+            described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
+        never_created = await self._runner.recover(self, described)
+        for attempt in left_open:
+            record, attempt.with_runner = attempt.record, attempt.record.name not in never_created
+            if attempt.with_runner:
+                if record.ended_at:
+                    self._runner.release(record.name)
+                elif record.stop_verdict:
+                    self._runner.stop(record.name)
+                continue
+            del self._keeper.writers[record.name]
+            attempt.secrets, attempt.secrets_lost = (), False
+            if record.ended_at:
+                attempts.log_stored(self._world, record.name, 0)
+            elif record.stop_verdict:
+                attempts.end_in_engine(self._world, attempt)
+            else:
+                attempts.launch(self._world, attempt)
+
+    def stop(self, attempt: LiveAttempt) -> None:
+        """One that is still being rendered is stopped by `launch`."""
+        if attempt.with_runner and not attempt.record.ended_at:
+            self._runner.stop(attempt.record.name)
+
+    async def launch(self, attempt: LiveAttempt) -> None:
+        try:
+            await self._launch(attempt)
+        except StoreError:
+            raise
+        except TemplateError as error:
+            self._inbox.post(attempts.end_in_engine, attempt, failure(f"cannot render {error}"))
+        except (BadKey, Unreadable) as error:
+            self._inbox.post(attempts.end_in_engine, attempt, failure(f"it uses a secret, but {error}"))
+        except Exception as error:
+            log.exception("cannot launch %s", attempt.record.name)
+            reason = f"could not be launched ({type(error).__name__}); see the controller's log"
+            self._inbox.post(attempts.end_in_engine, attempt, failure(reason))
+
+    async def _launch(self, attempt: LiveAttempt) -> None:
+        task, spec, run = attempt.task, attempt.task.spec, attempt.task.run.record
+        rendered = await rendering.render_live(self._renderer, self._world, task)
+        if not isinstance(spec.body, PodBody):
+            self._inbox.post(await in_engine.handler_for(self._world, attempt, rendered))
+            return
+        if rendered.secrets:
+            await self._inbox.call(attempts.keep_secrets, attempt, rendered.secrets)
+        if attempt.record.stop_verdict:
+            self._inbox.post(attempts.end_in_engine, attempt)
+            return
+        launch = Launch(
+            name=attempt.record.name,
+            namespace=run.namespace,
+            dag_id=run.dag_id,
+            run_id=run.run_id,
+            task_id=spec.id,
+            try_number=attempt.record.try_number,
+            script=rendered.fields.get("bash"),
+            command=rendered.listed("container.command"),
+            args=rendered.listed("container.args"),
+            env=rendered.env,
+            pod=spec.pod,
+            wants_result=spec.do_xcom_push or spec.branch or spec.short_circuit,
+            secrets=rendered.secrets,
+        )
+        self._keeper.open(launch.name, rendered.secrets)
+        self._runner.launch(launch)
+        attempt.with_runner = True

@@ -1,0 +1,137 @@
+"""Renders the fields of a task's body."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from tradewind.definition.model import (
+    Bash,
+    BashFrom,
+    Container,
+    PodBody,
+    SendEmail,
+    Task,
+    TriggerDag,
+    WaitApproval,
+    WaitHttp,
+    WaitUntil,
+)
+from tradewind.engine.decide import facts, results
+from tradewind.engine.state.live import LiveTask
+from tradewind.engine.state.world import World
+from tradewind.store import queries
+from tradewind.templating.inputs import Facts, Lookups, Unreadable, Value
+from tradewind.templating.masking import MASK, mask
+from tradewind.templating.outputs import Template, TemplateError, Text
+from tradewind.templating.renderer import Renderer
+from tradewind.templating.structures import filled, templates_in
+from tradewind.vault.vault import Vault
+
+_INLET_EVENTS = 100  # the latest of each inlet that templates see
+
+
+@dataclass(frozen=True, slots=True)
+class RenderedTask:
+    fields: dict[str, Text]  # by their place in the task, such as `bash` or `container.args[0]`
+    env: dict[str, Text]
+    secrets: tuple[str, ...]
+
+    def listed(self, field: str) -> list[Text]:
+        return [text for name, text in self.fields.items() if name.startswith(f"{field}[")]
+
+    def masked(self, text: Text) -> str:
+        """Text that only depends on a secret, with no secret to be found in it, is hidden whole."""
+        if not text.sensitive:
+            return text.value
+        masked = mask(text.value, self.secrets)
+        return masked if masked != text.value else MASK
+
+    def shown(self) -> dict[str, Any]:
+        """For people, with secrets masked: the fields nested as in the task, and `env`."""
+        nested: dict[str, Any] = {}
+        for name, text in self.fields.items():
+            body, _, part = name.partition(".")
+            if not part:
+                nested[body] = self.masked(text)
+            elif (listed := part.partition("[")[0]) in ("command", "args", "to"):
+                nested.setdefault(body, {}).setdefault(listed, []).append(self.masked(text))
+            else:
+                nested.setdefault(body, {})[part] = self.masked(text)
+        return nested | {"env": {name: self.masked(text) for name, text in self.env.items()}}
+
+
+async def render(
+    renderer: Renderer, vault: Vault, namespace: str, task: Task, known: Facts, result: Callable[[str], Value | None]
+) -> RenderedTask:
+    """Raises `TemplateError`."""
+    body = _body_templates(vault, namespace, task)
+    env = task.env if isinstance(task.body, PodBody) else {}
+    templates = body | {f"env.{name}": Template(source) for name, source in env.items()}
+    rendering = await renderer.render(templates, known, vault.lookups(namespace, result))
+    return RenderedTask(
+        fields={name: rendering.fields[name] for name in body},
+        env={name: rendering.fields[f"env.{name}"] for name in env} | dict(rendering.shell_values),
+        secrets=rendering.secrets,
+    )
+
+
+async def render_live(renderer: Renderer, world: World, task: LiveTask) -> RenderedTask:
+    """A task of a run, with the Variables, results and dataset events of this moment. Raises `TemplateError`."""
+    namespace, known = task.run.record.namespace, facts.of_task(task)
+    if task.spec.inlets and known.task:
+        events = []
+        for key in task.spec.inlets:
+            recent = await queries.recent_events(world.database, *world.datasets.origin(namespace, key), _INLET_EVENTS)
+            events += [facts.of_event(key, event) for event in recent]
+        known = replace(known, task=replace(known.task, inlet_events=tuple(events)))
+    return await render(renderer, world.vault, namespace, task.spec, known, partial(results.read, world, task.run))
+
+
+async def render_lists(renderer: Renderer, lookups: Lookups, task: Task, known: Facts) -> dict[str, Any]:
+    """The task's `expand`. Raises `TemplateError`."""
+    lists = dict(task.expand or {})
+    rendering = await renderer.render(templates_in(lists, "expand"), known, lookups)
+    refuse_secrets(rendering.fields)
+    return dict(filled(lists, "expand", rendering.fields))
+
+
+def refuse_secrets(fields: Mapping[str, Text]) -> None:
+    """For fields that are stored and shown as they are."""
+    for name, text in fields.items():
+        if text.sensitive:
+            fix = "read the secret in the task that needs it, or set `sensitive: false` on the Variable"
+            raise TemplateError("would put a secret in the run's history", fix=fix, field=name)
+
+
+def _body_templates(vault: Vault, namespace: str, task: Task) -> dict[str, Template]:
+    match task.body:
+        case Bash(script):
+            return {"bash": Template(script, shell=True)}
+        case BashFrom(config_map, key):
+            try:
+                return {"bash": Template(vault.config_map_text(namespace, config_map, key), shell=True)}
+            except Unreadable as error:
+                raise TemplateError(str(error), field="bashFrom") from error
+        case Container(command, args):
+            return _listed("container.command", command) | _listed("container.args", args)
+        case SendEmail(to, subject, body):
+            texts = {"sendEmail.subject": Template(subject), "sendEmail.body": Template(body)}
+            return _listed("sendEmail.to", to) | texts
+        case TriggerDag(run_id=run_id, conf=conf, logical_date=logical_date):
+            given = {"triggerDag.runId": run_id, "triggerDag.logicalDate": logical_date}
+            return {name: Template(text) for name, text in given.items() if text} | templates_in(
+                conf, "triggerDag.conf"
+            )
+        case WaitUntil(until):
+            return {"wait.until": Template(until)}
+        case WaitApproval(message):
+            return {"wait.approval.message": Template(message)}
+        case WaitHttp(url, headers):
+            named = {f"wait.http.headers.{name}": Template(text) for name, text in headers.items()}
+            return {"wait.http.url": Template(url)} | named
+    return {}
+
+
+def _listed(field: str, sources: tuple[str, ...]) -> dict[str, Template]:
+    return {f"{field}[{index}]": Template(source) for index, source in enumerate(sources)}

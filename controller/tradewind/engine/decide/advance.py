@@ -1,0 +1,62 @@
+"""Moves everything that can move, a share at a time, so that a busy DAG holds up no other."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from tradewind.definition.model import Empty, LatestOnly
+from tradewind.engine.decide import attempts, consumers, fan_out, past, runs, slots, tasks, ticks, waits
+from tradewind.engine.state.live import LiveDag
+from tradewind.engine.state.world import World
+from tradewind.scheduling.states import TaskState
+
+_TASKS_AT_A_TIME = 200
+
+
+def steps(world: World) -> Iterator[Callable[[], None]]:
+    """Each step may make more. The caller stops when the turn is long enough."""
+    while world.awake or world.stirred or world.slots.has_work:
+        if world.stirred:
+            yield partial(waits.check_stirred, world)
+        if world.awake:
+            dag = next(iter(world.awake))
+            del world.awake[dag]
+            yield partial(_advance, world, dag)
+        if world.slots.has_work:
+            yield partial(_grant_slots, world)
+
+
+def _advance(world: World, dag: LiveDag) -> None:
+    changed, dag.to_review = dag.to_review, {}
+    for run in changed:
+        runs.review(world, run)
+    ticks.create_due_runs(world, dag)
+    consumers.create_triggered_runs(world, dag)
+    runs.admit(world, dag)
+    for task in past.released(dag):
+        tasks.schedule(world, task)
+    if dag.fanning_out:
+        fan_out.make_instances(world, dag)
+    _start_without_slots(world, dag)
+
+
+def _start_without_slots(world: World, dag: LiveDag) -> None:
+    for _ in range(_TASKS_AT_A_TIME):
+        if not dag.ready_without_slot:
+            return
+        task = dag.ready_without_slot.popleft()
+        if task.record.state is not TaskState.SCHEDULED or task.attempt:
+            continue  # stopped, cleared or marked meanwhile
+        if fan_out.awaits_lists(task) or slots.needs_slot(task):
+            continue  # its run has taken another version meanwhile
+        if isinstance(task.spec.body, Empty | LatestOnly):
+            tasks.pass_through(world, task)
+        else:
+            attempts.begin(world, task)
+    world.wake(dag)
+
+
+def _grant_slots(world: World) -> None:
+    for _ in range(_TASKS_AT_A_TIME):
+        if (task := world.slots.grant()) is None:
+            return
+        attempts.begin(world, task)

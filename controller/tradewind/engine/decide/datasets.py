@@ -1,0 +1,139 @@
+"""Dataset resources, the events that tasks emit, and what the status says of both."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from tradewind.definition.tasks import TaskCompiler
+from tradewind.definition.templates import Templates
+from tradewind.engine.decide import telling
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.state.dataset_catalog import Name
+from tradewind.engine.state.live import Arrival, LiveDag, LiveTask
+from tradewind.engine.state.world import World
+from tradewind.notify.notice import Notice, Occasion
+from tradewind.scheduling.durations import format_duration
+from tradewind.scheduling.timetables import Interval
+from tradewind.store.records import DatasetEventRecord, DatasetRecord, FreshnessMissRecord, LedgerRecord
+from tradewind.templating.inputs import Facts
+
+_LOOP_SEARCH_DELAY = timedelta(seconds=0.5)  # so that applying many DAGs costs few searches
+
+
+def emit(world: World, task: LiveTask) -> None:
+    """Called in the turn that marks the task successful, so the two are committed together."""
+    run = task.run.record
+    if run.emits_events:
+        for uri in dict.fromkeys(world.datasets.uri(run.namespace, key) for key in task.spec.outlets):
+            source, interval = (run.dag_id, run.run_id, task.spec.id), Interval(run.interval_start, run.interval_end)
+            publish(world, run.namespace, uri, source, run.logical_date, interval)
+
+
+def publish(
+    world: World, namespace: str, uri: str, source: tuple[str, str, str], logical_date: datetime, interval: Interval
+) -> DatasetEventRecord:
+    """`source` names the DAG, run and task."""
+    world.last_event_id += 1
+    event = world.latest_events[namespace, uri] = DatasetEventRecord(
+        id=world.last_event_id,
+        namespace=namespace,
+        uri=uri,
+        at=world.now,
+        dag_id=source[0],
+        run_id=source[1],
+        task_id=source[2],
+        logical_date=logical_date,
+        interval_start=interval.start,
+        interval_end=interval.end,
+    )
+    world.changes.save(event)
+    world.changes.save(DatasetRecord(namespace=namespace, uri=uri, last_event=event.id))
+    for consumer, key in world.datasets.consumers(namespace, uri):
+        _deliver(world, world.dags[consumer], key, event)
+    for name in world.datasets.spellings(namespace, uri):
+        if name in world.datasets.declared:
+            _watch_freshness(world, name)
+    return event
+
+
+def put(world: World, key: Key, resource: Resource | None) -> None:
+    """An invalid edit leaves the last valid spec in force."""
+    name = (key.namespace, key.name)
+    if resource is None or resource.value is not None:
+        affected = [name, *world.datasets.importers(*name)]
+        for each in affected:
+            show_users(world, *each)
+        world.datasets.put_dataset(*name, resource.value if resource else None)
+        for each in affected:
+            show_users(world, *each)
+            _watch_freshness(world, each)
+
+
+def show_users(world: World, namespace: str, key: str) -> None:
+    """Who produces or consumes a dataset has changed."""
+    for origin in {world.datasets.origin(namespace, key), (namespace, world.datasets.uri(namespace, key))}:
+        if ("users", origin) not in world.timers:
+            world.timers.set(("users", origin), world.now, partial(_show_users, world, origin))
+    if "loops" not in world.timers:
+        world.timers.set("loops", world.now + _LOOP_SEARCH_DELAY, partial(_find_loops, world))
+
+
+def _show_users(world: World, origin: Name) -> None:
+    for name in world.datasets.spellings(*origin):
+        if name in world.datasets.declared:
+            world.show(Key("Dataset", *name))
+    for consumer, _ in world.datasets.consumers(*origin):
+        world.show_dag(world.dags[consumer])
+
+
+def _find_loops(world: World) -> None:
+    before, world.loops = world.loops, {member: loop for loop in world.datasets.loops() for member in loop}
+    for member in before.keys() | world.loops.keys():
+        if before.get(member) != world.loops.get(member) and member in world.dags:
+            world.show_dag(world.dags[member])
+
+
+def _deliver(world: World, dag: LiveDag, key: str, event: DatasetEventRecord) -> None:
+    assert dag.pending is not None
+    entry = LedgerRecord(event=event.id, namespace=dag.record.namespace, dag_id=dag.record.dag_id, key=key)
+    world.changes.save(entry)
+    dag.pending.add(Arrival(entry, event))
+    world.show_dag(dag)
+    world.wake(dag)
+
+
+def _watch_freshness(world: World, name: Name) -> None:
+    key, spec, deadline = Key("Dataset", *name), world.datasets.declared.get(name), None
+    if spec and spec.freshness and world.follows_schedules:
+        latest = world.latest_events.get(world.datasets.origin(*name))
+        deadline = (latest.at if latest else world.resources[key].created_at) + spec.freshness
+    if (miss := world.stale_datasets.get(name)) and (deadline is None or deadline > world.now):
+        miss.ended_at = world.now
+        world.changes.save(world.stale_datasets.pop(name))
+    world.show(key)
+    if deadline is None or name in world.stale_datasets:
+        world.timers.cancel(key)
+    else:
+        miss = FreshnessMissRecord(namespace=key.namespace, dataset=key.name, deadline=deadline, missed_at=deadline)
+        world.timers.set(key, deadline, partial(_go_stale, world, key, miss))
+
+
+def _go_stale(world: World, key: Key, miss: FreshnessMissRecord) -> None:
+    name = (key.namespace, key.name)
+    spec = world.datasets.declared[name]
+    assert spec.freshness is not None
+    miss.missed_at = world.now
+    world.stale_datasets[name] = miss
+    world.changes.save(miss)
+    world.show(key)
+    world.effects.prompt = True
+    reason = f"{world.datasets.uri(*name)} has had no event for {format_duration(spec.freshness)}"
+    notice = Notice(
+        occasion=Occasion.DATASET_STALE,
+        at=world.now,
+        namespace=key.namespace,
+        reason=reason,
+        facts=Facts(extra={"reason": reason}),
+        about=(key.kind, key.name),
+    )
+    compiler = TaskCompiler(Templates({}, [], trusted=True), [])  # its source has checked the templates
+    telling.send(world, notice, compiler.bind(compiler.actions(spec.on_sla_miss, ()), ""), None)

@@ -1,0 +1,79 @@
+"""A task with `expand`: its instances, and the one state that sums them up."""
+
+from collections import Counter
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+from tradewind.engine.decide import slots
+from tradewind.engine.state.live import Fan, LiveDag, LiveTask
+from tradewind.engine.state.world import World
+from tradewind.resources.expand import MAX_FAN_OUT
+from tradewind.scheduling.states import FINISHED, TaskState
+
+_INSTANCES_AT_A_TIME = 250
+
+
+def ask(world: World, task: LiveTask) -> None:
+    """Its lists may be templates, which are rendered outside the loop."""
+    task.record.state = TaskState.SCHEDULED
+    world.save_in(task.run, task.record)
+    world.effects.expansions.append(task)
+
+
+def awaits_lists(task: LiveTask) -> bool:
+    return task.spec.expand is not None and not task.is_instance and task.record.state is TaskState.SCHEDULED
+
+
+def width_of(lists: Mapping[str, Any]) -> int | str:
+    """The number of instances, or why there can be none."""
+    for name, values in lists.items():
+        if not isinstance(values, list):
+            fix = "a task can write one as JSON to $TRADEWIND_OUTPUT"
+            return f"expand.{name} must be a list, not {type(values).__name__}; {fix}"
+    width = prod(map(len, lists.values()))
+    return width if width <= MAX_FAN_OUT else f"expand gives {width:,} instances, over the limit of {MAX_FAN_OUT:,}"
+
+
+def spread(world: World, task: LiveTask) -> None:
+    """Start or go on making its instances."""
+    task.fan = Fan(finished=Counter(state for state in states(task) if state in FINISHED))
+    task.run.dag.fanning_out[task] = None
+    world.wake(task.run.dag)
+
+
+def states(task: LiveTask) -> list[TaskState | None]:
+    instances = (task.run.find(task.spec.id, index) for index in range(task.record.width or 0))
+    return [each.record.state if each and each.record.state is not TaskState.REMOVED else None for each in instances]
+
+
+def make_instances(world: World, dag: LiveDag) -> None:
+    """Make a batch."""
+    task = next(iter(dag.fanning_out))
+    assert task.fan is not None
+    width = task.record.width or 0
+    start, task.fan.made = task.fan.made, min(width, task.fan.made + _INSTANCES_AT_A_TIME)
+    for index in range(start, task.fan.made):
+        if (instance := task.run.task(task.spec.id, index)).record.state in (None, TaskState.REMOVED):
+            slots.make_ready(world, instance)
+    world.wake(dag)
+    if task.fan.made == width:
+        del dag.fanning_out[task]
+
+
+def summary(task: LiveTask) -> tuple[TaskState, str] | None:
+    """None until every instance has finished."""
+    if task.fan is None or (counts := task.fan.finished).total() != task.record.width:
+        return None
+    if counts[TaskState.FAILED]:
+        first = next(each for each in task.instances() if each.record.state is TaskState.FAILED)
+        return (
+            TaskState.FAILED,
+            f"{counts[TaskState.FAILED]} of {counts.total()} failed; {first.label}: {first.record.reason}",
+        )
+    return (TaskState.SUCCESS, "") if counts[TaskState.SUCCESS] else (TaskState.SKIPPED, "every instance was skipped")
+
+
+def fold(task: LiveTask) -> None:
+    task.fan = None
+    task.run.dag.fanning_out.pop(task, None)

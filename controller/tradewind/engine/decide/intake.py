@@ -1,0 +1,105 @@
+"""Routes each change of a resource to the part of the engine that owns its kind."""
+
+from collections.abc import Sequence
+
+from tradewind.definition.runs import run_id_of
+from tradewind.engine.decide import backfills, dags, datasets, pools, requests, runs
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.state import history
+from tradewind.engine.state.live import ConfCheck, LiveRun, Request
+from tradewind.engine.state.world import World
+from tradewind.scheduling.states import RunState
+
+
+async def put(world: World, resource: Resource) -> None:
+    if resource.key.kind != "DAGRun":
+        _change(world, resource.key, resource)
+        if resource.key.kind == "Backfill" and resource.value:
+            await backfills.put(world, resource)
+    elif not resource.shows_finished_run or resource.key in world.requests or _is_live(world, resource):
+        requests.put(world, resource, await _run_of(world, resource))
+
+
+async def conf_checked(world: World, request: Request, check: ConfCheck) -> None:
+    """While it was checked, the request may have been withdrawn, or its run id taken."""
+    if request.resource and world.requests.get(request.key) is request and request.run is None:
+        requests.put(world, request.resource, await _run_of(world, request.resource), check)
+
+
+async def put_all(world: World, resources: Sequence[Resource]) -> None:
+    """Take in all that exists. What the store knows and is not among it was deleted while there was no leader."""
+    _reunite(world, resources)
+    for resource in resources:
+        if resource.key.kind == "DAG":
+            world.resources[resource.key] = resource
+            dags.claim(world, resource)
+    for ident in list(world.dags | dict.fromkeys(world.claims)):
+        dags.settle_claims(world, ident)
+    # An import goes after the Dataset that it names, or it would look stale for want of that one's events.
+    for resource in sorted(resources, key=lambda each: bool(getattr(each.value, "from_", None))):
+        if resource.key.kind != "DAG":
+            await put(world, resource)
+    for name in world.stale_datasets.keys() - world.datasets.declared.keys():
+        datasets.put(world, Key("Dataset", *name), None)
+    for dag in world.dags.values():
+        for run in dag.runs.values():
+            if run.request is None and not run.record.mirrored:
+                runs.stop(world, run, "its DAGRun was deleted")
+    for backfill in set(world.backfills.values()) - set(world.backfill_of.values()):
+        if backfill.record.resource:
+            backfills.stop(world, backfill, "its Backfill was deleted")
+
+
+def remove(world: World, key: Key) -> None:
+    if key.kind == "DAGRun":
+        requests.remove(world, key)
+    else:
+        _change(world, key, None)
+
+
+def _reunite(world: World, resources: Sequence[Resource]) -> None:
+    """Match the unfinished runs with those of their DAGRuns that cannot, or must not, simply resume them."""
+    unfinished = (run for dag in world.dags.values() for run in dag.runs.values() if not run.finished)
+    run_of = {Key("DAGRun", run.record.namespace, run.record.resource): run for run in unfinished}
+    for resource in resources:
+        if run := run_of.get(resource.key):
+            if resource.run_state and resource.shows_finished_run and not run.record.reopened:
+                runs.stop(world, run, "the database was behind its DAGRun's status", RunState(resource.run_state))
+            if resource.value is None:
+                requests.put(world, resource, run)
+
+
+async def _run_of(world: World, resource: Resource) -> LiveRun | None:
+    if resource.value is None:  # an invalid edit leaves it the run that it has
+        request = world.requests.get(resource.key)
+        return request.run if request else None
+    ident = (resource.key.namespace, resource.value.dag_id)
+    return await history.find_run(world, ident, run_id_of(resource.key.name, resource.value.run_id))
+
+
+def _is_live(world: World, resource: Resource) -> bool:
+    dag = world.dags.get((resource.key.namespace, resource.value.dag_id)) if resource.value else None
+    return dag is not None and run_id_of(resource.key.name, resource.value.run_id) in dag.runs
+
+
+def _change(world: World, key: Key, resource: Resource | None) -> None:
+    before = world.resources.pop(key, None)
+    if resource and key.kind not in ("Secret", "ConfigMap"):
+        world.resources[key] = resource
+        world.show(key)
+    world.effects.prompt = True
+    if key.kind == "DAG":
+        dags.put(world, key, before, resource)
+    elif key.kind == "Dataset":
+        datasets.put(world, key, resource)
+    elif key.kind == "Pool":
+        pools.change(world, key, before, resource)
+    elif key.kind == "Backfill":
+        if resource is None:
+            backfills.remove(world, key)
+    elif resource is None:
+        for affected in world.vault.remove(*key):
+            world.show(Key(*affected))
+    elif resource.value is not None:
+        for affected in world.vault.put(*key, resource.value, created_at=resource.created_at):
+            world.show(Key(*affected))

@@ -1,0 +1,66 @@
+"""What a runner's report means for an attempt."""
+
+from dataclasses import replace
+from functools import partial
+
+from tradewind.engine.decide import results
+from tradewind.engine.runner import RESULT_LIMIT, Ended, Ending, Output
+from tradewind.engine.state.live import LiveAttempt, LiveTask
+from tradewind.engine.state.world import World
+from tradewind.scheduling.durations import format_duration
+from tradewind.scheduling.states import TaskState
+from tradewind.scheduling.verdicts import Again, Verdict, failure, judge_disruption, judge_exit
+from tradewind.templating.masking import mask
+
+
+def of_end(world: World, attempt: LiveAttempt, report: Ended) -> Verdict:
+    """Also keeps the result, if it succeeded."""
+    record, spec = attempt.record, attempt.task.spec
+    message = mask(report.message, attempt.secrets)
+    repeatable = spec.restartable or spec.retry.retries > 0 or spec.patience is not None
+    disrupted = partial(judge_disruption, had_started=record.started_at is not None, repeatable=repeatable)
+    if record.stop_verdict and record.stopped_at:
+        finished_first = report.ending is Ending.EXITED and report.at <= record.stopped_at
+        if record.abandoned or not finished_first or (spec.patience and report.exit_code):
+            # A quota can free up, and the task start, just as its wait is given up.
+            blameless = record.stop_verdict.again is Again.FREE
+            return disrupted(record.stop_verdict.reason) if blameless and record.started_at else record.stop_verdict
+    if report.ending is Ending.REFUSED:
+        return failure(message, Again.NEVER)
+    if report.ending is Ending.DISRUPTED or report.exit_code is None:
+        return disrupted(message)
+    verdict = judge_exit(report.exit_code, message, spec.skip_on_exit_codes)
+    if verdict.state is TaskState.FAILED and spec.patience and not message:
+        return Verdict(TaskState.UP_FOR_RESCHEDULE, f"its last poke {verdict.reason}", Again.POKE)
+    if verdict.state is TaskState.SUCCESS and report.output:
+        return _with_result(world, attempt, verdict, report.output)
+    return verdict
+
+
+def of_deadline(attempt: LiveAttempt) -> Verdict:
+    spec = attempt.task.spec
+    if attempt.record.started_at and spec.execution_timeout:
+        return failure(f"ran past its executionTimeout of {format_duration(spec.execution_timeout)}", timed_out=True)
+    reason = f"did not start within its pendingTimeout of {format_duration(spec.pending_timeout)}"
+    reason += f": {attempt.waiting_for}" if attempt.waiting_for else ""
+    return failure(reason, Again.FREE if attempt.waiting_is_blameless else Again.RETRY, timed_out=True)
+
+
+def of_giving_up(task: LiveTask, reason: str, *, timed_out: bool = False) -> Verdict:
+    """A wait or a sensor is not retried when what it waits for will not come."""
+    if task.spec.patience and task.spec.patience.soft_fail:
+        return Verdict(TaskState.SKIPPED, f"{reason}, and softFail is set")
+    return failure(reason, Again.NEVER, timed_out=timed_out)
+
+
+def _with_result(world: World, attempt: LiveAttempt, verdict: Verdict, output: Output) -> Verdict:
+    if output.too_large and not output.last_line:
+        return failure(f"its result reaches the limit of {RESULT_LIMIT} bytes; store the data and pass its address")
+    if attempt.secrets_lost:
+        return failure("its result cannot be read, because the key that encrypted its secrets is gone")
+    results.keep(world, attempt.task, output, attempt.secrets)
+    return (
+        replace(verdict, reason="its last line of output is too long to keep as its result")
+        if output.too_large
+        else verdict
+    )

@@ -1,0 +1,137 @@
+"""Triggers: a DAGRun resource or a command asks for a run, and gets it at most once."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from tradewind.definition.model import Dag
+from tradewind.definition.problems import Invalid, Problem
+from tradewind.definition.runs import check_conf, check_run_id, run_id_of
+from tradewind.engine.decide import runs
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.state.live import ConfCheck, LiveDag, LiveRun, Request
+from tradewind.engine.state.world import World
+from tradewind.resources.dag_run import DAGRunSpec
+from tradewind.scheduling.states import RunType
+
+# The obstacles that are not the user's to fix.
+WAITING = "WaitingForDAG"
+CHECKING = "CheckingConf"
+
+HISTORY_GAP = "HistoryGap"
+
+
+def trigger(
+    world: World,
+    dag: LiveDag,
+    run_id: str,
+    logical_date: datetime | None,
+    conf: Mapping[str, Any],
+    request: Request | None = None,
+    due_at: datetime | None = None,
+) -> LiveRun:
+    """The caller has checked the conf, and that the run id is free. Raises `Invalid`."""
+    check_run_id(run_id)
+    logical_date = logical_date or world.now
+    interval = dag.definition.schedule.manual_interval(logical_date)
+    due_at = due_at or max(world.now, logical_date)
+    return runs.create(world, dag, RunType.MANUAL, run_id, logical_date, interval, due_at, conf, request)
+
+
+def run_id_for(logical_date: datetime) -> str:
+    return f"manual__{logical_date.isoformat()}"
+
+
+async def check_off_the_loop(definition: Dag, conf: Mapping[str, Any]) -> None:
+    """Raises `Invalid`. A check against a `paramsSchema` can take half a second."""
+    if definition.params_schema is not None:
+        await asyncio.to_thread(check_conf, definition, conf)
+
+
+def put(world: World, resource: Resource, existing: LiveRun | None, check: ConfCheck | None = None) -> None:
+    """`existing` is the run with its id, from memory or from the store."""
+    _withdraw(world, resource.key)
+    request = Request(resource.key, resource, check=check)
+    world.show_request(request)
+    world.effects.prompt = True
+    if existing and existing.record.resource != resource.key.name:
+        message = f"the run {existing.record.run_id} belongs to the DAGRun {existing.record.resource}"
+        request.obstacle = ("DuplicateRunId", f"{message}; choose another spec.runId")
+    elif existing:
+        request.run, existing.request = existing, request
+        if not existing.record.settled:
+            world.requests[request.key] = request
+    elif resource.value is None:
+        request.obstacle = _invalid(resource.problems)
+    elif resource.mirror or resource.run_state:
+        message = "the database has no record of this run, so it is not started; create a new DAGRun to run it again"
+        request.obstacle = (HISTORY_GAP, message)
+    else:
+        world.requests[request.key] = request
+        world.unmet_requests.setdefault((resource.key.namespace, resource.value.dag_id), {})[request] = None
+        _try(world, request)
+
+
+def remove(world: World, key: Key) -> None:
+    if (request := _withdraw(world, key)) and request.run:
+        runs.stop(world, request.run, "its DAGRun was deleted")
+    world.effects.changed.pop(key, None)
+
+
+def retry_unmet(world: World, dag: LiveDag) -> None:
+    for request in list(world.unmet_requests.get(dag.ident, ())):
+        _try(world, request)
+
+
+def _try(world: World, request: Request) -> None:
+    assert request.resource is not None
+    spec: DAGRunSpec = request.resource.value
+    dag, run_id = world.dags.get((request.key.namespace, spec.dag_id)), run_id_of(request.key.name, spec.run_id)
+    world.show_request(request)
+    if dag is None or dag.record.resource is None:
+        request.obstacle = (
+            WAITING,
+            f"waiting for a valid DAG with the id {spec.dag_id} in this namespace",
+        )
+        return
+    # One that was refused goes by way of a check even with no schema, as that also looks its run id up again.
+    check, definition = request.check, dag.definition
+    if check.version != definition.version if check else definition.params_schema is not None:
+        request.obstacle = (CHECKING, "checking its conf against the DAG's paramsSchema")
+        world.effects.conf_checks.append((request, definition))
+        return
+    if check and check.problems:
+        request.obstacle = _invalid(check.problems)  # until the DAG or the conf is edited
+        return
+    if run_id in dag.runs:  # two that waited for the same DAG
+        request.obstacle = ("DuplicateRunId", f"the run {run_id} exists; choose another spec.runId")
+    else:
+        try:
+            trigger(world, dag, run_id, spec.logical_date, spec.conf, request)
+        except Invalid as error:
+            request.obstacle = _invalid(error.problems)
+        else:
+            request.obstacle = None
+    _stop_waiting(world, request)
+
+
+def _invalid(problems: Iterable[Problem]) -> tuple[str, str]:
+    return "Invalid", "; ".join(map(str, problems))
+
+
+def _withdraw(world: World, key: Key) -> Request | None:
+    if request := world.requests.pop(key, None):
+        _stop_waiting(world, request)
+        if request.run:
+            request.run.request = None
+    return request
+
+
+def _stop_waiting(world: World, request: Request) -> None:
+    if request.resource and request.resource.value:
+        dag = (request.key.namespace, request.resource.value.dag_id)
+        waiting = world.unmet_requests.get(dag, {})
+        waiting.pop(request, None)
+        if not waiting:
+            world.unmet_requests.pop(dag, None)

@@ -1,0 +1,110 @@
+"""A ready task's wait for its turn: the limits that it must fit, and its rank among the others."""
+
+from collections.abc import Hashable
+
+from tradewind.definition.model import DEFAULT_POOL, PodBody
+from tradewind.engine.decide import pools
+from tradewind.engine.state.live import LiveDag, LiveRun, LiveTask
+from tradewind.engine.state.world import PARALLELISM, World
+from tradewind.scheduling.states import RunType, TaskState
+
+
+def needs_slot(task: LiveTask) -> bool:
+    """An action takes none: the tasks that it reports on may be holding them all."""
+    return isinstance(task.spec.body, PodBody) and not task.is_action
+
+
+def make_ready(world: World, task: LiveTask) -> None:
+    task.record.state, task.record.retry_at = TaskState.SCHEDULED, None
+    world.save_in(task.run, task.record)
+    enqueue(world, task)
+
+
+def enqueue(world: World, task: LiveTask) -> None:
+    run = task.run
+    if task.attempt:  # it was cleared; it is enqueued when that attempt has stopped
+        return
+    if not needs_slot(task):
+        run.dag.ready_without_slot.append(task)
+        world.wake(run.dag)
+        return
+    # A backfill gives way to everything else. Within a priority, older runs go first.
+    priority = (run.record.run_type is RunType.BACKFILL, -task.spec.priority)
+    place = (run.record.logical_date, run.record.id, run.definition.graph.position[task.spec.id], task.record.map_index)
+    world.slots.request(task, _needs(world, task), rank=(priority, *place), group=run.dag.ident)
+    pools.show(world, run.record.namespace, task.spec.pool)
+
+
+def hold(world: World, task: LiveTask) -> None:
+    """For an attempt that an earlier leader started."""
+    if needs_slot(task):
+        world.slots.hold(task, _needs(world, task), task.run.dag.ident)
+
+
+def release(world: World, task: LiveTask) -> None:
+    """Free its slots, or give up its place in the queue."""
+    world.slots.release(task)
+    pools.show(world, task.run.record.namespace, task.spec.pool)
+
+
+def limit_dag(world: World, dag: LiveDag) -> None:
+    world.slots.set_limit(("dag", dag.ident), dag.definition.max_active_tasks)
+    for spec in dag.definition.tasks.values() if dag.runs else ():  # for the tasks that are waiting already
+        world.slots.set_limit(("task", dag.ident, spec.id), spec.max_active_tis_per_dag)
+
+
+def forget_dag(world: World, dag: LiveDag) -> None:
+    for limit in (("dag", dag.ident), *(("task", dag.ident, task_id) for task_id in dag.definition.tasks)):
+        world.slots.set_limit(limit, None)
+
+
+def forget_run(world: World, run: LiveRun) -> None:
+    for spec in run.definition.tasks.values():
+        if spec.max_active_tis_per_dagrun:
+            world.slots.set_limit(("task of run", run.record.id, spec.id), None)
+
+
+def why_waiting(world: World, task: LiveTask) -> tuple[str, str]:
+    """The cause, and what to do."""
+    spec, limit = task.spec, world.slots.blocker(task)
+    if task.attempt:
+        return "its earlier attempt is still being stopped", ""
+    if not isinstance(limit, tuple):
+        return "it is about to start", ""
+    size, used = world.slots.limit(limit), world.slots.used(limit)
+    if limit[0] != "pool":
+        subject, setting = {
+            "task of run": ("this task, in this run,", "maxActiveTisPerDagrun"),
+            "task": ("this task, over all runs,", "maxActiveTisPerDag"),
+            "dag": ("the DAG", "maxActiveTasks"),
+            "parallelism": ("the controller", "parallelism"),
+        }[limit[0]]
+        return f"{subject} is at its {setting} of {size}", f"wait, or raise {setting}"
+    resize = f"`tradewind pools set {spec.pool} SLOTS`, or a Pool resource"
+    if not pools.in_force(world, task.run.record.namespace, spec.pool):
+        return f"its pool {spec.pool} does not exist", f"create it with {resize}"
+    if spec.pool_slots > (size or 0):
+        return (
+            f"it needs {spec.pool_slots} slots, and its pool {spec.pool} has only {size}",
+            f"enlarge it with {resize}",
+        )
+    cause = f"it waits for {spec.pool_slots} of the {size} slots of the pool {spec.pool}, of which {used} are taken"
+    return cause, f"wait, raise its priorityWeight, or enlarge the pool with {resize}"
+
+
+def _needs(world: World, task: LiveTask) -> list[tuple[Hashable, int]]:
+    spec, run = task.spec, task.run
+    needs: list[tuple[Hashable, int]] = []
+    # Over all runs, the limit is that of the DAG's present version.
+    over_all_runs = run.dag.definition.tasks.get(spec.id, spec).max_active_tis_per_dag
+    for limit, size in (
+        (("task of run", run.record.id, spec.id), spec.max_active_tis_per_dagrun),
+        (("task", run.dag.ident, spec.id), over_all_runs),
+    ):
+        if size:
+            world.slots.set_limit(limit, size)
+            needs.append((limit, 1))
+    if spec.pool != DEFAULT_POOL and (run.record.namespace, spec.pool) not in world.pools:
+        pools.enforce(world, run.record.namespace, spec.pool)
+    pool = pools.limit_of(run.record.namespace, spec.pool)
+    return [*needs, (("dag", run.dag.ident), 1), (pool, spec.pool_slots), (PARALLELISM, 1)]

@@ -1,0 +1,39 @@
+"""What a task skips: a branch or a short circuit by its result, `latestOnly` by its run's date."""
+
+from tradewind.definition.model import LatestOnly
+from tradewind.engine.decide import results
+from tradewind.engine.state.live import LiveTask
+from tradewind.engine.state.world import World
+from tradewind.scheduling.branching import branch_skips, short_circuit_skips
+from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.states import RunType
+from tradewind.scheduling.timetables import Interval
+from tradewind.templating.inputs import Unreadable, Value
+
+
+def steers(task: LiveTask) -> bool:
+    return task.spec.branch or task.spec.short_circuit or isinstance(task.spec.body, LatestOnly)
+
+
+def skips(world: World, task: LiveTask) -> dict[str, str] | str:
+    """The tasks to skip, each with its reason; or, where the result makes no sense, why."""
+    spec, run, graph = task.spec, task.run.record, task.run.definition.graph
+    if isinstance(spec.body, LatestOnly):
+        interval = Interval(run.interval_start, run.interval_end)
+        judged_at = task.record.ended_at or world.now  # so that a restart gives the same answer
+        if run.run_type is RunType.MANUAL or task.run.definition.schedule.is_latest(interval, judged_at):
+            return {}
+        return dict.fromkeys(branch_skips(graph, spec.id, None), f"{spec.id} found that this is not the latest run")
+    try:
+        result = results.read_own(world, task) or Value(None)
+    except Unreadable as error:
+        return str(error)
+    try:
+        if spec.branch:
+            return branch_skips(graph, spec.id, result.value)
+        ignore_rules = spec.ignore_downstream_trigger_rules
+        return short_circuit_skips(graph, spec.id, result.value, ignore_downstream_trigger_rules=ignore_rules)
+    except RuleError as error:
+        # The error quotes pieces of the result, which masking would not recognise.
+        hidden = "its result, which holds a secret and so is not shown, does not name tasks of this DAG"
+        return hidden if result.secrets else str(error)

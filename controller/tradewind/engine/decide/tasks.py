@@ -1,0 +1,201 @@
+"""A task's changes of state, and what each sets off: retries, downstream tasks, dataset events, SLAs and notices."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from tradewind.engine.decide import datasets, fan_out, past, slas, slots, steering, telling
+from tradewind.engine.state.live import LiveRun, LiveTask
+from tradewind.engine.state.world import World
+from tradewind.notify.notice import Occasion
+from tradewind.scheduling.progress import Decision, Progress
+from tradewind.scheduling.states import FINISHED, TaskState
+from tradewind.scheduling.verdicts import Again, Verdict, failure, within_budget
+
+
+def resume(world: World, run: LiveRun) -> None:
+    """Work out afresh what can run, from the tasks' states: at a run's start, after a restart, and after a clear."""
+    states: dict[str, Any] = {}
+    skips: dict[str, str] = {}
+    if run.record.only_tasks is not None:
+        states = dict.fromkeys(run.definition.tasks.keys() - run.record.only_tasks, TaskState.SUCCESS)
+    for task in run.tasks.values():
+        past.let_go(task)
+        if not task.is_action and not task.is_instance and task.record.state and run.includes(task.spec.id):
+            states[task.spec.id] = _pick_up(world, task)
+            if task.record.state is TaskState.SUCCESS and not task.record.ended_by and steering.steers(task):
+                chosen = steering.skips(world, task)
+                skips |= chosen if isinstance(chosen, dict) else {}
+    run.progress = Progress(run.definition.graph, states, aborted=run.record.cut_short)
+    follow(world, run, run.progress.start(skips))
+
+
+def follow(world: World, run: LiveRun, decisions: Iterable[Decision]) -> None:
+    pending = deque(decisions)
+    while pending:
+        decision = pending.popleft()
+        task = run.task(decision.task_id)
+        if decision.state is not TaskState.SCHEDULED:
+            conclude(world, task, decision.state, decision.reason, world.now)
+        elif reason := _outside_its_dates(task):
+            pending += _finish(world, task, TaskState.SKIPPED, reason, world.now)
+        elif not past.hold(world, task):
+            schedule(world, task)
+    world.review(run)
+
+
+def schedule(world: World, task: LiveTask) -> None:
+    if task.spec.expand is None:
+        slots.make_ready(world, task)
+    else:
+        fan_out.ask(world, task)
+
+
+def expand(world: World, task: LiveTask, lists: Mapping[str, Any] | str) -> None:
+    """`lists` are its rendered `expand`, or why that could not be rendered."""
+    if not fan_out.awaits_lists(task):
+        return  # stopped, cleared or marked meanwhile
+    width = lists if isinstance(lists, str) else fan_out.width_of(lists)
+    if isinstance(width, str):
+        end_try(world, task, failure(width, Again.NEVER), world.now)
+    elif width == 0 or isinstance(lists, str):
+        end_try(world, task, Verdict(TaskState.SKIPPED, "it expanded over an empty list"), world.now)
+    else:
+        record = task.record
+        record.state, record.started_at, record.width, record.expansion = (
+            TaskState.RUNNING,
+            world.now,
+            width,
+            dict(lists),
+        )
+        world.save_in(task.run, record)
+        if task.run.progress:
+            task.run.progress.expand(record.task_id, width)
+        fan_out.spread(world, task)
+
+
+def sum_up(world: World, whole: LiveTask, at: datetime) -> None:
+    if summary := fan_out.summary(whole):
+        fan_out.fold(whole)
+        conclude(world, whole, *summary, at)
+        world.review(whole.run)
+
+
+def count_try(world: World, task: LiveTask) -> None:
+    record = task.record
+    record.try_number += not record.resumes_try
+    record.resumes_try, record.result, record.result_form = False, None, None
+    record.first_started_at = record.first_started_at or world.now
+
+
+def start(world: World, task: LiveTask, at: datetime) -> None:
+    task.record.state, task.record.reason, task.record.started_at = TaskState.RUNNING, "", at
+    world.save_in(task.run, task.record)
+    slas.arm_task(world, task, at)
+    telling.about_task(world, task, Occasion.TASK_STARTED)
+
+
+def pass_through(world: World, task: LiveTask) -> None:
+    """For a task that does no work, and so needs no attempt."""
+    count_try(world, task)
+    start(world, task, world.now)
+    end_try(world, task, Verdict(TaskState.SUCCESS, ""), world.now)
+
+
+def end_try(world: World, task: LiveTask, verdict: Verdict, at: datetime, attempt: str | None = None) -> None:
+    record, run = task.record, task.run
+    skips = steering.skips(world, task) if verdict.state is TaskState.SUCCESS and steering.steers(task) else {}
+    if isinstance(skips, str):
+        verdict, skips = failure(skips), {}
+    tries = record.try_number - record.cleared_tries
+    verdict = within_budget(verdict, disruptions=record.disruptions, try_number=tries, retries=task.spec.retry.retries)
+    details = {"attempt": attempt, "timed_out": verdict.timed_out}
+    if verdict.again is Again.NEVER:
+        decisions = _finish(world, task, verdict.state, verdict.reason, at, skips)
+        if verdict.state is TaskState.SUCCESS:
+            datasets.emit(world, task)
+            telling.about_task(world, task, Occasion.TASK_SUCCEEDED, **details)
+        elif verdict.state is TaskState.FAILED:
+            telling.about_task(world, task, Occasion.TASK_FAILED, **details)
+        follow(world, run, decisions)
+        return
+    record.reason, record.resumes_try = verdict.reason, verdict.again is not Again.RETRY
+    if verdict.again is Again.FREE:
+        record.disruptions += 1
+        slots.make_ready(world, task)
+    elif verdict.again is Again.POKE and task.spec.patience and task.spec.patience.poke_interval:
+        _come_back(world, task, TaskState.UP_FOR_RESCHEDULE, at + task.spec.patience.poke_interval)
+    else:
+        seed = f"{run.record.dag_id}#{task.label}#{run.record.logical_date}"
+        _come_back(world, task, TaskState.UP_FOR_RETRY, at + task.spec.retry.delay_after(tries, seed))
+        telling.about_task(world, task, Occasion.TASK_RETRYING, next_try_at=record.retry_at, **details)
+
+
+def await_retry(world: World, task: LiveTask) -> None:
+    world.timers.set(task, task.record.retry_at, partial(slots.make_ready, world, task))
+
+
+def withdraw(world: World, task: LiveTask) -> None:
+    """Take it out of every queue and timer. An attempt that it has keeps its slots until it ends."""
+    task.record.retry_at = None
+    world.timers.cancel(task)
+    world.timers.cancel((task, "patience"))
+    past.let_go(task)
+    fan_out.fold(task)
+    if task.attempt is None:
+        slots.release(world, task)
+
+
+def conclude(world: World, task: LiveTask, state: TaskState, reason: str, at: datetime) -> None:
+    task.record.state, task.record.reason, task.record.ended_at = state, reason, at
+    world.save_in(task.run, task.record)
+    world.timers.cancel((task, "patience"))
+    if not task.is_instance:
+        past.note_end(task)
+        if state in (TaskState.SUCCESS, TaskState.SKIPPED):
+            slas.meet(world, task, at)
+
+
+def _finish(
+    world: World, task: LiveTask, state: TaskState, reason: str, at: datetime, skips: Mapping[str, str] | None = None
+) -> list[Decision]:
+    run = task.run
+    conclude(world, task, state, reason, at)
+    if task.is_action:
+        run.loose_ends -= 1
+        return []
+    if task.is_instance and (whole := run.task(task.spec.id)).fan:
+        whole.fan.finished[state] += 1
+        sum_up(world, whole, at)
+    return run.progress.finish(task.spec.id, state, skips or {}) if run.progress else []
+
+
+def _come_back(world: World, task: LiveTask, state: TaskState, at: datetime) -> None:
+    task.record.state, task.record.retry_at = state, at
+    world.save_in(task.run, task.record)
+    await_retry(world, task)
+
+
+def _pick_up(world: World, task: LiveTask) -> TaskState | list[TaskState | None] | None:
+    """Go on with a fan-out, and return the state or states that the graph should see."""
+    if fan_out.awaits_lists(task):
+        fan_out.ask(world, task)
+    if not task.record.width:
+        return task.record.state
+    states = fan_out.states(task)
+    if task.is_over:
+        return states if FINISHED.issuperset(states) else task.record.state
+    fan_out.spread(world, task)
+    sum_up(world, task, world.now)  # marking may have left it nothing to run
+    return [state or TaskState.SCHEDULED for state in states]
+
+
+def _outside_its_dates(task: LiveTask) -> str | None:
+    spec, logical_date = task.spec, task.run.record.logical_date
+    if spec.start_date and logical_date < spec.start_date:
+        return "the run's logical date is before the task's startDate"
+    return (
+        "the run's logical date is after the task's endDate" if spec.end_date and logical_date > spec.end_date else None
+    )

@@ -1,0 +1,126 @@
+"""Attempts that wait in the engine. Each costs a timer or an entry in an index, and nothing while it waits."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from tradewind.definition.model import WaitExternalTask, WaitHttp
+from tradewind.engine.decide import attempts, judging
+from tradewind.engine.state.live import LiveAttempt, LiveRun
+from tradewind.engine.state.world import Watched, World
+from tradewind.scheduling.states import RunState, TaskState
+from tradewind.scheduling.verdicts import Verdict, failure
+from tradewind.store import queries
+from tradewind.store.records import WaitTarget
+
+_OVER = Verdict(TaskState.SUCCESS, "")
+
+
+def defer(world: World, attempt: LiveAttempt, target: WaitTarget) -> None:
+    if attempt.record.stop_verdict:
+        attempts.end_in_engine(world, attempt)
+        return
+    attempts.start(world, attempt, world.now)
+    attempt.record.wait = target
+    attempt.record.state = attempt.task.record.state = TaskState.DEFERRED
+    world.changes.save(attempt.record)
+    world.save_in(attempt.task.run, attempt.task.record)
+    watch(world, attempt)
+
+
+def watch(world: World, attempt: LiveAttempt) -> None:
+    target = attempt.record.wait
+    assert target is not None
+    attempt.stop_waiting = partial(world.timers.cancel, (attempt, "wait"))
+    if target.kind == "time":
+        world.timers.set((attempt, "wait"), target.at, partial(attempts.end_in_engine, world, attempt, _OVER))
+    elif target.kind == "http":
+        world.effects.probes.append(attempt)
+    elif target.dag_id and target.at:
+        watched = ((attempt.task.run.record.namespace, target.dag_id), target.at, target.task_id)
+        world.watchers.setdefault(watched, {})[attempt] = None
+        attempt.stop_waiting = partial(_unwatch, world, watched, attempt)
+        world.gather(watched, partial(_look, world, watched))
+
+
+def check_stirred(world: World) -> None:
+    stirred, world.stirred = world.stirred, {}
+    for watched, runs in stirred.items():
+        _check(world, watched, _states_of(runs, watched))
+
+
+def probed(world: World, attempt: LiveAttempt, trouble: str | None, *, permanent: bool = False) -> None:
+    body = attempt.task.spec.body
+    if trouble is None or permanent:
+        attempts.end_in_engine(world, attempt, failure(trouble) if trouble else _OVER)
+    elif attempt.record.ended_at is None and isinstance(body, WaitHttp):
+        attempt.waiting_for = trouble
+        world.show_request(attempt.task.run.request)
+        world.timers.set(
+            (attempt, "wait"), world.now + body.poke_interval, lambda: world.effects.probes.append(attempt)
+        )
+
+
+def answer(world: World, attempt: LiveAttempt, decision: str, *, approved: bool) -> None:
+    verdict = Verdict(TaskState.SUCCESS, decision) if approved else judging.of_giving_up(attempt.task, decision)
+    attempts.end_in_engine(world, attempt, verdict)
+
+
+def describe(attempt: LiveAttempt) -> str:
+    target = attempt.record.wait
+    assert target is not None
+    at = target.at.isoformat() if target.at else ""
+    seen = f" ({attempt.waiting_for})" if attempt.waiting_for else ""
+    match target.kind:
+        case "time":
+            return f"the time {at}"
+        case "approval":
+            return f"approval: {target.message}" if target.message else "approval"
+        case "http":
+            return f"a successful HTTP answer{seen}"
+        case "run":
+            return f"the run {target.run_id} of {target.dag_id}{seen}"
+    subject = f"the task {target.task_id} of {target.dag_id}" if target.task_id else f"a run of {target.dag_id}"
+    return f"{subject} for {at}{seen}"
+
+
+def _unwatch(world: World, watched: Watched, attempt: LiveAttempt) -> None:
+    del world.watchers[watched][attempt]
+    if not world.watchers[watched]:
+        del world.watchers[watched]
+
+
+async def _look(world: World, watched: Watched) -> None:
+    """Once, for what happened before the wait began."""
+    ident, logical_date, task_id = watched
+    states = await queries.states_at(world.database, *ident, logical_date, task_id)
+    live = dag.runs.values() if (dag := world.dags.get(ident)) else ()
+    _check(
+        world, watched, states | _states_of((run for run in live if run.record.logical_date == logical_date), watched)
+    )
+
+
+def _states_of(runs: Iterable[LiveRun], watched: Watched) -> dict[str, str | None]:
+    if (task_id := watched[2]) is None:
+        return {run.record.run_id: run.record.state for run in runs}
+    return {run.record.run_id: task.record.state if (task := run.find(task_id)) else None for run in runs}
+
+
+def _check(world: World, watched: Watched, states: dict[str, str | None]) -> None:
+    for attempt in list(world.watchers.get(watched, ())):
+        target, body = attempt.record.wait, attempt.task.spec.body
+        assert target is not None
+        found = [state for run_id, state in states.items() if target.run_id in (None, run_id)]
+        if found:
+            attempt.waiting_for = f"it is {found[-1] or 'not started'}"
+        if isinstance(body, WaitExternalTask):
+            if body.allowed_states.intersection(found):
+                attempts.end_in_engine(world, attempt, _OVER)
+            elif body.failed_states.intersection(found):
+                reason = f"gave up waiting for {describe(attempt)}"
+                attempts.end_in_engine(world, attempt, judging.of_giving_up(attempt.task, reason))
+        elif RunState.SUCCESS in found:
+            attempts.end_in_engine(world, attempt, _OVER)
+        elif RunState.FAILED in found or RunState.SKIPPED in found:
+            attempts.end_in_engine(
+                world, attempt, failure(f"the run {target.run_id} of {target.dag_id} did not succeed")
+            )

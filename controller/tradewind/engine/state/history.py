@@ -1,0 +1,46 @@
+"""Runs and definitions from the store, in the form that the engine works with."""
+
+import asyncio
+from collections.abc import Mapping
+
+from tradewind.definition.compile import restore_dag
+from tradewind.definition.model import Dag
+from tradewind.engine.state.dataset_catalog import Name
+from tradewind.engine.state.live import Arrival, LiveDag, LiveRun
+from tradewind.engine.state.world import World
+from tradewind.store import queries
+from tradewind.store.database import Database
+
+
+async def find_run(world: World, ident: Name, run_id: str) -> LiveRun | None:
+    """A settled run comes from the store, and is only to be looked at until it is reopened."""
+    dag = world.dags.get(ident)
+    if dag and run_id in dag.runs:
+        return dag.runs[run_id]
+    record = dag.record if dag else world.deleted_dags.get(ident)
+    if record is None or (stored := await queries.find_run(world.database, *ident, run_id)) is None:
+        return None
+    version, at_hand = stored.record.version, {dag.definition.version: dag.definition} if dag else {}
+    definition = (await definitions(world.database, {version: record.dag_id}, at_hand))[version]
+    return assemble(stored, dag or LiveDag(record, definition), definition)
+
+
+async def definitions(database: Database, needed: Mapping[str, str], at_hand: dict[str, Dag]) -> dict[str, Dag]:
+    """`needed` gives the DAG id of each version."""
+    if not (missing := needed.keys() - at_hand.keys()):
+        return at_hand
+    sources = await queries.sources(database, missing)
+
+    def compile_all() -> dict[str, Dag]:
+        return {version: restore_dag(needed[version], source) for version, source in sources.items()}
+
+    return at_hand | await asyncio.to_thread(compile_all)
+
+
+def assemble(stored: queries.StoredRun, dag: LiveDag, definition: Dag) -> LiveRun:
+    run = LiveRun(stored.record, dag, definition)
+    run.arrivals = [Arrival(*entry) for entry in stored.events]
+    run.slas = {sla.task_id: sla for sla in stored.slas}
+    for record in stored.tasks:
+        run.add(record)
+    return run

@@ -1,0 +1,148 @@
+"""The engine's whole state, and what one turn has decided so far.
+
+Only the engine's loop changes it. Handlers at most read the store: they save records, set timers and ask for
+effects, which take place after the commit.
+"""
+
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from tradewind.definition.model import Dag
+from tradewind.engine.resource import Key, Resource
+from tradewind.engine.state.dataset_catalog import DatasetCatalog, Name
+from tradewind.engine.state.live import LiveAttempt, LiveBackfill, LiveDag, LiveRun, LiveTask, Request
+from tradewind.engine.state.timers import Timers
+from tradewind.notify.notice import Channel, Notification
+from tradewind.resources.pool import PoolSpec
+from tradewind.scheduling.slots import Slots
+from tradewind.store.changes import Changes
+from tradewind.store.database import Database
+from tradewind.store.records import DagRecord, DatasetEventRecord, FreshnessMissRecord, SlaRecord, TaskRecord
+from tradewind.vault.keyring import KeyRing
+from tradewind.vault.vault import Vault
+
+PARALLELISM = ("parallelism",)  # the limit on Pods over all DAGs
+
+Watched = tuple[Name, datetime, str | None]  # a DAG, a logical date, and a task or the run itself
+
+
+@dataclass(slots=True)
+class Effects:
+    launches: list[LiveAttempt] = field(default_factory=list)
+    conf_checks: list[tuple[Request, Dag]] = field(default_factory=list)
+    stops: list[LiveAttempt] = field(default_factory=list)
+    expansions: list[LiveTask] = field(default_factory=list)  # whose `expand` is to be rendered
+    probes: list[LiveAttempt] = field(default_factory=list)  # HTTP waits that are due to ask again
+    counts: list[LiveBackfill] = field(default_factory=list)
+    releases: list[str] = field(default_factory=list)
+    notifications: list[Notification] = field(default_factory=list)
+    settled: list[LiveRun] = field(default_factory=list)
+    changed: dict[Key, Request | None] = field(default_factory=dict)  # resources whose status may differ
+    prompt: bool = False  # someone waits to see this
+
+    @property
+    def urgent(self) -> bool:
+        return self.prompt or any(
+            (self.launches, self.conf_checks, self.stops, self.expansions, self.probes, self.counts, self.notifications)
+        )
+
+
+class World:
+    def __init__(self, now: datetime, database: Database, keyring: KeyRing, *, follows_schedules: bool) -> None:
+        self.now = now
+        self.database = database  # for gathering; what is in memory is newer than what it says
+        self.keyring = keyring
+        self.follows_schedules = follows_schedules
+        self.channels: frozenset[Channel] = frozenset()  # that have a sender
+
+        self.resources: dict[Key, Resource] = {}  # all but DAGRuns, Secrets and ConfigMaps
+        self.vault = Vault(keyring)
+        self.dags: dict[Name, LiveDag] = {}
+        self.deleted_dags: dict[Name, DagRecord] = {}
+        self.claims: dict[Name, dict[str, Resource]] = {}  # the DAG resources that want each DAG id
+        self.requests: dict[Key, Request] = {}
+        self.unmet_requests: dict[Name, dict[Request, None]] = {}  # by the DAG that they wait for
+        self.attempts: dict[str, LiveAttempt] = {}
+        self.slots: Slots[LiveTask] = Slots(fair=lambda limit: limit == PARALLELISM)
+        self.pools: dict[Name, dict[str | None, PoolSpec]] = {}  # by resource name; None for the stored one
+        self.watchers: dict[Watched, dict[LiveAttempt, None]] = {}
+        self.stirred: dict[Watched, dict[LiveRun, None]] = {}  # watched, and changed in this turn
+        self.backfills: dict[str, LiveBackfill] = {}  # those not ended, by id
+        self.backfill_of: dict[Key, LiveBackfill] = {}  # each Backfill resource's, ended or not
+        self.backfills_to_step: dict[LiveBackfill, None] = {}
+
+        self.datasets = DatasetCatalog()
+        self.latest_events: dict[Name, DatasetEventRecord] = {}
+        self.stale_datasets: dict[Name, FreshnessMissRecord] = {}
+        self.loops: dict[Name, tuple[Name, ...]] = {}
+
+        # There is one writer, so ids need no round trip.
+        self.last_run_id = 0
+        self.last_event_id = 0
+
+        self.timers = Timers()
+        self.awake: dict[LiveDag, None] = {}  # DAGs that may be able to move, in turn
+        self.gathers: dict[Hashable, Callable[[], Awaitable[None]]] = {}
+        self.untold_misses: dict[LiveDag, list[tuple[LiveRun, SlaRecord]]] = {}  # of this turn
+        self.changes = Changes()
+        self.effects = Effects()
+        self.on_progress: Callable[[LiveRun, object], None] = lambda run, record: None  # for a live display
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.awake or self.stirred or self.gathers or self.backfills_to_step) or self.slots.has_work
+
+    def gather(self, purpose: Hashable, handler: Callable[[], Awaitable[None]]) -> None:
+        """Run a handler that reads the store, soon, and once however often it is asked for."""
+        self.gathers[purpose] = handler
+
+    async def flush(self) -> None:
+        """Let the store be read alone: commit now. The effects still wait for the end of the turn."""
+        if self.changes:
+            await self.changes.commit(self.database)
+
+    def wake(self, dag: LiveDag) -> None:
+        self.awake[dag] = None
+
+    def wake_at(self, dag: LiveDag, purpose: object, at: datetime | None) -> None:
+        self.timers.set((dag, purpose), at, partial(self.wake, dag))
+
+    def review(self, run: LiveRun) -> None:
+        """Something in the run has ended, so the run itself may have."""
+        run.dag.to_review[run] = None
+        self.wake(run.dag)
+
+    def show(self, key: Key) -> None:
+        self.effects.changed[key] = None
+
+    def show_dag(self, dag: LiveDag) -> None:
+        if dag.record.resource:
+            self.show(Key("DAG", dag.record.namespace, dag.record.resource))
+
+    def show_request(self, request: Request | None) -> None:
+        if request:
+            self.effects.changed[request.key] = request
+
+    def step_backfill(self, backfill: LiveBackfill) -> None:
+        self.backfills_to_step[backfill] = None
+        self.save_backfill(backfill)
+
+    def save_backfill(self, backfill: LiveBackfill) -> None:
+        self.changes.save(backfill.record)
+        if backfill.record.resource:
+            self.show(Key("Backfill", backfill.record.namespace, backfill.record.resource))
+
+    def save_dag(self, dag: LiveDag) -> None:
+        self.changes.save(dag.record)
+        self.show_dag(dag)
+
+    def save_in(self, run: LiveRun, record: object) -> None:
+        self.changes.save(record)
+        self.show_request(run.request)
+        self.on_progress(run, record)
+        if self.watchers:
+            task_id = record.task_id if isinstance(record, TaskRecord) else None
+            if (watched := (run.dag.ident, run.record.logical_date, task_id)) in self.watchers:
+                self.stirred.setdefault(watched, {})[run] = None
