@@ -3,14 +3,16 @@
 import argparse
 import asyncio
 import sys
+from collections.abc import Callable, Coroutine
 from functools import partial
+from typing import Any
 
 from benchmarks import controller, crowd, engine, installed, peer, peer_pods, scale
 from benchmarks.figures import Figures
 from tests.cluster.release import fresh_namespaces
 from tests.servers import devcluster
 
-WITHOUT_CLUSTER = {
+WITHOUT_CLUSTER: dict[str, Callable[[], Coroutine[None, None, Figures]]] = {
     "sla": engine.sla,
     "datasets": engine.datasets,
     "fan-out": engine.fan_out,
@@ -21,7 +23,7 @@ WITHOUT_CLUSTER = {
     "airflow-alone": peer.airflow_alone,
 }
 WITH_CHART = {"pods": installed.pods, "commands": installed.commands}
-WITHOUT_CHART = {
+WITHOUT_CHART: dict[str, Callable[[Any], Coroutine[None, None, Figures]]] = {
     "idle": controller.idle,
     "failover": controller.failover,
     "throughput": controller.throughput,

@@ -61,8 +61,8 @@ async def datasets() -> Figures:
 async def fan_out() -> Figures:
     figures = {}
     for body, width in (("empty", 1000), ("empty", 10_000), ("bash", 1000), ("bash", 10_000)):
-        task = {"id": "each", "expand": {"number": f"{{{{ range({width}) | list }}}}"}}
-        task |= {"empty": {}} if body == "empty" else {"bash": "true {{ item.number }}"}
+        task: dict[str, object] = {"id": "each", "expand": {"number": f"{{{{ range({width}) | list }}}}"}}
+        task[body] = {} if body == "empty" else "true {{ item.number }}"
         async with running({"wide": {"tasks": [task]}}) as rig:
             cpu = time.process_time()
             took = await rig.time_runs("wide", 1)
