@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from http import HTTPStatus
-from itertools import islice
+from itertools import chain, islice
 
 from tradewind.definition.runs import run_id_of
 from tradewind.engine.engine import wall_clock
@@ -31,7 +31,7 @@ _BETWEEN_LOOKS = timedelta(seconds=1)
 _BETWEEN_COUNTS = timedelta(seconds=5)  # between writes that change only these fields:
 _COUNTS = ("progress", "tasks", "pendingDatasetEvents", "occupied", "waiting", "active", "succeeded", "leftAlone")
 _STATUS_OF = {"DAG": of_dag.status, "Backfill": of_backfill.status}
-_LOOKS_AT_A_TIME = 50
+_LOOKS_AT_A_TIME = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +72,7 @@ class StatusWriter:
                 await self._sleep()
             for callback in self._timers.pop_due(wall_clock()):
                 callback()
-            batch = [(key, self._due.pop(key)) for key in list(islice(self._due, _LOOKS_AT_A_TIME))]
-            if batch:
+            if batch := self._next_batch():
                 # Through the inbox, so that a status never shows what is not committed.
                 writes = await inbox.call(self._look_at, batch)
                 failures = [error for error in await asyncio.gather(*map(self._write, writes)) if error]
@@ -81,6 +80,12 @@ class StatusWriter:
                     await self._backoff.wait(failures[0])
                 else:
                     self._backoff.reset()
+
+    def _next_batch(self) -> list[tuple[Key, Request | None]]:
+        """Half of it is kept for users' own DAGRuns: someone waits on those, while thousands of others may be due."""
+        awaited = (key for key, request in self._due.items() if request and request.resource)
+        keys = dict.fromkeys(chain(islice(awaited, _LOOKS_AT_A_TIME // 2), islice(self._due, _LOOKS_AT_A_TIME)))
+        return [(key, self._due.pop(key)) for key in islice(keys, _LOOKS_AT_A_TIME)]
 
     async def _sleep(self) -> None:
         self._wake.clear()
