@@ -72,10 +72,11 @@ class Cluster(Api):
         if wait:
             self.wait_until_ready()
 
-    def apply_rendered(self, *flags, values=None):
+    def apply_rendered(self, values=None):
         """`helm template | kubectl apply`."""
         rendered = self.helm("template", RELEASE, CHART, values=self._with_defaults(values)).stdout
-        self.kubectl("--namespace", "", "apply", *flags, "--filename", "-", stdin=rendered)
+        quickly = "--openapi-patch=false"  # the same patches, from kubectl's built-in types
+        self.kubectl("--namespace", "", "apply", quickly, "--filename", "-", stdin=rendered)
 
     def _with_defaults(self, values):
         return {"namespaces": [self.namespace], "tasks": {"defaultImage": "busybox:local"}} | (values or {})
@@ -172,6 +173,9 @@ def fresh_namespaces():
         finally:
             for namespace in labels:
                 cluster.send("DELETE", f"/api/v1/namespaces/{namespace}")
+            for kind in ("clusterroles", "clusterrolebindings"):  # which Helm leaves if kubectl applied them
+                for role in (f"{name}:{RELEASE}-reviews", f"tradewind:install:{name}:{RELEASE}"):
+                    cluster.send("DELETE", f"/apis/rbac.authorization.k8s.io/v1/{kind}/{role}")
             for pod in cluster.list("pods"):  # with no hook, nothing has released them
                 cluster.patch("pods", pod["metadata"]["name"], {"metadata": {"finalizers": None}})
 

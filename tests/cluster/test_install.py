@@ -50,7 +50,7 @@ def test_what_is_made_once_outlasts_applying_upgrading_and_uninstalling(spare_cl
     pod = start_slow_task(cluster)
 
     for values in ({}, upgraded):
-        cluster.apply_rendered("--server-side", values=values | WITHOUT_CRDS)  # much quicker than kubectl's own merge
+        cluster.apply_rendered(values | WITHOUT_CRDS)
     cluster.wait_until_ready()
     assert made_once(cluster) == made
     # Applied like this the uninstall hook runs beside the controller, and must leave its Pods alone.
