@@ -80,7 +80,7 @@ async def test_every_read_of_history_can_go_by_an_index(tw):
 
 
 def tables_read_whole(node, limited=False):
-    """A partial index holds only what is open, so reading all of one is no fault. Nor is taking an index's first row."""
+    """A partial index holds only what is open, so reading all of one is no fault. Nor is a page of an index."""
     index, limited = node.get("Index Name", ""), limited or node["Node Type"] == "Limit"
     narrowed = "Index Cond" in node or "Recheck Cond" in node or index.endswith(PARTIAL) or (index and limited)
     if "Relation Name" in node and not narrowed:

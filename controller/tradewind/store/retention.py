@@ -139,7 +139,9 @@ async def _journals(database: Database, cutoff: datetime) -> AsyncIterator[None]
 
 async def _versions(database: Database) -> AsyncIterator[None]:
     version = tables.dag_version.c.version
-    in_use = exists().where(tables.dag.c.version == version) | exists().where(_run.version == version)
+    # Not EXISTS, which Postgres may answer by hashing every run.
+    of_a_run = select(_run.id).where(_run.version == version).limit(1).scalar_subquery()
+    in_use = exists().where(tables.dag.c.version == version) | of_a_run.is_not(None)
     versions = select(version, in_use.label("needed")).order_by(version).limit(ROWS_AT_A_TIME)
     reached = ""
     while True:
