@@ -1,12 +1,20 @@
 """Hides secrets in text and in streams."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 MASK = "***"
 # Masking shorter parts of a secret would blank out ordinary output, and hide next to nothing.
 SHORTEST_FRAGMENT = 4
+
+# How bash writes characters inside $'...'. Outside a UTF-8 locale, it also escapes each byte that is not ASCII.
+_BASH_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {
+    ord(char): f"\\{letter}" for char, letter in zip("\a\b\t\n\v\f\r\x1b\\'", "abtnvfrE\\'", strict=True)
+}
+_BASH_BYTE_ESCAPES = _BASH_ESCAPES | {code: f"\\{code:03o}" for code in range(128, 256)}
+_AFTER_QUOTES = re.compile(r"(?<=')(?=[^'])")
 
 
 def secrets_in(text: str) -> frozenset[str]:
@@ -32,7 +40,17 @@ def _json_strings(text: str) -> Iterator[str]:
 
 
 def _spellings(text: str) -> tuple[str, ...]:
-    return text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1]
+    in_json = json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
+    return text, *in_json, repr(text)[1:-1], *_traced(text)
+
+
+def _traced(text: str) -> Iterator[str]:
+    """As `set -x` prints it inside a word. Dash prints it as it is."""
+    yield text.replace("'", r"'\''")
+    yield text.translate(_BASH_ESCAPES)
+    yield _encode(text).decode("latin-1").translate(_BASH_BYTE_ESCAPES)
+    # BusyBox puts each run of single quotes in double quotes. A run at either end may go on outside the secret.
+    yield "\"'".join(part.replace("'", "'\"'", 1) if part[0] != "'" else part for part in _AFTER_QUOTES.split(text))
 
 
 def mask(text: str, secrets: Sequence[str]) -> str:

@@ -1,5 +1,9 @@
 import json
+import os
+import shutil
+import subprocess
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -47,3 +51,14 @@ def test_the_parts_and_spellings_of_a_secret_are_masked():
     secrets = secrets_in(json.dumps({"db": [{"key": key}], "mode": "rw"}))
     assert {key, "first line", "sécond 'line'\"", json.dumps(key)[1:-1], repr(key)[1:-1]} <= secrets
     assert not {"}", "rw", "mode"} & secrets
+
+
+@pytest.mark.parametrize("shell", [shell for shell in ("bash", "dash", "busybox sh") if shutil.which(shell.split()[0])])
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+@pytest.mark.parametrize("secret", ["QQ'ZZ", "'QQ''ZZ'", "QQ\x1b\x01\a\x7fZZ", "QQéZZ", "QQé\x01ZZ", "QQ\\'\t\"ZZ"])
+def test_a_secret_is_masked_in_a_shells_trace(shell, locale, secret):
+    command = [*shell.split(), "-xc", """: "$S" "a $S b" "'$S'"; x=$S"""]
+    environment = {"S": secret, "LC_ALL": locale, "PATH": os.environ["PATH"]}
+    trace = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+    masked = mask(trace, list(secrets_in(secret)))
+    assert (trace.count("QQ"), masked.count("QQ"), masked.count("ZZ")) == (4, 0, 0), masked

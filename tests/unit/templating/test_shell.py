@@ -57,6 +57,7 @@ POSIX = [
 BASH_ONLY = [
     ("show $'a\\tV\\'V' $'\\x4V' $'\\V'", "<a\tV'V><\x04V><\\V>"),
     ('a=(V "V"); show ${#a[@]} "${a[@]}"', "<2><V><V>"),
+    ('bash -c \'printf "<%s>" "$1"\' _ V; show sh -e V', "<V><sh><-e><V>"),
     ("cat <<< V; cat <(show V)", "V\n<V>"),
     ('x=a; show "${x/a/V}"', "<V>"),
     ("[[ V == V && V =~ ^V$ && zzz != V ]] && show V", "<V>"),
@@ -151,6 +152,9 @@ async def test_arithmetic_takes_only_integers(renderer, script, printed, tmp_pat
         ("cat <<'EOF'\nEOFV\nEOF", "", "quoted here-document"),
         ("{% if true %}cat <<V\n{% endif %}", "EOF", "delimiter"),
         ("eval 'echo V'", "a; b", "second time"),
+        ("bash -c 'echo V'", "a; b", "second time"),
+        ('/bin/sh -ec "echo V"', "a; b", "second time"),
+        ("env A=1 bash --norc -euo pipefail -c -- V", "a; b", "second time"),
         ("echo a >&V", "$(touch hit)", "second time"),
         ("echo `echo $V`", "a", "backticks"),
         ("echo V", "a\0b", "NUL"),

@@ -21,7 +21,11 @@ _RESERVED = _BEFORE_A_COMMAND | {"fi", "done", "case", "esac", "for", "select", 
 _LONGEST_RESERVED = max(map(len, _RESERVED))
 _DECLARATIONS = frozenset({"declare", "typeset", "local", "export", "readonly"})
 _COMPARISONS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh"})
+_MOST_SHELL_OPTIONS = 32
 
+_SHELL_OPTION_WITH_VALUE = re.compile(r"[-+][A-Za-z]*[oO][A-Za-z]*|--rcfile|--init-file")
+_SCRIPT_OPTION = re.compile(r"-[A-Za-z]*c[A-Za-z]*")
 _WORD_ENDS = " \t\n;&|()<>"
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)+")
 _COMMENT = re.compile(r"#[^\n]*")
@@ -127,6 +131,8 @@ class Scanner(WordScanner):
         elif not name and word.text == "[[":
             self._condition()
         elif name or not (word.text in _BEFORE_A_COMMAND or word.text in ("command", "builtin") or self._is_fd(word)):
+            if word.positions and _script_is_next(command):
+                word.restrict(Rule.EVALUATED)
             command.append(word)
 
     def _assignment(self, word: _Word, variable: str, *, names_it: bool) -> None:
@@ -223,6 +229,21 @@ class Scanner(WordScanner):
         for position, spelling in zip(self.positions[hole:], spellings, strict=True):
             if spelling:
                 position.spellings += (spelling,)
+
+
+def _script_is_next(command: list[_Word]) -> bool:
+    """Whether the words end in a shell and its options, with `-c`. Another command, such as `sudo`, may come first."""
+    in_options = has_script = is_value = False
+    for word in command[-_MOST_SHELL_OPTIONS - 1 :]:
+        text = word.text.strip("'\"")
+        if is_value:
+            is_value = False
+        elif in_options and text.startswith(("-", "+")):
+            has_script |= bool(_SCRIPT_OPTION.fullmatch(text))
+            is_value = bool(_SHELL_OPTION_WITH_VALUE.fullmatch(text))
+        else:
+            in_options, has_script = text.rpartition("/")[2] in _SHELLS, False
+    return has_script and not is_value
 
 
 def find_positions(script: str) -> list[Position]:

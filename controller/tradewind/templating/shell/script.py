@@ -21,7 +21,8 @@ _REFUSALS = {
     Rule.INTEGER: _NOT_AN_INTEGER,
     Rule.EVALUATED: (
         "the shell evaluates this word a second time, and the value is not plain text",
-        "assign it to a shell variable, and let the evaluated text refer to that",
+        "assign it to a shell variable, and let the evaluated text refer to that; "
+        """with `sh -c`, pass it as an argument: bash -c 'echo "$1"' _ {{ v }}""",
     ),
     Rule.VERBATIM: (
         "a quoted here-document can hold only a plain value that does not end it",
