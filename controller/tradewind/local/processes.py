@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import errno
+import logging
 import os
 import shutil
 import signal
+import stat
 import subprocess
 from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
@@ -26,6 +28,8 @@ from tradewind.engine.runner import (
 from tradewind.templating.masking import StreamMasker
 
 Echo = Callable[[Launch, bytes], None]  # masked output; empty at its end
+
+log = logging.getLogger(__name__)
 
 _OUTPUT = "TRADEWIND_OUTPUT"
 _GRACE_SECONDS = 10
@@ -64,7 +68,8 @@ class _Child(asyncio.SubprocessProtocol):
         self.signal(signal.SIGTERM)
         try:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.exited.wait(), grace if self.pid else 0)
+                async with asyncio.timeout(grace if self.pid else 0):
+                    await self.exited.wait()
         finally:
             self.signal(signal.SIGKILL)
 
@@ -109,7 +114,11 @@ class ProcessRunner:
             stop.set()
 
     def release(self, name: str) -> None:
-        (self._folder / name).unlink(missing_ok=True)
+        output = self._folder / name
+        if output.is_dir() and not output.is_symlink():
+            shutil.rmtree(output, ignore_errors=True)
+        else:
+            output.unlink(missing_ok=True)
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
@@ -117,23 +126,35 @@ class ProcessRunner:
         task.add_done_callback(self._attempts.discard)
 
     async def _attempt(self, launch: Launch) -> None:
-        log, masker = self._observer.open_log(launch.name), StreamMasker(launch.secrets)
+        task_log = None
+        try:
+            task_log = self._observer.open_log(launch.name)
+            ended = await self._echoed(launch, task_log.write)
+        except Exception as error:
+            log.exception("the runner failed on %s", launch.name)
+            message = f"met an unexpected {type(error).__name__} in Tradewind; see Tradewind's own log"
+            ended = Ended(launch.name, wall_clock(), Ending.REFUSED, message=message)
+        del self._stops[launch.name]
+        self._observer.report(ended)
+        if task_log is not None:  # not in a `finally`: a stopping engine would never finish closing it
+            await task_log.close()
+
+    async def _echoed(self, launch: Launch, write: Callable[[bytes], None]) -> Ended:
+        masker = StreamMasker(launch.secrets)
 
         def on_output(data: bytes) -> None:
-            log.write(data)
+            write(data)
             if masked := masker.feed(data):
                 self._echo(launch, masked)
 
         try:
-            ended = await self._execute(launch, _Child(on_output))
+            return await self._execute(launch, _Child(on_output))
         except (OSError, ValueError) as error:
-            ended = Ended(launch.name, wall_clock(), Ending.REFUSED, message=_why_not_started(error))
-        if rest := masker.flush():
-            self._echo(launch, rest)
-        self._echo(launch, b"")
-        del self._stops[launch.name]
-        self._observer.report(ended)
-        await log.close()
+            return Ended(launch.name, wall_clock(), Ending.REFUSED, message=_why_not_started(error))
+        finally:
+            if rest := masker.flush():
+                self._echo(launch, rest)
+            self._echo(launch, b"")
 
     async def _execute(self, launch: Launch, child: _Child) -> Ended:
         output, stop = self._folder / launch.name, self._stops[launch.name]
@@ -187,10 +208,16 @@ def _why_not_started(error: OSError | ValueError) -> str:
     return f"could not start: {error}"
 
 
+def _open_without_waiting(path: str, flags: int) -> int:
+    """Opening a FIFO would otherwise wait for a writer."""
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
 def _result(file: Path, ending: bytes) -> Output | None:
     written = b""
-    with contextlib.suppress(OSError), file.open("rb") as stream:
-        written = stream.read(RESULT_LIMIT)
+    with contextlib.suppress(OSError), open(file, "rb", opener=_open_without_waiting) as stream:
+        if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+            written = stream.read(RESULT_LIMIT)
     if written:
         return Output(written.decode(errors="replace"), too_large=len(written) >= RESULT_LIMIT)
     if not ending:
