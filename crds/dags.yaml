@@ -2547,12 +2547,12 @@ spec:
                       description: The task's result names the children to follow; the others are skipped.
                       type: boolean
                     shortCircuit:
-                      description: '`{}`: a result that is empty, `false`, `0` or `null` skips what follows.'
-                      type: object
+                      description: A result that is empty, `false`, `0` or `null` skips what follows.
                       properties:
                         ignoreDownstreamTriggerRules:
                           description: 'Skip everything downstream. If false, skip only the direct children. Default: true.'
                           type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                     bash:
                       description: A script, run under bash where the image has it, else sh. Template values arrive as text.
@@ -2767,13 +2767,13 @@ spec:
                           - url
                           x-kubernetes-preserve-unknown-fields: true
                         approval:
-                          description: '`{}`: wait for `tradewind tasks approve`.'
-                          type: object
+                          description: Wait for `tradewind tasks approve`.
                           properties:
                             message:
                               description: What the person is asked, a template.
                               type: string
                               maxLength: 4096
+                          x-kubernetes-preserve-unknown-fields: true
                         timeout:
                           description: 'Give up and fail this long after the first try. Default: 7d.'
                           maxLength: 64

@@ -74,6 +74,9 @@ def render(files: list[Path], dag: str, task: str, date: str, output: Format, na
     tasks = document.value.tasks
     if task not in tasks:
         fail([f"{dag} has no task {task!r}; {did_you_mean(task, tasks) or _choose_from(list(tasks))}"])
+    if nearest := document.value.schedule.nearest(logical_date):
+        never = f"no scheduled run has the logical date {logical_date.isoformat()}"
+        print(f"warning: {never}; nearest: {' and '.join(each.isoformat() for each in nearest)}", file=sys.stderr)
     try:
         emit(render_task(loaded, document.value, document.namespace, tasks[task], logical_date), output)
     except TemplateError as error:

@@ -1,6 +1,9 @@
 """A spec to its model, with Pydantic's errors put in plain words."""
 
-from typing import Any, TypeVar, get_args
+from collections.abc import Collection
+from functools import reduce
+from operator import getitem
+from typing import Any, TypeVar, cast, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -9,14 +12,13 @@ from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Invalid, Prob
 from tradewind.definition.runs import task_matcher
 from tradewind.definition.unknown_fields import did_you_mean, explain_unknown
 from tradewind.resources.backfill import BackfillSpec
-from tradewind.resources.fields import PATTERNS_IN_WORDS, Model
+from tradewind.resources.fields import NOT_TEMPLATED, PATTERNS_IN_WORDS, Model, looks_templated
 from tradewind.resources.kinds import KINDS
 from tradewind.scheduling.errors import RuleError
 
 M = TypeVar("M", bound=Model)
 
 _EXPECTED = {
-    "string_type": ("text", "write a single value"),
     "int_type": ("a whole number", "write digits, without quotes"),
     "bool_type": ("true or false", "write true or false, without quotes"),
     "list_type": ("a list", "write it as [a, b], or begin each item with '- '"),
@@ -39,25 +41,28 @@ def parse_model(model: type[M], data: Any, path: FieldPath) -> M:
         return model.model_validate(data, by_alias=True, by_name=False)
     except ValidationError as invalid:
         errors = invalid.errors(include_url=False)[: MAX_PROBLEMS + 1]
-        raise Invalid(Problem((*path, *error["loc"]), *_explain(model, error)) for error in errors) from None
+        raise Invalid(Problem((*path, *error["loc"]), *_explain(model, data, error)) for error in errors) from None
 
 
-def _explain(root: type[Model], error: ErrorDetails) -> tuple[str, str]:
+def _explain(root: type[Model], data: Any, error: ErrorDetails) -> tuple[str, str]:
     """The message and the fix. Neither holds the value, which may be a secret."""
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     match kind:
         case "value_error" if isinstance(cause := context["error"], RuleError):
             return cause.message, cause.fix
         case "extra_forbidden":
-            return explain_unknown(_model_at(root, error["loc"][:-1]), str(error["loc"][-1]))
+            parent = error["loc"][:-1]
+            return explain_unknown(_model_at(root, parent), str(error["loc"][-1]), _fields_at(data, parent))
+        case "string_pattern_mismatch" | "literal_error" | "int_type" | "bool_type" if looks_templated(value):
+            return NOT_TEMPLATED
         case "missing":
             return "is required", "add it"
         case "string_type" if isinstance(value, int | float):
             return f"must be text, but YAML reads it as {_FOUND[type(value)]}", "quote it"
         case "string_type" if value is None:
             return "must be text, but has no value", 'write "" for empty text'
-        case "string_type" if isinstance(value, dict):
-            return "must be text, but YAML reads it as a map", "quote it"
+        case "string_type":
+            return f"must be text, not {_FOUND.get(type(value), 'another type')}", _text_shape(error["loc"])
         case _ if kind in _EXPECTED:
             expected, fix = _EXPECTED[kind]
             return f"must be {expected}, not {_FOUND.get(type(value), 'null')}", fix
@@ -74,6 +79,19 @@ def _explain(root: type[Model], error: ErrorDetails) -> tuple[str, str]:
             return "must not be empty", "fill it in"
         case _:
             return error["msg"].replace("Input should", "must"), "change the value"
+
+
+def _text_shape(path: FieldPath) -> str:
+    name = next(step for step in reversed(path) if isinstance(step, str))
+    shape = '["...", "..."]' if isinstance(path[-1], int) else '"..."'
+    return f"write it as {name}: {shape}"
+
+
+def _fields_at(data: Any, path: FieldPath) -> Collection[str]:
+    try:
+        return cast(dict[str, Any], reduce(getitem, path, data))
+    except (LookupError, TypeError):  # a short form lies on the way
+        return ()
 
 
 def _model_at(model: type[Model], path: FieldPath) -> type[Model]:

@@ -1,6 +1,6 @@
 """What the author of an unknown field probably meant."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from tradewind.resources.action import Action, Notification
@@ -9,6 +9,7 @@ from tradewind.resources.fields import Model
 from tradewind.resources.metadata import Resource
 from tradewind.resources.pod import Pod, PodMetadata
 from tradewind.resources.task import DAG_FIELD_FIX, DefaultArgs, TaskSpec
+from tradewind.resources.wait import Patience, Sensor
 
 _UNSUPPORTED_BODIES = ("python", "operator", "airflow")
 
@@ -50,8 +51,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f"did you mean {by_plain[close[0]]}?" if close else ""
 
 
-def explain_unknown(model: type[Model], name: str) -> tuple[str, str]:
-    """The message and the fix for a field that `model` does not have."""
+def explain_unknown(model: type[Model], name: str, beside: Collection[str]) -> tuple[str, str]:
+    """The message and the fix for a field that `model` does not have, written `beside` others."""
+    if model in (TaskSpec, DefaultArgs):
+        for holder, settings in (("wait", Patience), ("sensor", Sensor)):
+            if holder in beside and _named(name, _aliases(settings)):
+                return "is not allowed here", f"move it under `{holder}`"
     own = _aliases(model)
     if meant := _named(name, own):
         return "unknown field", f"did you mean {meant}?"

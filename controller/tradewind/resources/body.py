@@ -33,6 +33,14 @@ ExitCodes = OneOrList[Annotated[list[Annotated[int, Field(ge=1, le=255)]], Field
 class BashFrom(Model):
     config_map_key_ref: KeyRef = Field(description="The ConfigMap key that holds the script.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_source(cls, data: Any) -> Any:
+        if isinstance(data, str) or (isinstance(data, dict) and data.keys() & {"name", "key"}):
+            fix = "write it as bashFrom: {configMapKeyRef: {name: ..., key: ...}}"
+            raise RuleError("takes the ConfigMap's name and key under configMapKeyRef", fix)
+        return data
+
 
 class Container(Model):
     command: Arguments | None = Field(None, description="Replaces the image's entrypoint. Each item is a template.")

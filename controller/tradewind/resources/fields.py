@@ -24,6 +24,7 @@ PRESERVE_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 VALIDATIONS = "x-kubernetes-validations"
 SHORT_FORM = "x-short-form"  # names another type that a field takes; a CRD can say so only by stating no type
 TYPE_NAME = "x-type-name"  # what the reference page calls the type
+NOT_TEMPLATED = ("holds a template, but this field is not templated", "write the value itself")
 
 T = TypeVar("T")
 
@@ -105,7 +106,13 @@ def parse_date(text: str, zone: tzinfo = UTC) -> datetime:
         ) from None
 
 
+def looks_templated(value: object) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
 def _duration(value: object) -> timedelta:
+    if looks_templated(value):
+        raise RuleError(*NOT_TEMPLATED)
     if isinstance(value, timedelta):
         return value
     if isinstance(value, bool) or not isinstance(value, str | int | float):

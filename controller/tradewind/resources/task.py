@@ -119,18 +119,18 @@ class ShortCircuit(Model):
     )
 
 
-def _not_null(value: ShortCircuit | None) -> ShortCircuit:
-    if value is None:
-        raise RuleError("has no value", "write it as {} if it has no settings")
-    return value
-
-
 class Teardown(Model):
     on_failure_fail_dagrun: bool = Field(False, description="Its failure fails the run. Default: false.")
 
 
 def _switch(value: object) -> object:
     return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _explicit_switch(value: object) -> object:
+    if value is None:
+        raise RuleError("has no value", "write true or false")
+    return _switch(value)
 
 
 def _nested_names(group: str) -> str:
@@ -158,8 +158,8 @@ class TaskIdentity(Model):
         None, description="Run once for each combination of these lists' items, read as `item.NAME`. Up to 10,000."
     )
     branch: bool = Field(False, description="The task's result names the children to follow; the others are skipped.")
-    short_circuit: Annotated[ShortCircuit | None, AfterValidator(_not_null)] = Field(
-        None, description="`{}`: a result that is empty, `false`, `0` or `null` skips what follows."
+    short_circuit: Annotated[ShortCircuit | None, BeforeValidator(_explicit_switch), Schema({SHORT_FORM: "`true`"})] = (
+        Field(None, description="A result that is empty, `false`, `0` or `null` skips what follows.")
     )
 
 

@@ -70,6 +70,12 @@ class Approval(Model):
     message: Text = Field("", description="What the person is asked, a template.")
 
 
+def _true_alone(value: object) -> object:
+    if value is False:
+        raise RuleError("cannot be false", "write true, or remove it")
+    return {} if value is True else value
+
+
 class WaitFor(Model):
     until: Text | None = Field(None, description="Wait for a date, or for the date that a template gives.")
     duration: Duration | None = Field(None, description="Wait this long.")
@@ -80,7 +86,9 @@ class WaitFor(Model):
     http: Annotated[Http, BeforeValidator(url_alone), Schema({SHORT_FORM: "URL"})] | None = Field(
         None, description="Wait until a URL answers with success."
     )
-    approval: Approval | None = Field(None, description="`{}`: wait for `tradewind tasks approve`.")
+    approval: Annotated[Approval, BeforeValidator(_true_alone), Schema({SHORT_FORM: "`true`"})] | None = Field(
+        None, description="Wait for `tradewind tasks approve`."
+    )
 
 
 class Wait(Patience, WaitFor):

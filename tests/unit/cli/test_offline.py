@@ -131,3 +131,17 @@ def test_validate_warns_of_a_null_that_kubectl_would_drop(run):
 def test_validate_does_not_pass_an_empty_file(run):
     result = run("validate dag.yaml", "")
     assert (result.exit_code, result.stderr) == (2, "no Tradewind resource in dag.yaml\n")
+
+
+def test_render_warns_of_a_date_that_the_schedule_never_gives(run):
+    daily = resource("DAG", "daily", {"schedule": "@daily", "tasks": [{"id": "a", "bash": "echo {{ ds }}"}]})
+    result = run("tasks render -f dag.yaml daily a 2024-03-01T05:00 -o json", daily)
+    assert json.loads(result.stdout)["bash"] == "echo 2024-03-01"
+    assert "2024-03-01T00:00:00+00:00 and 2024-03-02T00:00:00+00:00" in result.stderr
+    assert run("tasks render -f dag.yaml daily a 2024-03-01", daily).stderr == ""
+
+
+def test_render_names_the_field_of_a_missing_config_map_once(run):
+    task = {"id": "a", "bashFrom": {"configMapKeyRef": {"name": "absent", "key": "k"}}}
+    result = run("tasks render -f dag.yaml d a 2024-03-01", resource("DAG", "d", {"tasks": [task]}))
+    assert "task a: bashFrom: the ConfigMap absent" in result.stderr

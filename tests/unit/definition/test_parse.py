@@ -46,8 +46,17 @@ def with_task(**fields):
         (with_task(triggerRule="all_sucess"), "did you mean all_success?"),
         (with_task(sla="5 minutes"), "sla: '5 minutes' is not a duration"),
         (with_task(executionTimeout=0), "executionTimeout: must be longer than zero"),
-        (with_task(shortCircuit=True), "shortCircuit: must be a map, not a boolean"),
-        (with_task(shortCircuit=None), "shortCircuit: has no value; write it as {}"),
+        (with_task(wait={"approval": False}), "wait.approval: cannot be false"),
+        (with_task(wait={"duration": 1}, timeout="1m"), "timeout: is not allowed here; move it under `wait`"),
+        (with_task(sensor={}, softFail=True), "softFail: is not allowed here; move it under `sensor`"),
+        (with_task(timeout="1m"), "did you mean executionTimeout?"),
+        (with_task(outlets=[{"uri": "x"}]), 'must be text, not a map; write it as outlets: ["...", "..."]'),
+        (with_task(email={"to": "a@b.c"}), 'write it as email: ["...", "..."]'),
+        (with_task(bash=["a"]), 'must be text, not a list; write it as bash: "..."'),
+        (with_task(wait={"duration": "{{ params.d }}"}), "duration: holds a template, but this field is not templated"),
+        (with_task(wait={"externalTask": {"dagId": "{{ params.d }}"}}), "this field is not templated"),
+        (with_task(triggerDag={"dagId": "{{ params.d }}"}), "this field is not templated"),
+        (with_task(shortCircuit=None), "shortCircuit: has no value; write true or false"),
         (with_task(id="a b"), "id: is not allowed as written; use only letters"),
         (with_task(resources={"limits": {"memory": "1GB"}}), "limits.memory: must be a Kubernetes quantity"),
         (with_task(pod={"metadata": {"name": "x"}}), "pod.metadata.name: is set by Tradewind"),
@@ -137,3 +146,17 @@ def test_a_datasets_actions_are_compiled_and_their_templates_checked():
     )
     with pytest.raises(Invalid, match=r"spec\.onSlaMiss\[0\]\.email\[0\]: 'nobody' is undefined"):
         actions({"email": "{{ nobody }}"})
+
+
+def test_a_flat_bash_from_gets_one_error_with_the_shape():
+    [line] = refusal("DAG", with_task(bashFrom={"name": "a", "key": "b"})).splitlines()
+    assert line.endswith("bashFrom: {configMapKeyRef: {name: ..., key: ...}}")
+
+
+def test_true_stands_for_a_map_with_no_settings():
+    def parsed(**fields):
+        return parse_spec("DAG", with_task(**fields)).tasks[0]
+
+    assert parsed(shortCircuit=True) == parsed(shortCircuit={})
+    assert parsed(shortCircuit=False).short_circuit is None
+    assert parsed(wait={"approval": True}) == parsed(wait={"approval": {}})

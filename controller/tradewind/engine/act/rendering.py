@@ -112,7 +112,7 @@ def _body_templates(vault: Vault, namespace: str, task: Task) -> dict[str, Templ
             try:
                 return {"bash": Template(vault.config_map_text(namespace, config_map, key), shell=True)}
             except Unreadable as error:
-                raise TemplateError(str(error), field="bashFrom") from error
+                raise TemplateError(str(error).removeprefix("bashFrom: "), field="bashFrom") from error
         case Container(command, args):
             return _listed("container.command", command) | _listed("container.args", args)
         case SendEmail(to, subject, body):

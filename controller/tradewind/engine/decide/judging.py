@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from tradewind.engine.decide import results
-from tradewind.engine.runner import RESULT_LIMIT, Ended, Ending, Output
+from tradewind.engine.runner import LAST_LINE_LIMIT, RESULT_LIMIT, Ended, Ending, Output
 from tradewind.engine.state.live import LiveAttempt, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.scheduling.durations import format_duration
@@ -59,8 +59,7 @@ def _with_result(world: World, attempt: LiveAttempt, verdict: Verdict, output: O
     if attempt.secrets_lost:
         return failure("its result cannot be read, because the key that encrypted its secrets is gone")
     results.keep(world, attempt.task, output, attempt.secrets)
-    return (
-        replace(verdict, reason="its last line of output is too long to keep as its result")
-        if output.too_large
-        else verdict
-    )
+    if output.too_large:
+        reason = f"its last line of output reaches the limit of {LAST_LINE_LIMIT} bytes, and is not kept as its result"
+        return replace(verdict, reason=reason)
+    return verdict
