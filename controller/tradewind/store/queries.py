@@ -1,12 +1,13 @@
 """The reads. Each touches only what is still open, or goes by an index, so none slows as history grows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, func, select, text
+from sqlalchemy import ColumnElement, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tradewind.notify.notice import Delivery, Notification
@@ -24,7 +25,10 @@ from tradewind.store.records import (
     RunRecord,
     SlaRecord,
     TaskRecord,
+    VersionRecord,
 )
+
+_KEYS_AT_A_TIME = 1000
 
 R = TypeVar("R")
 Entry = tuple[LedgerRecord, DatasetEventRecord]
@@ -54,15 +58,17 @@ class OpenWork:
 
 
 async def open_work(database: Database) -> OpenWork:
-    event, stale = tables.dataset_event, tables.freshness_miss
+    stale = tables.freshness_miss
     async with database.connection() as connection:
         return OpenWork(
             dags=await _records(connection, DagRecord),
             # Spelled as in the partial indexes, so that the planner uses them.
             runs=await _runs(connection, text("NOT settled")),
-            pending_events=await _entries(connection, text("fate = 'pending'")),
-            latest_events=await _records(
-                connection, DatasetEventRecord, event.c.id.in_(select(tables.dataset.c.last_event))
+            pending_events=await _with_events(
+                connection, await _records(connection, LedgerRecord, text("fate = 'pending'"))
+            ),
+            latest_events=await _records_of(
+                connection, DatasetEventRecord, "id", await connection.scalars(select(tables.dataset.c.last_event))
             ),
             stale_datasets=await _records(connection, FreshnessMissRecord, stale.c.ended_at.is_(None)),
             notifications=await _records(connection, Notification, text("state = 'pending'")),
@@ -129,28 +135,16 @@ async def find_backfill(database: Database, backfill_id: str) -> BackfillRecord 
         return next(iter(await _records(connection, BackfillRecord, tables.backfill.c.id == backfill_id)), None)
 
 
-async def attempts_of(database: Database, namespace: str, dag_id: str, run_id: str, task: str) -> list[AttemptRecord]:
-    run = select(tables.run.c.id).where(_run_named(namespace, dag_id, run_id))
-    async with database.connection() as connection:
-        return await _records(
-            connection, AttemptRecord, tables.attempt.c.run.in_(run), tables.attempt.c.task_id == task
-        )
-
-
 async def sources(database: Database, versions: Collection[str]) -> dict[str, bytes]:
-    wanted, found = list(versions), {}
     async with database.connection() as connection:
-        for start in range(0, len(wanted), 1000):
-            query = select(tables.dag_version).where(tables.dag_version.c.version.in_(wanted[start : start + 1000]))
-            found.update({row.version: row.source for row in await connection.execute(query)})
-    return found
+        return {each.version: each.source for each in await _records_of(connection, VersionRecord, "version", versions)}
 
 
 async def recent_events(database: Database, namespace: str, uri: str, limit: int) -> list[DatasetEventRecord]:
     event = tables.dataset_event
-    newest = select(event.c.id).filter_by(namespace=namespace, uri=uri).order_by(event.c.id.desc()).limit(limit)
+    newest = select(event).filter_by(namespace=namespace, uri=uri).order_by(event.c.id.desc()).limit(limit)
     async with database.connection() as connection:
-        return await _records(connection, DatasetEventRecord, event.c.id.in_(newest))
+        return [DatasetEventRecord(**row) for row in (await connection.execute(newest)).mappings()][::-1]
 
 
 async def undelivered(database: Database) -> list[Notification]:
@@ -179,27 +173,31 @@ async def _records(connection: AsyncConnection, kind: type[R], *conditions: Any)
     return [kind(**row) for row in rows.mappings()]
 
 
-async def _entries(connection: AsyncConnection, condition: Any) -> list[Entry]:
-    entries = await _records(connection, LedgerRecord, condition)
-    if not entries:
-        return []
-    named = tables.dataset_event.c.id.in_(select(tables.dataset_ledger.c.event).where(condition))
-    events = {event.id: event for event in await _records(connection, DatasetEventRecord, named)}
+async def _records_of(
+    connection: AsyncConnection, kind: type[R], column: str, keys: Iterable[object], *conditions: Any
+) -> list[R]:
+    """By a list of keys. Given a subquery instead, Postgres may choose to walk the whole of history."""
+    wanted, found = iter(keys), []
+    while some := list(islice(wanted, _KEYS_AT_A_TIME)):
+        found += await _records(connection, kind, tables.TABLE_OF[kind].c[column].in_(some), *conditions)
+    return found
+
+
+async def _with_events(connection: AsyncConnection, entries: list[LedgerRecord]) -> list[Entry]:
+    found = await _records_of(connection, DatasetEventRecord, "id", {entry.event for entry in entries})
+    events = {event.id: event for event in found}
     return [(entry, events[entry.event]) for entry in entries]
 
 
 async def _runs(connection: AsyncConnection, condition: Any) -> list[StoredRun]:
     records = await _records(connection, RunRecord, condition)
-    if not records:
-        return []
-    ids: Select[Any] = select(tables.run.c.id).where(condition)
-    attempt = tables.attempt.c
-    unclosed = attempt.ended_at.is_(None) | attempt.log_size.is_(None)
-    tasks = _by_run(await _records(connection, TaskRecord, tables.task_instance.c.run.in_(ids)))
-    attempts = _by_run(await _records(connection, AttemptRecord, attempt.run.in_(ids), unclosed))
-    slas = _by_run(await _records(connection, SlaRecord, tables.sla.c.run.in_(ids)))
+    ids = [record.id for record in records]
+    unclosed = tables.attempt.c.ended_at.is_(None) | tables.attempt.c.log_size.is_(None)
+    tasks = _by_run(await _records_of(connection, TaskRecord, "run", ids))
+    attempts = _by_run(await _records_of(connection, AttemptRecord, "run", ids, unclosed))
+    slas = _by_run(await _records_of(connection, SlaRecord, "run", ids))
     events = defaultdict(list)
-    for entry in await _entries(connection, tables.dataset_ledger.c.run.in_(ids)):
+    for entry in await _with_events(connection, await _records_of(connection, LedgerRecord, "run", ids)):
         events[entry[0].run].append(entry)
     return [StoredRun(run, tasks[run.id], attempts[run.id], slas[run.id], events[run.id]) for run in records]
 
