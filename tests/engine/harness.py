@@ -4,6 +4,7 @@ import asyncio
 import zlib
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy
@@ -22,8 +23,8 @@ from tradewind.resources import status as models
 from tradewind.scheduling.durations import parse_duration
 from tradewind.scheduling.timetables import Interval
 from tradewind.settings import Settings
-from tradewind.store import logs
 from tradewind.store.database import Database
+from tradewind.store.history.logs import Excerpt, read_from
 from tradewind.store.tables import metadata
 from tradewind.vault.keyring import KeyRing, generate_key
 
@@ -177,7 +178,13 @@ class Install:
     async def log(self, task_id):
         """Of the task's latest attempt."""
         attempt = self.rows("attempt", task_id=task_id)[-1]
-        return (await logs.read(self.database, attempt.name, attempt.log_size)).decode()
+        return await self.log_of(attempt.name, attempt.log_size)
+
+    async def log_of(self, name, size=None):
+        pages, attempt = [Excerpt("", 0, more=True)], SimpleNamespace(name=name, log_size=size)
+        while pages[-1].more:
+            pages.append(await read_from(self.database, attempt, pages[-1].end))
+        return "".join(page.text for page in pages)
 
     def status(self, kind, name, namespace=HOME):
         return self.statuses[kind, namespace, name]

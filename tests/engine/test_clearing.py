@@ -6,7 +6,6 @@ from tests.engine.harness import ONE_STORE, at, seconds
 from tradewind.engine.operations import tasks
 from tradewind.engine.refusals import NotFound, Refused
 from tradewind.scheduling.states import TaskState
-from tradewind.store import logs
 
 CHAIN = """
     tasks:
@@ -41,7 +40,7 @@ async def test_a_range_runs_again_only_the_runs_that_exist_and_keeps_their_type_
         ("scheduled", "success", 1),
     ]
     attempts = tw.rows("attempt", run=tw.runs()[0].id)
-    assert [await logs.read(tw.database, each.name, each.log_size) for each in attempts] == [b"1\n", b"2\n"]
+    assert [await tw.log_of(each.name, each.log_size) for each in attempts] == ["1\n", "2\n"]
 
 
 @ONE_STORE

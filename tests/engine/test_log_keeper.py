@@ -33,7 +33,7 @@ async def test_a_long_log_keeps_its_start_and_end_and_marks_the_gap(tw):
     await close(keeper, writer)
     head, tail = (b"".join(bytes([letter]) * MIB for letter in letters) for letters in (b"ABCDE", b"TUVWX"))
     gap = f"\n[tradewind: {14 * MIB} bytes of this log were not kept]\n".encode()
-    assert await logs.read(tw.database, "a", writer.size) == head + gap + tail
+    assert await tw.log_of("a", writer.size) == (head + gap + tail).decode()
     assert set(await keeper.tail("a")) == {"X"}
 
 
@@ -44,7 +44,7 @@ async def test_the_oldest_logs_go_when_the_store_is_full(tw):
         writer.write(random.Random(minute).randbytes(10_000))
         await close(keeper, writer)
     assert [chunk.attempt for chunk in tw.rows("log_chunk")] == ["c", "d"]
-    assert b"10000 bytes of this log were not kept" in await logs.read(tw.database, "a", 10_000)
+    assert "10000 bytes of this log were not kept" in await tw.log_of("a", 10_000)
 
 
 async def test_a_secret_is_masked_across_writes_and_flushes(tw):
@@ -54,7 +54,7 @@ async def test_a_secret_is_masked_across_writes_and_flushes(tw):
         writer.write(piece)
         await keeper.flush()
     await close(keeper, writer)
-    assert await logs.read(tw.database, "a") == b"a ***, a can"
+    assert await tw.log_of("a") == "a ***, a can"
 
 
 async def test_the_place_to_resume_from_is_never_inside_a_secret_and_never_forgotten(tw):

@@ -71,25 +71,9 @@ async def resume_point(database: Database, attempt: str) -> tuple[int, str | Non
     return (row[0], row[1]) if row else (0, None)
 
 
-async def read(database: Database, attempt: str, size: int | None = None) -> bytes:
-    """The whole log, with its gaps marked. `size` is its full length, where that is known."""
-    query = select(_chunk.position, _chunk.size, _chunk.data).where(_chunk.attempt == attempt)
-    async with database.connection() as connection:
-        rows = (await connection.execute(query.order_by(_chunk.position))).all()
-    parts, reached = [], 0
-    for position, length, data in rows:
-        parts += [gap_marker(position - reached), zlib.decompress(data)]
-        reached = position + length
-    return b"".join([*parts, gap_marker((size or 0) - reached)])
-
-
 async def tail(database: Database, attempt: str, size: int) -> bytes:
     end, _ = await resume_point(database, attempt)
     query = select(_chunk.data).where(_chunk.attempt == attempt, _chunk.position + _chunk.size > end - size)
     async with database.connection() as connection:
         chunks = await connection.scalars(query.order_by(_chunk.position))
     return b"".join(map(zlib.decompress, chunks))[-size:]
-
-
-def gap_marker(size: int) -> bytes:
-    return f"\n[tradewind: {size} bytes of this log were not kept]\n".encode() if size > 0 else b""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -24,6 +25,8 @@ _ADVICE = {
     "item": "only the body and the `env` of a task that has `expand` can use it",
 }
 _DICT_ATTRIBUTES = frozenset(dir(dict))
+
+_parse = lru_cache(maxsize=1)(parse)  # a script is looked at twice in a row
 
 _Reference = tuple[str, str]  # the fields `name` and `owner` of a `_Use`
 
@@ -103,7 +106,7 @@ def _undefined(use: _Use, known: list[str]) -> TemplateError:
 @cached_by_source
 def _uses(source: str) -> tuple[_Use, ...]:
     """The first use of each name that the template does not bind itself."""
-    tree = parse(source)
+    tree = _parse(source)
     local = local_names(tree)
     guarded: set[_Reference | None] = set()
     for node in tree.find_all((nodes.Filter, nodes.Test)):
@@ -148,7 +151,7 @@ def _check_exists(name: str, line: int, *, is_filter: bool) -> None:
 
 @cached_by_source
 def _check_script(source: str) -> None:
-    check_positions(list(_certain_pieces(parse(source))))
+    check_positions(list(_certain_pieces(_parse(source))))
 
 
 def _certain_pieces(tree: nodes.Template) -> Iterator[Piece]:

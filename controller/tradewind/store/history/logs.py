@@ -9,7 +9,6 @@ from sqlalchemy import func, select
 from tradewind.store import tables
 from tradewind.store.database import Database
 from tradewind.store.history.pages import first, of_kind, records, rows
-from tradewind.store.logs import gap_marker
 from tradewind.store.records import AttemptRecord, TaskRecord
 
 PAGE_BYTES = 512 * 1024  # a page ends with the chunk that reaches this
@@ -53,13 +52,17 @@ async def read_from(database: Database, attempt: AttemptRecord, position: int) -
     if taken:
         data = select(_chunk.position, _chunk.size, _chunk.data).where(ahead).order_by(_chunk.position).limit(taken)
         for start, size, compressed in await rows(database, data):
-            parts += [gap_marker(start - position), zlib.decompress(compressed)[max(0, position - start) :]]
+            parts += [_gap(start - position), zlib.decompress(compressed)[max(0, position - start) :]]
             position = start + size
     more = taken < len(places)
     at_end = not more and attempt.log_size is not None
     if at_end and attempt.log_size:
-        parts.append(gap_marker(attempt.log_size - position))
+        parts.append(_gap(attempt.log_size - position))
         position = max(position, attempt.log_size)
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     text = decoder.decode(b"".join(parts), final=at_end)
     return Excerpt(text, position - len(decoder.getstate()[0]), more)
+
+
+def _gap(size: int) -> bytes:
+    return f"\n[tradewind: {size} bytes of this log were not kept]\n".encode() if size > 0 else b""
