@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import compileall
 import sys
 from collections.abc import Callable, Coroutine
 from functools import partial
@@ -41,6 +42,7 @@ def main() -> None:
     names = parser.parse_args().names or [name for name in known if name not in SLOW]
     if unknown := set(names) - set(known):
         parser.error(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(known)}")
+    compileall.compile_dir(devcluster.ROOT / "controller", quiet=1)  # as an installed package is
     for name in filter(WITHOUT_CLUSTER.__contains__, names):
         _print(asyncio.run(WITHOUT_CLUSTER[name]()))
     if (on_cluster := [name for name in names if name not in WITHOUT_CLUSTER]) and not devcluster.KUBECONFIG.exists():
