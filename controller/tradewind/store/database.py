@@ -36,7 +36,11 @@ _CONNECTION_OPTIONS = {
     "application_name": "tradewind",
 }
 _SESSION_SETTINGS = {
-    "postgresql": ("SET statement_timeout = '60s'", "SET idle_in_transaction_session_timeout = '10s'"),
+    "postgresql": (
+        "SET statement_timeout = '60s'",
+        "SET idle_in_transaction_session_timeout = '10s'",
+        "SET TIME ZONE 'UTC'",  # in another, a date at the end of year 9999 could be written but not read back
+    ),
     "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "PRAGMA busy_timeout = 30000"),
 }
 
