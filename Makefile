@@ -29,8 +29,8 @@ lint: $(DEV) ## Check style, types, layers and that the pins cover pyproject.tom
 	$(BIN)/lint-imports
 	$(BIN)/pip check
 
-generate: $(RUNTIME) ## Write crds/ from the resource models
-	$(BIN)/python -m tradewind.resources.crds crds
+generate: $(RUNTIME) ## Write crds/ and docs/resources.md from the resource models
+	$(BIN)/python -m tradewind.resources.crds crds --reference docs/resources.md
 
 requirements: $(DEV) ## Pin what pyproject.toml asks for; UPGRADE=--upgrade takes the newest versions
 	$(PIN) --output-file requirements.txt

@@ -80,8 +80,8 @@ def test_a_consumer_runs_once_all_its_datasets_are_updated(stage):
 
 def test_each_failure_is_mailed_to_whoever_the_variable_names_then(stage):
     assert stage.finished("failing")["tasks"] == {"failed": 2, "success": 1}
-    program, script = sorted(stage.mails("ann@example.com", 2), key=lambda mail: mail.subject)
-    assert program.recipients == script.recipients == ["ann@example.com", "bob@example.com"]
+    program, script = sorted(stage.mails("data@example.com", 2), key=lambda mail: mail.subject)
+    assert program.recipients == script.recipients == ["data@example.com", "on-call@example.com"]
     assert "/no/such/file" in program.text
     assert "the last words" in script.text
     assert attention(stage.finished("failing"))["script"] in script.text
@@ -90,7 +90,7 @@ def test_each_failure_is_mailed_to_whoever_the_variable_names_then(stage):
     stage.status("variables", "email-target", lambda status: status["observedGeneration"] == 2)
     stage.trigger("failing", "failing-again")
     assert [mail.recipients for mail in stage.mails("cay@example.com", 2)] == [["cay@example.com"]] * 2
-    assert len(stage.mails("ann@example.com")) == 2
+    assert len(stage.mails("data@example.com")) == 2
 
 
 def test_a_failed_run_has_events_and_calls_its_webhook(stage):

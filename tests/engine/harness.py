@@ -105,9 +105,9 @@ class Install:
         await self._settle()
 
     async def do(self, operation, *args, **options):
-        """Call an operation as the user `ada`, and do all that follows at once."""
+        """Call an operation as the user `dev`, and do all that follows at once."""
         await self._settle()
-        call = asyncio.create_task(operation(Session(self.engine.inbox, self.database, "ada", HOME), *args, **options))
+        call = asyncio.create_task(operation(Session(self.engine.inbox, self.database, "dev", HOME), *args, **options))
         try:
             while not call.done():
                 await asyncio.wait([call], timeout=0.001)

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.engine.harness import ONE_STORE, at, seconds
+from tests.engine.harness import HOME, ONE_STORE, at, seconds
 from tradewind.engine.operations import tasks
 from tradewind.engine.refusals import NotFound, Refused
+from tradewind.engine.resource import Key
 from tradewind.scheduling.states import TaskState
 
 CHAIN = """
@@ -164,7 +165,7 @@ async def test_clearing_one_task_of_a_purged_run_runs_no_other(tw):
 async def test_marking_success_lets_the_rest_run_and_emits_nothing(tw):
     await tw.run(CHAIN % "exit 1")
     await mark(tw, "b", "success")
-    assert (ran(tw), tw.runs()[0].state, tw.tasks()["b"].reason) == ("abc", "success", "marked by ada")
+    assert (ran(tw), tw.runs()[0].state, tw.tasks()["b"].reason) == ("abc", "success", "marked by dev")
     assert not tw.rows("dataset_event")
 
 
@@ -198,3 +199,11 @@ async def test_many_cleared_runs_do_not_cost_the_schedule_an_interval(tw):
     await tw.run_for("10h")
     assert [run.state for run in tw.runs()] == ["success"] * 20
     assert len(tw.runner.pods) == 30
+
+
+async def test_tidying_away_a_finished_dagrun_does_not_stop_its_run_if_that_was_just_cleared(tw):
+    await tw.run("tasks: [{id: a, bash: sleep 60}]")
+    await clear(tw)
+    tw.engine.remove(Key("DAGRun", HOME, "r"), showed_its_end=True)
+    await tw.run_for("1h")
+    assert (tw.runs()[0].state, ran(tw)) == ("success", "aa")

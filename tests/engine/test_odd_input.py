@@ -46,3 +46,23 @@ async def test_an_odd_conf_is_kept_whole_and_in_order(tw, http, conf):
     await tw.run(told_with_all_facts(http, "exit 0"), 0, conf=conf)
     assert list(tw.runs()[0].conf.items()) == list(conf.items())
     assert await delivered_after_a_restart(tw)
+
+
+async def test_a_rendered_run_id_that_the_store_would_refuse_fails_only_its_task(tw):
+    tw.dag("child", "tasks: [{id: t, empty: {}}]")
+    await tw.run("tasks: [{id: t, triggerDag: {dagId: child, runId: 'x{{ params.x }}'}}]", conf={"x": "a\0b"})
+    assert "runId is not allowed" in tw.tasks()["t"].reason
+
+
+async def test_a_logical_date_at_the_end_of_time_is_refused_even_at_a_start(tw):
+    tw.dag("d", "tasks: [{id: t, empty: {}, sla: 1d}]")
+    await tw.kill()
+    tw.trigger("d", "r", logicalDate="9999-12-31")
+    await tw.restart()
+    assert "outside the years" in tw.status("DAGRun", "r")["reason"]
+
+
+@pytest.mark.parametrize("form", ["all: [%s]", "expression: \"'%s'\""])
+async def test_a_dataset_key_too_long_for_an_index_is_refused(tw, form):
+    (problem,) = tw.apply("DAG", "d", f"{{datasets: {{{form % ('𠀀' * 512)}}}, tasks: [{{id: t, empty: {{}}}}]}}")
+    assert "1,024 bytes" in problem.message

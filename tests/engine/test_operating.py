@@ -30,7 +30,7 @@ async def test_a_trigger_takes_an_id_a_date_and_conf_and_never_the_same_id_twice
     await tw.restart()
     with pytest.raises(Conflict, match="already has the run mine"):
         await trigger(tw, run_id="mine")
-    assert [(line.user, line.action) for line in tw.rows("audit")] == [("ada", "trigger")] * 2
+    assert [(line.user, line.action) for line in tw.rows("audit")] == [("dev", "trigger")] * 2
 
 
 @ONE_STORE
@@ -91,7 +91,7 @@ async def test_a_stop_ends_running_and_queued_runs_with_no_retry_and_no_mail(tw,
     assert await tw.do(dags.stop, "d", "b") == ["b"]
     assert await tw.do(dags.stop, "d", None) == ["a", "c"]
     await tw.run_for("1h")
-    assert {(run.state, run.reason, run.settled) for run in tw.runs()} == {("failed", "stopped: by ada", True)}
+    assert {(run.state, run.reason, run.settled) for run in tw.runs()} == {("failed", "stopped: by dev", True)}
     assert (len(tw.runner.pods), smtp.mails) == (1, [])
     with pytest.raises(Conflict, match="already finished"):
         await tw.do(dags.stop, "d", "a")

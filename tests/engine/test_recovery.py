@@ -211,3 +211,14 @@ async def test_a_scheduled_run_from_before_a_gap_is_not_taken_up_again(tw):
     await tw.restart()
     assert len(tw.runner.pods) == 4
     assert "database was behind" in tw.runs()[0].reason
+
+
+async def test_a_restart_does_not_cancel_the_teardown_of_a_deleted_dagrun(tw):
+    await tw.run(
+        "tasks: [{id: work, bash: sleep 600}, {id: tidy, dependsOn: [work], teardown: true, bash: sleep 60}]", 9
+    )
+    tw.delete("DAGRun", "r")
+    await tw.run_for("20s")
+    await tw.restart()
+    await tw.run_for("10m")
+    assert tw.states() == {"work": "failed", "tidy": "success"}

@@ -114,7 +114,7 @@ async def test_journals_lose_what_is_old_and_ended(tw):
     for state in Delivery:
         changes.save(Notification(id=state, state=state, next_try_at=old, **letter))
     for name, time in (("old", old), ("recent", recent)):
-        changes.save(AuditRecord(id=name, at=time, namespace=HOME, user="ann", action="a", dag_id=None, detail={}))
+        changes.save(AuditRecord(id=name, at=time, namespace=HOME, user="dev", action="a", dag_id=None, detail={}))
     for name, time in (("old", old), ("open", None), ("recent", recent)):
         changes.save(FreshnessMissRecord(namespace=HOME, dataset=name, deadline=old, missed_at=old, ended_at=time))
         changes.save(BackfillRecord(id=name, resource=None, ended_at=time, **backfill))

@@ -13,7 +13,7 @@ SECRET = "canary-4f1c9"
 
 
 async def do(tw, operation, *args, namespace=HOME, **kwargs):
-    call = asyncio.create_task(operation(Session(tw.engine.inbox, tw.database, "ann", namespace), *args, **kwargs))
+    call = asyncio.create_task(operation(Session(tw.engine.inbox, tw.database, "dev", namespace), *args, **kwargs))
     while not call.done():
         await tw.run_for(0)
         await asyncio.wait([call], timeout=0.001)
@@ -89,7 +89,7 @@ async def test_a_batch_is_written_whole_or_not_at_all(tw):
 
 async def test_a_value_that_is_set_and_deleted_in_one_turn_stays_deleted(tw):
     await put(tw, NewPool("p", 1))
-    session = Session(tw.engine.inbox, tw.database, "ann", HOME)
+    session = Session(tw.engine.inbox, tw.database, "dev", HOME)
     setting = asyncio.create_task(values.set_pools(session, [NewPool("p", 2)], on_existing="overwrite"))
     await asyncio.sleep(0)
     await tw.engine.turn()

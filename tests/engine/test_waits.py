@@ -80,7 +80,7 @@ async def test_an_approval_is_answered_once_and_says_by_whom(tw, approved, state
     answer = {"approved": approved, "note": "checked", "map_index": None}
     await tw.do(tasks.approve, "d", "manual__r", "w", **answer)
     assert tw.runs()[0].state == state
-    assert tw.tasks()["w"].reason.endswith("by ada: checked")
+    assert tw.tasks()["w"].reason.endswith("by dev: checked")
     with pytest.raises(Conflict, match="not waiting for approval"):
         await tw.do(tasks.approve, "d", "manual__r", "w", **answer)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
 
 from tradewind.definition.model import Dag
@@ -29,6 +30,12 @@ def check_run_id(run_id: str) -> None:
     else:
         return
     raise Invalid([Problem(("spec", "runId"), message, fix)])
+
+
+def check_logical_date(date: datetime) -> None:
+    """Deadlines and intervals are counted from it, so it needs room on both sides."""
+    if not 1000 <= date.year <= 9000:
+        raise Invalid([Problem(("spec", "logicalDate"), "is outside the years 1000 to 9000", "check the year")])
 
 
 def check_conf(dag: Dag, conf: Mapping[str, Any]) -> None:

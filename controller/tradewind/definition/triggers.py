@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from tradewind.definition.model import Task
 from tradewind.definition.problems import Problem, noting
 from tradewind.resources.dag import MAX_INPUTS, DAGSpec, Datasets
-from tradewind.resources.fields import MAX_DATASET_KEY_LENGTH, parse_date
+from tradewind.resources.fields import MAX_DATASET_KEY_LENGTH, fitting_an_index, parse_date
 from tradewind.scheduling.dataset_condition import Condition, all_of, any_of, parse_expression
 from tradewind.scheduling.dataset_trigger import DatasetTrigger
 from tradewind.scheduling.errors import RuleError, shown
@@ -69,7 +69,7 @@ def _condition(datasets: Datasets) -> Condition:
     condition = parse_expression(datasets.expression)
     if len(condition.keys) > MAX_INPUTS:
         raise RuleError(f"names more than the limit of {MAX_INPUTS:,} datasets", "split the DAG")
-    for key in condition.keys:
+    for key in map(fitting_an_index, condition.keys):
         if len(key) > MAX_DATASET_KEY_LENGTH or not key.isprintable():
             raise RuleError(
                 f"no outlet can have the key {shown(key)}",

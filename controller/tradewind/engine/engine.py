@@ -19,6 +19,7 @@ from tradewind.engine.act.launcher import Launcher
 from tradewind.engine.act.log_keeper import LogKeeper
 from tradewind.engine.decide import advance, backfills, dags, intake, runs, slas, telling
 from tradewind.engine.decide.attempts import log_stored
+from tradewind.engine.faults import contained
 from tradewind.engine.inbox import Inbox, Message
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.runner import Runner
@@ -85,8 +86,8 @@ class Engine:
     def put(self, resource: Resource) -> None:
         self.inbox.post_bulk(lambda world: intake.put(world, resource))
 
-    def remove(self, key: Key) -> None:
-        self.inbox.post_bulk(lambda world: intake.remove(world, key))
+    def remove(self, key: Key, *, showed_its_end: bool = False) -> None:
+        self.inbox.post_bulk(lambda world: intake.remove(world, key, showed_its_end=showed_its_end))
 
     async def start(self, resources: Sequence[Resource]) -> None:
         """Load the store, and square it with every resource that exists now."""
@@ -108,7 +109,7 @@ class Engine:
                     group.create_task(service.serve())
                 while True:
                     for work in await self.turn():
-                        group.create_task(_shielding_the_loop(work))
+                        group.create_task(_errand(work))
                     await self._rest()
         finally:
             await self.close()
@@ -214,18 +215,11 @@ def _call(handler: Callable[[], Awaitable[None]], world: World) -> Awaitable[Non
     return handler()
 
 
-async def _shielding_the_loop(work: Awaitable[None]) -> None:
-    try:
+async def _errand(work: Awaitable[None]) -> None:
+    with contained("an errand"):
         await work
-    except StoreError:
-        raise
-    except Exception:
-        log.exception("an errand of the engine failed")
 
 
 def _guarded(step: Callable[[], None]) -> None:
-    """A fault while moving one DAG must not stop the others."""
-    try:
+    with contained("a step of the engine"):
         step()
-    except Exception:
-        log.exception("a step of the engine failed")

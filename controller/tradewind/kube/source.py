@@ -25,7 +25,7 @@ _IN_ORDER = ("DAG", "DAGRun", "Backfill")
 
 class Listener(Protocol):
     def put(self, resource: Resource) -> None: ...
-    def remove(self, key: Key) -> None: ...
+    def remove(self, key: Key, *, showed_its_end: bool = False) -> None: ...
 
 
 @dataclass(slots=True)
@@ -85,7 +85,7 @@ class Source:
         if (seen := self.seen.get(key)) and seen.uid == uid:
             del self.seen[key]
             if key.kind in _IN_ORDER:
-                self._ordered.put_nowait((key, None, {}))
+                self._ordered.put_nowait((key, None, {"status": seen.status}))
             else:
                 self._announce(key, None, None)
 
@@ -110,21 +110,23 @@ class Source:
                 batch.append(self._ordered.get_nowait())
             compiles = any(seen and key.kind == "DAG" for key, seen, _ in batch)
             resources = await asyncio.to_thread(self._read_all, batch) if compiles else self._read_all(batch)
-            for (key, seen, _), resource in zip(batch, resources, strict=True):
-                self._announce(key, seen, resource)
+            for (key, seen, body), resource in zip(batch, resources, strict=True):
+                self._announce(key, seen, resource, showed_its_end="endDate" in body.get("status", {}))
                 self._ordered.task_done()
 
     def _read_all(self, batch: list[tuple[Key, Seen | None, Json]]) -> list[Resource | None]:
         return [self._read(key, body) if seen else None for key, seen, body in batch]
 
-    def _announce(self, key: Key, seen: Seen | None, resource: Resource | None) -> None:
+    def _announce(
+        self, key: Key, seen: Seen | None, resource: Resource | None, *, showed_its_end: bool = False
+    ) -> None:
         if seen and resource:
             seen.resource = resource
             # A mirror is the engine's own doing, and no news to it.
             if self.listener and not resource.mirror:
                 self.listener.put(_with_evidence(resource, seen.status))
         elif self.listener:
-            self.listener.remove(key)
+            self.listener.remove(key, showed_its_end=showed_its_end)
         self.on_status(key, seen)
 
     def _read(self, key: Key, body: Json) -> Resource:

@@ -15,8 +15,6 @@ class DestinationRenderer:
 
     async def render(self, notification: Notification, sources: Mapping[str, str]) -> Mapping[str, Text]:
         """Raises TemplateError, which names the field by its key in `sources`."""
-        if notification.destination.rendered:
-            return {field: Text(source) for field, source in sources.items()}
         results = notification.notice.results
         lookups = self._vault.lookups(
             notification.namespace, lambda task_id: Value(results[task_id]) if task_id in results else None

@@ -63,7 +63,6 @@ class Destination:
     url: str = ""
     format: str = "json"
     headers: Mapping[str, str] = field(default_factory=dict)
-    rendered: bool = False  # `to` is plain text already, and nothing is rendered twice
 
 
 class Delivery(StrEnum):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -176,7 +177,18 @@ RunId = Annotated[str, Field(max_length=MAX_ID_LENGTH, pattern=RUN_ID_PATTERN)]
 Name = Annotated[str, Field(max_length=253, pattern=NAME_PATTERN)]
 Namespace = Annotated[str, Field(max_length=63, pattern=NAMESPACE_PATTERN)]
 Line = Annotated[str, Field(max_length=250, pattern=LINE_PATTERN)]
-DatasetKey = Annotated[str, Field(max_length=MAX_DATASET_KEY_LENGTH, pattern=LINE_PATTERN)]
+
+
+def fitting_an_index(key: str) -> str:
+    """A length counts characters, but Postgres limits an index entry in bytes."""
+    if len(key.encode(errors="replace")) > 2 * MAX_DATASET_KEY_LENGTH:
+        raise RuleError(f"takes more than the limit of {2 * MAX_DATASET_KEY_LENGTH:,} bytes", "use a shorter key")
+    return key
+
+
+DatasetKey = Annotated[
+    str, Field(max_length=MAX_DATASET_KEY_LENGTH, pattern=LINE_PATTERN), AfterValidator(fitting_an_index)
+]
 Text = Annotated[str, Field(max_length=4096)]
 LongText = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 Date = Annotated[str, Field(max_length=64)]

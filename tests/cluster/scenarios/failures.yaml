@@ -3,7 +3,7 @@ kind: Variable
 metadata: {name: email-target}
 spec:
   key: email_target
-  value: ann@example.com, bob@example.com
+  value: data@example.com, on-call@example.com
 ---
 apiVersion: tradewind.dev/v1alpha1
 kind: DAG

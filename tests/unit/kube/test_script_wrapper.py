@@ -89,7 +89,7 @@ def test_the_exit_code_and_both_streams_pass_through(container, wants_result):
         ("printf ' a \\r\\n'", " a"),
         ("printf '%s\\n' '-n $x \\t * %s ~0; é'", "-n $x \\t * %s ~0; é"),
         ("yes | head -n 100000; echo end", "end"),
-        (f"echo a; {letters(LAST_LINE_LIMIT)}; echo", "x" * LAST_LINE_LIMIT),
+        (f"echo a; {letters(LAST_LINE_LIMIT - 1)}; echo", "x" * (LAST_LINE_LIMIT - 1)),
     ],
     ids=["nothing", "no newline", "blank", "spaces", "special", "long log", "at the limit"],
 )
@@ -99,7 +99,7 @@ def test_the_last_line_is_the_result(container, script, line):
 
 @pytest.mark.parametrize("end", ["", "; echo"])
 def test_a_last_line_over_the_limit_is_never_passed_on_cut(container, end):
-    assert container.run(letters(LAST_LINE_LIMIT + 1) + end).result == Output("", last_line=True, too_large=True)
+    assert container.run(letters(LAST_LINE_LIMIT) + end).result == Output("", last_line=True, too_large=True)
 
 
 @pytest.mark.parametrize("secrets", [(), ("hunter2",)])

@@ -40,8 +40,8 @@ def notification(destination, **changes):
     )
 
 
-def mail(*to, rendered=False, **changes):
-    return notification(Destination(Channel.EMAIL, to=to or ("ann@example.com",), rendered=rendered), **changes)
+def mail(*to, **changes):
+    return notification(Destination(Channel.EMAIL, to=to or ("data@example.com",)), **changes)
 
 
 def webhook(url, *, format="json", headers=None, **changes):

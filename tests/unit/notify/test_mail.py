@@ -68,7 +68,7 @@ async def test_recipients_follow_a_variable_and_a_result(server, send, set_varia
 
 
 async def test_rendered_addresses_are_not_rendered_again(server, send):
-    await send(server, mail("{{1}}@example.com", rendered=True))
+    await send(server, mail("{{ ti.xcom_pull('who') }}", results={"who": "{{1}}@example.com"}))
     assert envelopes(server) == [["{{1}}@example.com"]]
 
 
@@ -128,7 +128,7 @@ async def test_a_sensitive_address_shows_in_no_error_and_no_header(server, send,
 
 
 async def test_a_line_break_in_an_address_adds_no_recipient(server, send):
-    await send(server, mail(f"{A}\r\nBcc: {B}", rendered=True))
+    await send(server, mail("{{ ti.xcom_pull('who') }}", results={"who": f"{A}\r\nBcc: {B}"}))
     assert envelopes(server) == [[A]]
     assert B.encode() not in server.mails[0].raw
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tradewind.definition.runs import run_id_of
 from tradewind.engine.decide import backfills, dags, datasets, pools, requests, runs
+from tradewind.engine.faults import contained
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state import history
 from tradewind.engine.state.live import ConfCheck, LiveRun, Request
@@ -34,25 +35,27 @@ async def put_all(world: World, resources: Sequence[Resource]) -> None:
             world.resources[resource.key] = resource
             dags.claim(world, resource)
     for ident in list(world.dags | dict.fromkeys(world.claims)):
-        dags.settle_claims(world, ident)
+        with contained(f"the DAG {ident}"):
+            dags.settle_claims(world, ident)
     # An import goes after the Dataset that it names, or it would look stale for want of that one's events.
     for resource in sorted(resources, key=lambda each: bool(getattr(each.value, "from_", None))):
         if resource.key.kind != "DAG":
-            await put(world, resource)
+            with contained(f"the resource {resource.key}"):
+                await put(world, resource)
     for name in world.stale_datasets.keys() - world.datasets.declared.keys():
         datasets.put(world, Key("Dataset", *name), None)
     for dag in world.dags.values():
         for run in dag.runs.values():
-            if run.request is None and not run.record.mirrored:
+            if run.request is None and not (run.record.mirrored or run.record.cut_short):
                 runs.stop(world, run, "its DAGRun was deleted")
     for backfill in set(world.backfills.values()) - set(world.backfill_of.values()):
         if backfill.record.resource:
             backfills.stop(world, backfill, "its Backfill was deleted")
 
 
-def remove(world: World, key: Key) -> None:
+def remove(world: World, key: Key, *, showed_its_end: bool) -> None:
     if key.kind == "DAGRun":
-        requests.remove(world, key)
+        requests.remove(world, key, showed_its_end=showed_its_end)
     else:
         _change(world, key, None)
 

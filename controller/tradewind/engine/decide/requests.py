@@ -7,7 +7,7 @@ from typing import Any
 
 from tradewind.definition.model import Dag
 from tradewind.definition.problems import Invalid, Problem
-from tradewind.definition.runs import check_conf, check_run_id, run_id_of
+from tradewind.definition.runs import check_conf, check_logical_date, check_run_id, run_id_of
 from tradewind.engine.decide import runs
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state.live import ConfCheck, LiveDag, LiveRun, Request
@@ -33,7 +33,7 @@ def trigger(
 ) -> LiveRun:
     """The caller has checked the conf, and that the run id is free. Raises `Invalid`."""
     check_run_id(run_id)
-    logical_date = logical_date or world.now
+    check_logical_date(logical_date := logical_date or world.now)
     interval = dag.definition.schedule.manual_interval(logical_date)
     due_at = due_at or max(world.now, logical_date)
     return runs.create(world, dag, RunType.MANUAL, run_id, logical_date, interval, due_at, conf, request)
@@ -73,10 +73,17 @@ def put(world: World, resource: Resource, existing: LiveRun | None, check: ConfC
         _try(world, request)
 
 
-def remove(world: World, key: Key) -> None:
-    if (request := _withdraw(world, key)) and request.run:
-        runs.stop(world, request.run, "its DAGRun was deleted")
+def remove(world: World, key: Key, *, showed_its_end: bool) -> None:
+    """Deleting a finished DAGRun is tidying up, even if its run has just been cleared."""
+    request = _withdraw(world, key)
     world.effects.changed.pop(key, None)
+    if request and (run := request.run) and not run.finished:
+        if showed_its_end:
+            run.record.mirrored = True
+            runs.mirror(world, run)
+            runs.save(world, run)
+        else:
+            runs.stop(world, run, "its DAGRun was deleted")
 
 
 def retry_unmet(world: World, dag: LiveDag) -> None:

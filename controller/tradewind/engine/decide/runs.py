@@ -66,7 +66,7 @@ def track(world: World, run: LiveRun) -> None:
     dag.runs[record.run_id] = run
     # Thousands of cleared runs are not worth a mirror each before they start.
     if dag.queued_count <= MAX_QUEUED or record.state is not RunState.QUEUED:
-        _mirror(world, run)
+        mirror(world, run)
     if record.state is RunState.QUEUED:
         (dag.requeued if record.reopened else dag.queued)[run] = None
         world.timers.cancel(run)
@@ -114,7 +114,7 @@ def start(world: World, run: LiveRun) -> None:
     (run.backfill or dag).active[run] = None
     world.timers.set(run, record.deadline, partial(_time_out, world, run))
     run.facts = None
-    _mirror(world, run)
+    mirror(world, run)
     save(world, run)
     slas.arm_run(world, run)
     tasks.resume(world, run)
@@ -204,7 +204,7 @@ def save(world: World, run: LiveRun) -> None:
     world.effects.prompt = True
 
 
-def _mirror(world: World, run: LiveRun) -> None:
+def mirror(world: World, run: LiveRun) -> None:
     if run.record.mirrored and run.request is None:
         key = Key("DAGRun", run.record.namespace, run.record.resource)
         if key not in world.requests:

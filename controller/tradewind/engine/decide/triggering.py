@@ -1,5 +1,6 @@
 """The work of a `triggerDag` task. The new run is committed with the task's own change of state."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,7 @@ from tradewind.engine.runner import Output
 from tradewind.engine.state import history
 from tradewind.engine.state.live import LiveAttempt, LiveRun
 from tradewind.engine.state.world import World
+from tradewind.resources.fields import PATTERNS_IN_WORDS, RUN_ID_PATTERN
 from tradewind.scheduling.states import TaskState
 from tradewind.scheduling.verdicts import Verdict, failure
 from tradewind.store.records import WaitTarget
@@ -50,6 +52,8 @@ async def _trigger(
         raise Refused("there is no valid DAG with that id in this namespace")
     date = date or dag.unique_time(world.now)
     run_id = run_id or requests.run_id_for(date)
+    if not re.fullmatch(RUN_ID_PATTERN, run_id):  # before the store is asked about it
+        raise Refused(f"its runId is not allowed as rendered; {PATTERNS_IN_WORDS[RUN_ID_PATTERN]}")
     if (run := await history.find_run(world, dag.ident, run_id)) is None:
         return requests.trigger(world, dag, run_id, date, conf)
     if not body.reset or run is own:

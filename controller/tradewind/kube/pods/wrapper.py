@@ -141,6 +141,6 @@ def read_result(message: str, secrets: Sequence[str], *, cut: bool) -> Output | 
         # Undone in reverse, the replacements are exact even where one fell inside an earlier placeholder.
         for index, secret in reversed(list(enumerate(["~", *hidden_values(secrets).values()]))):
             text = text.replace(f"~{index};", secret)
-    if len(text.encode()) > (LAST_LINE_LIMIT if last_line else RESULT_LIMIT - 1):
+    if len(text.encode()) >= (LAST_LINE_LIMIT if last_line else RESULT_LIMIT):
         return Output("", last_line, too_large=True)
     return Output(text.rstrip() if last_line else text, last_line)
