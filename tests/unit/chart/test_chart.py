@@ -149,7 +149,7 @@ def test_the_service_leads_to_the_port_that_the_api_listens_on(defaults, setting
 
 def test_the_controller_may_change_no_spec(defaults):
     patched = {resource for _, resource, verb, _ in rights(defaults, "etl") if verb in ("patch", "update", "*")}
-    assert {resource for resource in patched if not resource.endswith("/status")} == {"pods", "secrets"}
+    assert {resource for resource in patched if not resource.endswith("/status")} == {"pods"}
 
 
 def test_rights_are_cluster_wide_only_by_choice(chart, defaults, settings_of):

@@ -177,7 +177,8 @@ def drive(subject, last, applied_at, now):
         if skipped := result.passed_over:
             date = skipped.first
             while date < skipped.last:
-                covered.append(subject.interval_for(date))
+                # Where `@every` moves to another grid within the range, an interval is cut short.
+                covered.append(Interval(date, min(subject.interval_for(date).end, skipped.last)))
                 date = subject.neighbours(date)[1]
             last = skipped.resume_after
             covered.append(last)

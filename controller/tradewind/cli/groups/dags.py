@@ -16,7 +16,7 @@ from tradewind.cli.output import Format, confirm, counted, emit, tell
 from tradewind.cli.remote.api import Json, path
 from tradewind.cli.target import command_line, connect, given
 
-_COLUMNS = "dag_id owners? is_paused schedule_interval? dataset_expression? next_dagrun? last_run_state?"
+_COLUMNS = "dag_id owners? is_paused schedule_interval? dataset_expression? next_dagrun_create_after? last_run_state?"
 
 
 def list_dags(
