@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from subprocess import DEVNULL
 
 from benchmarks.figures import Figures
 from benchmarks.rig import Rig, chain, milliseconds, running, until
@@ -71,7 +72,7 @@ async def _call(port: int, command: str) -> None:
     environment = {"TRADEWIND_SERVER": f"http://127.0.0.1:{port}", "TRADEWIND_TOKEN": _TOKEN}
     program = sys.executable.rpartition("/")[0] + "/tradewind"
     process = await asyncio.create_subprocess_exec(
-        program, *command.split(), env=os.environ | environment, stdout=asyncio.subprocess.DEVNULL
+        program, *command.split(), env=os.environ | environment, stdout=DEVNULL, stderr=DEVNULL
     )
     try:
         if await process.wait():

@@ -4,12 +4,12 @@ Each case has a process of its own, so that its peak memory is its own.
 """
 
 import asyncio
-import resource
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime, timedelta
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -129,7 +129,10 @@ async def scale() -> Figures:
 
 
 def measure(case: Callable[[int], Any], size: int) -> str:
-    return f"{asyncio.run(case(size))}; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB"
+    figure = asyncio.run(case(size))
+    # Not getrusage, which starts a new process off with its parent's peak.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return f"{figure}; peak {int(peak) / 1024:.0f} MiB"
 
 
 async def _one_run(spec: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from tradewind.store.database import StoreError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_BULK_PER_TURN = 100
+_BULK_PER_TURN = 20
 _STOPPED = "the engine stopped before it could answer; look before you try again"
 
 

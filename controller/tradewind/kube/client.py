@@ -31,7 +31,6 @@ REQUEST_LIFE_SECONDS = 15  # past this, a request that got no answer can no long
 _URGENT_SLOTS = 16
 _ORDINARY_SLOTS = 8
 _TOKEN_SECONDS = 60
-_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=REQUEST_SECONDS + CONNECT_SECONDS, connect=CONNECT_SECONDS)
 
 
 class ApiError(Exception):
@@ -114,6 +113,7 @@ class Kube:
         query: Query | None = None,
         content_type: str | None = None,
         urgent: bool = False,
+        seconds: int = REQUEST_SECONDS,
     ) -> Json:
         """Send one request, once. A PATCH is a merge patch unless `content_type` says otherwise."""
         async with self._urgent_slots if urgent else self._ordinary_slots:
@@ -121,9 +121,10 @@ class Kube:
             headers["Content-Type"] = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
             if self._gate and method != "GET":
                 await self._gate()
-            query = {**(query or {}), "timeout": f"{REQUEST_SECONDS}s"}
+            query = {**(query or {}), "timeout": f"{seconds}s"}
+            limits = aiohttp.ClientTimeout(total=seconds + CONNECT_SECONDS, connect=CONNECT_SECONDS)
             with _unanswered_as_api_error():
-                async with await self._send(method, path, query, headers, body, _REQUEST_TIMEOUT) as response:
+                async with await self._send(method, path, query, headers, body, limits) as response:
                     await _raise_for_status(response)
                     answer: Json = orjson.loads(await response.read())
                     return answer

@@ -13,7 +13,8 @@ from tradewind.kube.client import ApiError, Backoff, Json, Kube
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 500
-SILENCE_SECONDS = 75  # a healthy watch gets a bookmark each minute
+WATCH_SECONDS = 60  # the server ends each watch after this, so a longer silence means a dead connection
+SILENCE_SECONDS = 70
 RELIST_SECONDS = 1800
 
 
@@ -75,8 +76,9 @@ async def _watch(
     relist_at = time.monotonic() + RELIST_SECONDS * random.uniform(0.8, 1)
     query: Json = {"labelSelector": selector or "", "watch": 1, "allowWatchBookmarks": 1, "resourceVersion": version}
     while (seconds_left := int(relist_at - time.monotonic())) > 0:
+        query["timeoutSeconds"], began = min(seconds_left, WATCH_SECONDS), time.monotonic()
         try:
-            async with kube.stream(path, query | {"timeoutSeconds": seconds_left}, silence=SILENCE_SECONDS) as chunks:
+            async with kube.stream(path, query, silence=SILENCE_SECONDS) as chunks:
                 async for line in _whole_lines(chunks):
                     event = orjson.loads(line)
                     kind, item = event["type"], event["object"]
@@ -86,7 +88,10 @@ async def _watch(
                     backoff.reset()
                     if kind != "BOOKMARK":
                         on_event(kind, item)
-            await backoff.wait()
+            if time.monotonic() - began < 1:
+                await backoff.wait()
+            else:
+                backoff.reset()
         except ApiError as error:
             if error.status not in (0, HTTPStatus.TOO_MANY_REQUESTS):
                 raise

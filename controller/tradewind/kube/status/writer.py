@@ -32,6 +32,8 @@ _BETWEEN_COUNTS = timedelta(seconds=5)  # between writes that change only these 
 _COUNTS = ("progress", "tasks", "pendingDatasetEvents", "occupied", "waiting", "active", "succeeded", "leftAlone")
 _STATUS_OF = {"DAG": of_dag.status, "Backfill": of_backfill.status}
 _LOOKS_AT_A_TIME = 16
+_WRITE_SECONDS = 60
+_REST_PER_WRITE, _LONGEST_REST = 3, timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,7 @@ class StatusWriter:
         self._resting: dict[Key, Request | None] = {}  # changed again soon after a look
         self._written_at: dict[Key, datetime] = {}  # of those looked at lately
         self._unmirrored: dict[LiveDag, dict[Key, None]] = {}  # runs that finished before their mirror was made
+        self._in_flight: dict[Key, asyncio.Task[None]] = {}
         self._timers = Timers()
         self._wake = asyncio.Event()
         self._backoff = Backoff()
@@ -67,19 +70,19 @@ class StatusWriter:
             self._wake.set()
 
     async def serve(self, inbox: Inbox) -> None:
-        while True:
-            if not self._due:
-                await self._sleep()
-            for callback in self._timers.pop_due(wall_clock()):
-                callback()
-            if batch := self._next_batch():
-                # Through the inbox, so that a status never shows what is not committed.
-                writes = await inbox.call(self._look_at, batch)
-                failures = [error for error in await asyncio.gather(*map(self._write, writes)) if error]
-                if failures:
-                    await self._backoff.wait(failures[0])
-                else:
-                    self._backoff.reset()
+        async with asyncio.TaskGroup() as group:
+            while True:
+                if not self._due:
+                    await self._sleep()
+                for callback in self._timers.pop_due(wall_clock()):
+                    callback()
+                if batch := self._next_batch():
+                    # Through the inbox, so that a status never shows what is not committed.
+                    for write in await inbox.call(self._look_at, batch):
+                        self._in_flight[write.key] = group.create_task(self._write_and_rest(write))
+                # A slow write holds up only its own resource.
+                while len(self._in_flight) > _LOOKS_AT_A_TIME // 2:
+                    await asyncio.wait(self._in_flight.values(), return_when=asyncio.FIRST_COMPLETED)
 
     def _next_batch(self) -> list[tuple[Key, Request | None]]:
         """Half of it is kept for users' own DAGRuns: someone waits on those, while thousands of others may be due."""
@@ -109,6 +112,9 @@ class StatusWriter:
     def _look_at(self, world: World, batch: list[tuple[Key, Request | None]]) -> list[_Write]:
         writes = []
         for key, request in batch:
+            if key in self._in_flight:  # two writes could land in the wrong order
+                self._resting.setdefault(key, request)
+                continue
             try:
                 if write := self._look(world, key, request):
                     writes.append(write)
@@ -154,6 +160,23 @@ class StatusWriter:
         if key in self._resting:
             self._due[key] = self._resting.pop(key)
 
+    async def _write_and_rest(self, write: _Write) -> None:
+        """Kubernetes checks a DAG's whole spec at each write of its status, so a large one is written less often."""
+        began = wall_clock()
+        if error := await self._write(write):
+            if write.key not in self._due:
+                self._resting.setdefault(write.key, write.request)
+            await self._backoff.wait(error)
+        else:
+            self._backoff.reset()
+        del self._in_flight[write.key]
+        now = wall_clock()
+        rest = min(_REST_PER_WRITE * (now - began), _LONGEST_REST) if write.key.kind == "DAG" else timedelta()
+        waiting = self._resting.get(write.key)
+        at = now if waiting and waiting.run and waiting.run.finished else max(began + _BETWEEN_LOOKS, now + rest)
+        self._timers.set(write.key, at, partial(self._end_rest, write.key))
+        self._wake.set()
+
     async def _write(self, write: _Write) -> ApiError | None:
         """Return the error, if it is worth trying again."""
         same_object = [{"op": "test", "path": "/metadata/uid", "value": write.uid}] if write.uid else []
@@ -162,15 +185,13 @@ class StatusWriter:
             if write.request and _needs_mirror(write.request):
                 await self._create_mirror(write.request)
             path = f"{path_of(write.key)}/status"
-            answer = await self._kube.request("PATCH", path, body=patch, content_type="application/json-patch+json")
+            answer = await self._kube.request(
+                "PATCH", path, body=patch, content_type="application/json-patch+json", seconds=_WRITE_SECONDS
+            )
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 log.warning("cannot write the status of the %s %s/%s: %s", *write.key, error)
-            if not error.transient:
-                return None
-            if write.key not in self._resting:
-                self._due.setdefault(write.key, write.request)
-            return error
+            return error if error.transient else None
         if seen := self._source.seen.get(write.key):
             seen.note_status(answer)
         return None
