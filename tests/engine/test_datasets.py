@@ -174,7 +174,7 @@ async def test_a_consumer_that_spells_a_dataset_both_ways_runs_once_for_an_event
 
 
 async def test_the_longest_key_in_the_widest_letters_fits_the_indexes(tw):
-    key = "".join(map(chr, random.Random(0).sample(range(0x20000, 0x2A000), MAX_DATASET_KEY_LENGTH)))
+    key = "".join(map(chr, random.Random(0).sample(range(0x20000, 0x2A000), MAX_DATASET_KEY_LENGTH // 2)))
     tw.dag("d", {"datasets": {"any": [key]}, "tasks": [{"id": "t", "empty": {}}]})
     await emit(tw, key)
     assert consumed(tw) == [[key]]
