@@ -24,8 +24,8 @@ async def task_ids(caller: Caller, run: RunRecord) -> tuple[str, ...]:
     """Those of the version that the run has, each after the ones that it depends on."""
     if run.purged:
         raise NotFound(f"the tasks and logs of {run.run_id} are past the retention period, and have been deleted")
-    sources = await queries.sources(caller.database, [run.version])
-    return await asyncio.to_thread(_task_ids, run.dag_id, sources[run.version])
+    stored = (await queries.dag_versions(caller.database, [run.version]))[run.version]
+    return await asyncio.to_thread(_task_ids, run.dag_id, stored.source, stored.format)
 
 
 async def find_task(caller: Caller, run: RunRecord, task_id: str, map_index: int | None) -> TaskRecord:
@@ -50,5 +50,5 @@ async def find_task(caller: Caller, run: RunRecord, task_id: str, map_index: int
 
 
 @lru_cache(maxsize=16)
-def _task_ids(dag_id: str, source: bytes) -> tuple[str, ...]:
-    return restore_dag(dag_id, source).graph.order
+def _task_ids(dag_id: str, source: bytes, stored_format: int) -> tuple[str, ...]:
+    return restore_dag(dag_id, source, stored_format).graph.order

@@ -12,6 +12,7 @@ from tradewind.definition.operators import restore_operator
 from tradewind.definition.parse import parse_model
 from tradewind.definition.partitions import scheduled_keys_of
 from tradewind.definition.problems import Invalid, Problem
+from tradewind.definition.stored_format import STORED_FORMAT, upgraded
 from tradewind.definition.tasks import TaskCompiler
 from tradewind.definition.templates import Templates
 from tradewind.definition.triggers import dataset_trigger_of, schedule_of, with_task_dates, zone_of
@@ -36,9 +37,9 @@ def compile_dag(name: str, spec: Any) -> Dag:
     return _build(parsed, source, trusted=False)
 
 
-def restore_dag(dag_id: str, source: bytes) -> Dag:
-    """Make a `Dag` again from its `source`, without the slow checks that it has passed before."""
-    data = orjson.loads(source) | {"dagId": dag_id}
+def restore_dag(dag_id: str, source: bytes, stored_format: int = STORED_FORMAT) -> Dag:
+    """Make a `Dag` again from its `source`, without the slow checks that it has passed before. Raises `Invalid`."""
+    data = upgraded(orjson.loads(source), stored_format) | {"dagId": dag_id}
     bound_to = data.pop(BOUND_TO, {})
     return _build(parse_model(DAGSpec, data, ("spec",)), source, bound_to, trusted=True)
 

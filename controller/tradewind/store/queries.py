@@ -151,9 +151,9 @@ async def find_backfill(database: Database, backfill_id: str) -> BackfillRecord 
     return await first(database, BackfillRecord, of_kind(BackfillRecord, id=backfill_id))
 
 
-async def sources(database: Database, versions: Collection[str]) -> dict[str, bytes]:
+async def dag_versions(database: Database, versions: Collection[str]) -> dict[str, VersionRecord]:
     async with database.connection() as connection:
-        return {each.version: each.source for each in await _records_of(connection, VersionRecord, "version", versions)}
+        return {each.version: each for each in await _records_of(connection, VersionRecord, "version", versions)}
 
 
 async def undelivered(database: Database) -> list[Notification]:

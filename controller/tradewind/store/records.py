@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
+from tradewind.definition.stored_format import STORED_FORMAT
 from tradewind.scheduling.states import RunState, RunType, TaskState
 from tradewind.scheduling.timetables import Interval
 from tradewind.scheduling.verdicts import Verdict
@@ -65,6 +66,7 @@ class DagRecord:
 class VersionRecord:
     version: str
     source: bytes
+    format: int = STORED_FORMAT
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

@@ -44,7 +44,13 @@ dag = Table(
     Index("dag_by_version", "version"),
 )
 
-dag_version = Table("dag_version", metadata, _key("version", Text), _required("source", LargeBinary))
+dag_version = Table(
+    "dag_version",
+    metadata,
+    _key("version", Text),
+    _required("source", LargeBinary),
+    Column("format", Integer, nullable=False, server_default="1"),
+)
 
 passed_over = Table(
     "passed_over",

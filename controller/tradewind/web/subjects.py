@@ -77,4 +77,5 @@ async def version_of(caller: Caller, dag_id: str, version: str) -> Dag:
     live = await caller.session.look(lambda world: world.dags.get((caller.namespace, dag_id)))
     if live and live.definition.version == version:
         return live.definition
-    return await aside(_restored, dag_id, (await queries.sources(caller.database, [version]))[version])
+    stored = (await queries.dag_versions(caller.database, [version]))[version]
+    return await aside(_restored, dag_id, stored.source, stored.format)

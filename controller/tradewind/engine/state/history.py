@@ -29,10 +29,10 @@ async def definitions(database: Database, needed: Mapping[str, str], at_hand: di
     """`needed` gives the DAG id of each version."""
     if not (missing := needed.keys() - at_hand.keys()):
         return at_hand
-    sources = await queries.sources(database, missing)
+    stored = await queries.dag_versions(database, missing)
 
     def compile_all() -> dict[str, Dag]:
-        return {version: restore_dag(needed[version], source) for version, source in sources.items()}
+        return {version: restore_dag(needed[version], it.source, it.format) for version, it in stored.items()}
 
     return at_hand | await asyncio.to_thread(compile_all)
 

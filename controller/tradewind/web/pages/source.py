@@ -24,7 +24,7 @@ async def show(visit: Visit, dag_id: str) -> Response:
         raise NotFound(f"none of the latest runs of {dag.id} has that version")
     before = next(iter(versions[versions.index(version) + 1 :]), None)
     comparing = before if visit.query.get("changes") else None
-    sources = await queries.sources(database, {version, comparing or version})
+    stored = await queries.dag_versions(database, {version, comparing or version})
     visit.follow(dag.id)
     return await visit.render(
         "source",
@@ -33,6 +33,6 @@ async def show(visit: Visit, dag_id: str) -> Response:
         uses=uses,
         version=version,
         before=before,
-        text=None if comparing else await aside(lambda: coloured(spec_text(sources[version]))),
-        lines=await aside(changes, sources[comparing], sources[version]) if comparing else None,
+        text=None if comparing else await aside(lambda: coloured(spec_text(stored[version].source))),
+        lines=await aside(changes, stored[comparing].source, stored[version].source) if comparing else None,
     )
