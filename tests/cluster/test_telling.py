@@ -128,7 +128,7 @@ def test_a_run_past_its_timeout_fails_and_skips_what_was_running(stage):
 
 
 def test_secrets_reach_a_task_whole_and_show_nowhere_else(stage, watches):
-    assert stage.finished("careless")["tasks"] == {"success": 3, "failed": 1}
+    assert stage.finished("careless")["tasks"] == {"success": 4, "failed": 1}
     assert stage.server.calls("/received")[0].body.decode().split() == list(CANARIES.values())
     (mail,) = stage.mails("careless@example.com")
     stage.event("careless", "TaskFailed")

@@ -50,9 +50,17 @@ spec:
     - id: no_shell
       env: {PASSWORD: "{{ conn.warehouse.password }}"}
       container: {command: [awk, 'BEGIN { print ENVIRON["PASSWORD"] > ENVIRON["TRADEWIND_OUTPUT"] }']}
-    - id: print
-      dependsOn: [last_line, output_file, no_shell]
+    - id: with_sidecar
+      dependsOn: [no_shell]
       env: {PASSWORD: "{{ ti.xcom_pull('no_shell') }}"}
+      container: {command: [awk, 'BEGIN { print ENVIRON["PASSWORD"] > ENVIRON["TRADEWIND_OUTPUT"] }']}
+      pod:
+        spec:
+          terminationGracePeriodSeconds: 1
+          containers: [{name: proxy, image: "busybox:local", command: [sleep, "3600"]}]
+    - id: print
+      dependsOn: [last_line, output_file, with_sidecar]
+      env: {PASSWORD: "{{ ti.xcom_pull('with_sidecar') }}"}
       bash: |
         all="{{ ti.xcom_pull('last_line') }} {{ ti.xcom_pull('output_file') }} {{ var.json.settings.auth.key }} $PASSWORD"
         wget -qO /dev/null --post-data "$all" http://<server>/received

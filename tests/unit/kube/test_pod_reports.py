@@ -169,3 +169,12 @@ def test_a_task_with_a_collector_ends_when_that_has_its_result(recorded):
     assert isinstance(with_collector({"running": {}}), Started)
     assert with_collector({"terminated": {"exitCode": 0, "message": "a=~1;"}}).output == Output("a=hunter2")
     assert with_collector({"terminated": {"exitCode": 137}}).ending is DISRUPTED
+
+
+def test_a_restarted_collector_gives_its_result_only_if_it_stopped_after_the_task(recorded):
+    pod, last = recorded["sidecar"], {"terminated": {"exitCode": 0, "message": "a=~1;"}}
+    pod["status"]["initContainerStatuses"] = [{"name": "tradewind-result", "state": {"running": {}}, "lastState": last}]
+    last["terminated"]["finishedAt"] = "2020-01-01T00:00:00Z"
+    assert isinstance(report_for(pod, ("hunter2",), LATER), Started)
+    last["terminated"]["finishedAt"] = f"{LATER:%Y-%m-%dT%H:%M:%SZ}"
+    assert report_for(pod, ("hunter2",), LATER).output == Output("a=hunter2")

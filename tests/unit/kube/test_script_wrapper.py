@@ -178,12 +178,13 @@ def test_an_image_with_only_a_shell_still_returns_a_written_result(container):
 
 
 @pytest.mark.parametrize(("written", "result"), [("a=hunter2 ~1;\n", Output("a=hunter2 ~1;\n")), (None, None)])
-def test_the_collector_hides_secrets_in_the_output_file_when_it_is_stopped(container, written, result):
-    container.secrets, output = ("hunter2",), container.folder / "output"
-    _, flag, program = wrapper.collector_command(container.secrets, str(container.message_path))
+@pytest.mark.parametrize("kubelet", ["kill -TERM $PPID", "echo true > {exited}"], ids=["stopped", "annotated"])
+def test_the_collector_hides_secrets_in_the_output_file_once_it_is_told(container, written, result, kubelet):
+    container.secrets, output, exited = ("hunter2",), container.folder / "output", container.folder / "exited"
+    _, flag, program = wrapper.collector_command(container.secrets, str(exited), str(container.message_path))
     env = {"PATH": str(container.bin), "TRADEWIND_OUTPUT": str(output), **wrapper.hidden_values(container.secrets)}
     (container.bin / "sleep").unlink()
-    (container.bin / "sleep").write_text("#!/bin/sh\nkill -TERM $PPID\n")  # stands for the kubelet
+    (container.bin / "sleep").write_text(f"#!/bin/sh\n{kubelet.format(exited=exited)}\n")
     (container.bin / "sleep").chmod(0o755)
     if written:
         output.write_text(written)

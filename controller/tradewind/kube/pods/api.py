@@ -73,6 +73,11 @@ class PodApi:
     async def delete_pod(self, pod: Json) -> None:
         await self._delete(pod, "pods")
 
+    async def annotate(self, pod: Json, name: str) -> None:
+        await self._persist(
+            "PATCH", path_of(pod), body={"metadata": {"annotations": {name: "true"}}}, metadata_of="one"
+        )
+
     async def remove_finalizer(self, pod: Json) -> None:
         if status.has_finalizer(pod):
             await self._persist(

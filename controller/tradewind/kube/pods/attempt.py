@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from tradewind.engine.runner import Ending, Launch, Observer, OpenAttempt
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 _ATTACH_SECONDS = 2
 _POLL_SECONDS = 5  # only for a Pod that the watch does not show
 _ECHO_SECONDS = 30
+_COLLECT_SECONDS = 90  # a kubelet that misses a change of annotation sees it at its next sync, within a minute
 
 
 class Attempt:
@@ -142,6 +144,8 @@ class Attempt:
                 progress.node_lost = True
                 lost = f"its node {pod['spec'].get('nodeName')} has been lost for {self._settings.node_lost_seconds:g}s"
                 progress.end(Ending.DISRUPTED, lost, may_have_run=True)
+            elif status.outlives_main(pod) and not deleted:
+                deleted = await self._collect_result(pod)
             elif starting and time.monotonic() >= check_events_at:
                 if status.main_state(pod, "waiting").get("reason") in status.NORMAL_WAITS and (
                     warning := await self._api.warnings.latest(pod)
@@ -152,6 +156,16 @@ class Attempt:
                 pauses = [until_lost, check_events_at - time.monotonic() if starting else None]
                 pauses.append(_POLL_SECONDS if self._unwatched else None)
                 await wait_for(progress.changed, min((pause for pause in pauses if pause is not None), default=None))
+
+    async def _collect_result(self, pod: Json) -> bool:
+        """Only the collector's result is still awaited. Return whether the Pod had to be deleted to get it."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_COLLECT_SECONDS):
+                await self._api.annotate(pod, collector.EXITED_ANNOTATION)
+                await self.progress.ended.wait()
+                return False
+        await self._api.delete_pod(pod)
+        return True
 
     def _seconds_until_lost(self, pod: Json) -> float | None:
         since = status.unheard_since(pod)

@@ -1,15 +1,17 @@
 """The sidecar that keeps secrets out of a `container` task's termination message.
 
-Such a task has no shell around it. So it writes its result to a volume, and when it has ended and the kubelet stops
-the sidecar, that puts the result in its own message, as the wrapper does for a script.
+Such a task has no shell around it. So it writes its result to a volume, and once it has exited, the sidecar puts the
+result in its own message, as the wrapper does for a script. The kubelet tells the sidecar of that exit by stopping it.
+Where other containers keep the Pod running, the controller tells it, through an annotation that it sees as a file.
 """
 
 from tradewind.engine.runner import Launch
 from tradewind.kube.client import Json
 
-NAME = "tradewind-result"  # of the container and of the volume
-_FOLDER = "/var/run/tradewind.dev"
-OUTPUT_PATH = f"{_FOLDER}/output"
+NAME = "tradewind-result"  # of the container, and the start of its volumes' names
+EXITED_ANNOTATION = "tradewind.dev/main-exited"
+_FOLDER, _POD_FOLDER = "/var/run/tradewind.dev", "/var/run/tradewind.dev-pod"
+OUTPUT_PATH, EXITED_PATH = f"{_FOLDER}/output", f"{_POD_FOLDER}/main-exited"
 _RESOURCES = {"cpu": "50m", "memory": "32Mi"}
 
 
@@ -19,16 +21,24 @@ def is_needed(launch: Launch) -> bool:
 
 def add(spec: Json, main: Json, container: Json) -> None:
     """As the first sidecar, which is the last to be stopped."""
-    mount = {"name": NAME, "mountPath": _FOLDER}
-    main.setdefault("volumeMounts", []).append(mount)
+    output, about_pod = {"name": NAME, "mountPath": _FOLDER}, {"name": f"{NAME}-pod", "mountPath": _POD_FOLDER}
+    exited = {"path": "main-exited", "fieldRef": {"fieldPath": f"metadata.annotations['{EXITED_ANNOTATION}']"}}
+    main.setdefault("volumeMounts", []).append(output)
     spec.setdefault("volumes", []).append({"name": NAME, "emptyDir": {"medium": "Memory"}})
+    spec["volumes"].append({"name": about_pod["name"], "downwardAPI": {"items": [exited]}})
     # A quota may demand what the task has set. What it has left out, a LimitRange may fill in.
     resources = {kind: _RESOURCES for kind in ("requests", "limits") if main.get("resources", {}).get(kind)}
-    sidecar = {"name": NAME, "restartPolicy": "Always", "volumeMounts": [mount], "resources": resources}
+    sidecar = {"name": NAME, "restartPolicy": "Always", "volumeMounts": [output, about_pod], "resources": resources}
     spec["initContainers"] = [container | sidecar, *spec.get("initContainers", ())]
 
 
-def state_in(pod: Json) -> Json | None:
+def status_in(pod: Json) -> Json | None:
     """None if the Pod has no such sidecar."""
-    statuses = pod["status"].get("initContainerStatuses", ())
-    return next((status["state"] for status in statuses if status["name"] == NAME), None)
+    return next((status for status in pod["status"].get("initContainerStatuses", ()) if status["name"] == NAME), None)
+
+
+def exit_after(status: Json, main_exit: Json) -> Json | None:
+    """In a Pod that goes on running, the kubelet restarts the sidecar as soon as it has left the result."""
+    last = status.get("lastState", {}).get("terminated", {})
+    found: Json | None = status["state"].get("terminated")
+    return last if (last.get("finishedAt") or "") >= main_exit["finishedAt"] else found

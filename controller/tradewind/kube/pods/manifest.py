@@ -131,7 +131,9 @@ def _collector(launch: Launch, delivery: _Delivery, image: str) -> Json:
     for name, value in wrapper.hidden_values(launch.secrets).items():
         delivery.add_variable(name, Text(value, sensitive=True))
     delivery.add_variable(OUTPUT_VARIABLE, Text(collector.OUTPUT_PATH))
-    command = [delivery.argument(Text(word)) for word in wrapper.collector_command(launch.secrets)]
+    command = [
+        delivery.argument(Text(word)) for word in wrapper.collector_command(launch.secrets, collector.EXITED_PATH)
+    ]
     return {"image": image, "command": command, "env": delivery.env}
 
 

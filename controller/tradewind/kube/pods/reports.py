@@ -54,10 +54,10 @@ def _terminated(pod: Json, terminated: Json, secrets: Sequence[str], now: dateti
         return Ended(name, at, Ending.EXITED, started_at, code, _out_of_memory(pod))
     if cause and not (started_at and finished_first(pod, terminated)):
         return Ended(name, at, Ending.DISRUPTED, started_at, message=cause)
-    if code == 0 and (state := collector.state_in(pod)) is not None:
-        if "running" in state and not status.is_finished(pod):
+    if code == 0 and (sidecar := collector.status_in(pod)):
+        terminated = collector.exit_after(sidecar, terminated) or {}
+        if not terminated and not status.is_finished(pod):
             return Started(name, started_at or at)
-        terminated = state.get("terminated", {})
         if terminated.get("exitCode") != 0:
             lost = f"it succeeded, but the sidecar {collector.NAME} was lost or could not read $TRADEWIND_OUTPUT"
             return Ended(name, at, Ending.DISRUPTED, started_at, message=lost)
@@ -97,6 +97,6 @@ def _output(pod: Json, message: str, secrets: Sequence[str]) -> Output | None:
     if not message or output_path(pod) == NO_OUTPUT_PATH:
         return None
     cut = len(message.encode()) >= min(OUTPUT_LIMIT, _POD_MESSAGE_LIMIT // status.container_count(pod))
-    if is_wrapped(pod) or collector.state_in(pod) is not None:
+    if is_wrapped(pod) or collector.status_in(pod):
         return wrapper.read_result(message, secrets, cut=cut)
     return Output("", too_large=True) if cut else Output(message)

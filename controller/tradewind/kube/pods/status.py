@@ -39,6 +39,12 @@ def may_still_run(pod: Json) -> bool:
     return not (is_finished(pod) or (statuses and all("terminated" in status["state"] for status in statuses)))
 
 
+def outlives_main(pod: Json) -> bool:
+    """Whether the task has exited, and an ordinary sidecar keeps the kubelet from ending its Pod."""
+    states = [status["state"] for status in pod["status"].get("containerStatuses", ())]
+    return bool(main_state(pod, "terminated")) and any("terminated" not in state for state in states)
+
+
 def grace_seconds(pod: Json) -> int:
     return int(pod["spec"].get("terminationGracePeriodSeconds", GRACE_SECONDS))
 

@@ -92,8 +92,10 @@ exit $tw_code
 """
 
 _COLLECT = """\
-trap '[ -r "$TRADEWIND_OUTPUT" ] || [ ! -e "$TRADEWIND_OUTPUT" ] || exit 1; tw_keep_output; exit 0' TERM INT QUIT
-while :; do sleep 86400 & wait $!; done
+tw_collect() {{ [ -r "$TRADEWIND_OUTPUT" ] || [ ! -e "$TRADEWIND_OUTPUT" ] || exit 1; tw_keep_output; exit 0; }}
+trap tw_collect TERM INT QUIT
+until [ -s {exited} ]; do sleep 1 & wait $!; done
+tw_collect
 """
 
 
@@ -119,9 +121,10 @@ def wrapper_command(*, wants_result: bool, secrets: Sequence[str], message_path:
     return [SHELL, "-c", _PREPARE + _filled(_RUN + result + _SUPERVISE, hidden, message_path, task=task), PROGRAM_NAME]
 
 
-def collector_command(secrets: Sequence[str], message_path: str = MESSAGE_PATH) -> list[str]:
-    """Writes $TRADEWIND_OUTPUT to its message when it is told to stop. It too needs `hidden_values`."""
-    return [SHELL, "-c", "LC_ALL=C\n" + _filled(_PRIVATE_RESULT + _COLLECT, hidden_values(secrets), message_path)]
+def collector_command(secrets: Sequence[str], exited_path: str, message_path: str = MESSAGE_PATH) -> list[str]:
+    """Writes $TRADEWIND_OUTPUT to its message once it is stopped or `exited_path` fills. It needs `hidden_values`."""
+    program = _filled(_PRIVATE_RESULT + _COLLECT, hidden_values(secrets), message_path, exited=exited_path)
+    return [SHELL, "-c", f"LC_ALL=C\n{program}"]
 
 
 def _filled(program: str, hidden: Collection[str], message_path: str, **more: str) -> str:
