@@ -16,6 +16,7 @@ from tradewind.definition.problems import Invalid
 from tradewind.definition.specs import claimed_key, compile_spec
 from tradewind.engine.admission import Admission
 from tradewind.engine.engine import Engine
+from tradewind.engine.faults import Faults, Restart
 from tradewind.engine.operations.session import Session
 from tradewind.engine.resource import Key, Resource
 from tradewind.kube.status import of_run
@@ -58,8 +59,9 @@ class Install:
         self.sql = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
         self.resources, self.statuses = {}, {}
         self.events = None  # a sender of Kubernetes Events, which makes the next engine a cluster's
-        self.engine = None
-        self._admission = Admission()
+        self.engine, self.unread_namespaces = None, ()
+        self._admission, self._faults = Admission(), Faults()
+        self.restarts = 0  # that the engine asked for
         self._jobs = set()
 
     def apply(self, kind, name, spec="{}", namespace=HOME):
@@ -139,8 +141,18 @@ class Install:
 
     async def start(self):
         parts = (self.database, self.runner, Settings(**self.settings), self.keyring)
-        self.engine = Engine(*parts, on_change=self._write_statuses, events=self.events, now=lambda: self.now)
-        await self.engine.start([self._with_status(key) for key in self.resources])
+        edges = {"on_change": self._write_statuses, "faults": self._faults, "events": self.events}
+        self.engine = Engine(*parts, **edges, now=lambda: self.now)
+        try:
+            await self.engine.start([self._with_status(key) for key in self.resources], self.unread_namespaces)
+        except Restart:
+            await self._start_again()
+
+    async def _start_again(self):
+        self.restarts += 1
+        assert self.restarts < 50, "the engine keeps restarting"
+        await self.kill()
+        await self.start()
 
     async def kill(self):
         """With no last commit, as in a crash."""
@@ -218,19 +230,26 @@ class Install:
 
     async def _settle(self):
         """Do all that needs no time to pass."""
-        engine = self.engine
         while True:
+            engine = self.engine
             self.runner.play()
-            self._jobs.update(map(asyncio.create_task, await engine.turn()))
-            while self._jobs and not engine.inbox:
-                done, self._jobs = await asyncio.wait(self._jobs, timeout=0.002)
-                await asyncio.gather(*done)
+            try:
+                self._jobs.update(asyncio.create_task(engine.errand(work)) for work in await engine.turn())
+                await self._wait_for_errands()
+            except Restart:
+                await self._start_again()
+                continue
             self.runner.play()
             await asyncio.sleep(0)  # for logs to be closed
             await engine.logs.flush()
             await engine.outbox.deliver_due()
             if engine.next_due is None or engine.next_due > self.now:
                 return
+
+    async def _wait_for_errands(self):
+        while self._jobs and not self.engine.inbox:
+            done, self._jobs = await asyncio.wait(self._jobs, timeout=0.002)
+            await asyncio.gather(*done)
 
     def _with_status(self, key):
         return self.resources[key].with_evidence(self.statuses.get(key, {}))

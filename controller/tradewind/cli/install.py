@@ -40,7 +40,7 @@ def release_pods(
     namespaces: Annotated[str, typer.Option(envvar="TRADEWIND_NAMESPACES", help="Separated by commas, or *.")],
 ) -> None:
     """After an uninstall, take the finalizer off the task Pods that are left. They go on running."""
-    from tradewind.kube.uninstall import release_left_pods
+    from tradewind.kube.pods.left_behind import release_left_pods
 
     count = _run(lambda kube: release_left_pods(kube, own_namespace, instance, namespaces.split(",")))
     if count is None:

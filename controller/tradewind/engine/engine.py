@@ -1,27 +1,31 @@
 """The loop. Each turn takes messages and due timers, decides in memory, commits once, and only then acts.
 
-It never tries to mend its memory: if a commit fails, `serve` raises, and a new engine starts from the store.
+It never tries to mend its memory: if a step or a commit fails, `serve` raises, and a new engine starts from the store.
 """
 
 import asyncio
 import inspect
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice, starmap
 from typing import Any
 
+from tradewind.definition.problems import Problem
 from tradewind.engine import recovery, retention, stored_values
 from tradewind.engine.act.errands import Errands
 from tradewind.engine.act.launcher import Launcher
 from tradewind.engine.act.log_keeper import LogKeeper
 from tradewind.engine.decide import advance, backfills, dags, intake, runs, slas, telling
 from tradewind.engine.decide.attempts import log_stored
-from tradewind.engine.faults import contained
+from tradewind.engine.faults import Faults, Restart
 from tradewind.engine.inbox import Inbox, Message
 from tradewind.engine.operations.task_session import TaskSession
+from tradewind.engine.refusals import REFUSALS
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.runner import Runner
 from tradewind.engine.state.live import Request
@@ -32,7 +36,7 @@ from tradewind.notify.notice import Channel
 from tradewind.notify.outbox import Outbox, Sender
 from tradewind.notify.senders import guard_for, make_senders
 from tradewind.settings import Settings
-from tradewind.store.database import Database, StoreError
+from tradewind.store.database import Database, StoreError, is_outage
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.keyring import KeyRing
 
@@ -57,12 +61,15 @@ class Engine:
         keyring: KeyRing,
         *,
         on_change: Callable[[Mapping[Key, Request | None]], None],
+        faults: Faults | None = None,
         events: Sender | None = None,
         follows_schedules: bool = True,
         now: Callable[[], datetime] = wall_clock,
     ) -> None:
         """`events` posts Kubernetes Events, and its presence means a cluster."""
         self._runner, self._on_change, self._now = runner, on_change, now
+        self._faults = faults or Faults()
+        self._stalled_resources: set[Key] = set()  # of kinds other than DAG
         self.world = World(now(), database, keyring, follows_schedules=follows_schedules)
         self.world.slots.set_limit(PARALLELISM, settings.parallelism)
         self._retention = timedelta(days=settings.retention_days)
@@ -88,35 +95,41 @@ class Engine:
         )
 
     def put(self, resource: Resource) -> None:
-        self.inbox.post_bulk(lambda world: intake.put(world, resource))
+        if not self._retry_if_stalled(resource.key):
+            self.inbox.post_bulk(lambda world: intake.put(world, resource))
 
     def remove(self, key: Key, *, showed_its_end: bool = False) -> None:
+        self._retry_if_stalled(key)
         self.inbox.post_bulk(lambda world: intake.remove(world, key, showed_its_end=showed_its_end))
 
     def task_session(self, namespace: str, attempt: str) -> TaskSession:
+        if attempt in self.world.stalled_attempts:
+            raise StoreError("the attempt's DAG is stalled")  # so its task waits, as it does for a leader
         return TaskSession(self.world, self.inbox, self._launcher, namespace, attempt)
 
-    async def start(self, resources: Sequence[Resource]) -> None:
-        """Load the store, and square it with every resource that exists now."""
+    async def start(self, resources: Sequence[Resource], unread_namespaces: Iterable[str] = ()) -> None:
+        """Load the store, and square it with every resource that exists now. Raises `Restart`."""
         world = self.world
-        compiled = [resource.value for resource in resources if resource.key.kind == "DAG" and resource.value]
-        undelivered = await recovery.restore(world, compiled)
-        world.now = self._now()
-        await stored_values.restore(world)
-        await intake.put_all(world, resources)
-        retention.start(world, self._retention)
-        await self._launcher.recover()
-        world.effects.notifications += undelivered
+        world.unread_namespaces = frozenset(unread_namespaces)
+        resources = self._stall(resources)
+        with self._discarding(starting=True):
+            undelivered = await recovery.restore(world, resources)
+            world.now = self._now()
+            await stored_values.restore(world)
+            await intake.put_all(world, resources)
+            retention.start(world, self._retention)
+            await self._launcher.recover()
+            world.effects.notifications += undelivered
 
     async def serve(self) -> None:
-        """Work until cancelled, or until the store fails."""
+        """Work until cancelled, until the store fails, or until a `Restart`."""
         try:
             async with asyncio.TaskGroup() as group:
                 for service in (self._runner, self.logs, self.outbox):
                     group.create_task(service.serve())
                 while True:
                     for work in await self.turn():
-                        group.create_task(_errand(work))
+                        group.create_task(self.errand(work))
                     await self._rest()
         finally:
             await self.close()
@@ -135,19 +148,25 @@ class Engine:
 
     async def turn(self) -> list[Coroutine[None, None, None]]:
         """Return the launches and errands that it committed, for the caller to run beside the next turns."""
+        with self._discarding():
+            if self.world.to_retry:
+                await self._retry()
+            return await self._turn()
+
+    async def _turn(self) -> list[Coroutine[None, None, None]]:
         world = self.world
         world.now, self.last_turn = self._now(), time.monotonic()
         # Messages go before timers: a task that ended in time has not timed out, however late the news comes.
         for message in self.inbox.take():
             await self._handle(message)
         for callback in world.timers.pop_due(world.now):
-            _guarded(callback)
+            callback()
         # Not left to each DAG's own move, which may fall after the commit of its misses.
         for dag in list(world.untold_misses):
-            _guarded(partial(slas.tell_misses, world, dag))
+            slas.tell_misses(world, dag)
         await self._gather()
         for step in advance.steps(world):
-            _guarded(step)
+            step()
             if len(world.changes) >= _ROWS_PER_TURN:
                 break
         if world.changes and not (world.effects.urgent or self._replies or len(world.changes) >= _ROWS_PER_TURN):
@@ -175,16 +194,55 @@ class Engine:
             answer = message.handle(self.world)
             if inspect.isawaitable(answer):
                 answer = await answer
-        except StoreError:
-            raise
-        except Exception as error:
+        except REFUSALS as refusal:
             if message.reply is None:
-                log.exception("a message could not be handled")
-            elif not message.reply.done():
-                message.reply.set_exception(error)
+                raise
+            if not message.reply.done():
+                message.reply.set_exception(refusal)
         else:
             if message.reply:
                 self._replies.append((message.reply, answer))
+
+    async def errand(self, work: Awaitable[None]) -> None:
+        """Run what `turn` returned. If it fails, its answer would be awaited for ever, so a new engine asks again."""
+        with self._discarding():
+            await work
+
+    @contextmanager
+    def _discarding(self, *, starting: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, Restart) or is_outage(error):
+                raise
+            if (key := self._faults.blame(error, self.world)) is None and starting:
+                raise  # another start would end in the same way
+            subject = f"the {key.kind} {key.namespace}/{key.name}" if key else "a step"
+            log.exception("failed on %s; discarding what is not committed", subject)
+            raise Restart(f"Tradewind failed on {subject}") from error
+
+    def _stall(self, resources: Sequence[Resource]) -> list[Resource]:
+        """Return the resources, with those that are stalled made invalid."""
+        world, stalls, problems = self.world, self._faults.stalls(self.world.now), {}
+        for key, stall in stalls.items():
+            world.timers.set((key, "retry"), stall.until, partial(world.to_retry.add, key))
+            if key.kind == "DAG":
+                world.stalled[key.namespace, key.name] = stall.reason
+            else:
+                problems[key] = (Problem(("spec",), stall.reason),)
+        self._stalled_resources = set(problems)
+        return [replace(it, value=None, problems=problems[it.key]) if it.key in problems else it for it in resources]
+
+    def _retry_if_stalled(self, key: Key) -> bool:
+        if is_stalled := key in self._stalled_resources:
+            self.inbox.post(lambda world: world.to_retry.add(key))
+        return is_stalled
+
+    async def _retry(self) -> None:
+        await self.commit()
+        for key in self.world.to_retry:
+            self._faults.lift(key)
+        raise Restart(f"trying {', '.join(sorted('/'.join(key) for key in self.world.to_retry))} again")
 
     def _act(self, effects: Effects) -> list[Coroutine[None, None, None]]:
         for attempt in effects.stops:
@@ -224,13 +282,3 @@ class Engine:
 
 def _call(handler: Callable[[], Awaitable[None]], world: World) -> Awaitable[None]:
     return handler()
-
-
-async def _errand(work: Awaitable[None]) -> None:
-    with contained("an errand"):
-        await work
-
-
-def _guarded(step: Callable[[], None]) -> None:
-    with contained("a step of the engine"):
-        step()

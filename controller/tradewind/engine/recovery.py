@@ -2,9 +2,11 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 
 from tradewind.definition.model import Dag
+from tradewind.definition.stand_in import StandIn
 from tradewind.engine.decide import (
     attempts,
     backfills,
@@ -19,6 +21,8 @@ from tradewind.engine.decide import (
     telling,
     waits,
 )
+from tradewind.engine.faults import contained
+from tradewind.engine.resource import Resource
 from tradewind.engine.state import history
 from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import Arrival, LiveAttempt, LiveDag, LiveRun
@@ -26,20 +30,24 @@ from tradewind.engine.state.world import World
 from tradewind.notify.notice import Notification
 from tradewind.scheduling.states import RunState, TaskState
 from tradewind.store import queries
+from tradewind.store.records import DagRecord
 from tradewind.templating.inputs import Unreadable
 
 log = logging.getLogger(__name__)
 
 
-async def restore(world: World, compiled: Iterable[Dag]) -> list[Notification]:
-    """`compiled` are definitions already at hand. Returns the notifications still to be delivered."""
+async def restore(world: World, resources: Sequence[Resource]) -> list[Notification]:
+    """Returns the notifications still to be delivered."""
     work = await queries.open_work(world.database)
     with_runs = {(run.record.namespace, run.record.dag_id) for run in work.runs}
     needed = {run.record.version: run.record.dag_id for run in work.runs}
     for record in work.dags:
         if record.resource or (record.namespace, record.dag_id) in with_runs:
             needed[record.version] = record.dag_id
-    definitions = await history.definitions(world.database, needed, {dag.version: dag for dag in compiled})
+    dag_resources = {resource.key[1:]: resource for resource in resources if resource.key.kind == "DAG"}
+    at_hand = {resource.value.version: resource.value for resource in dag_resources.values() if resource.value}
+    definitions = await history.definitions(world.database, needed, at_hand)
+    _stall_unreadable_runs(world, work.runs, definitions)
 
     world.last_run_id = work.last_run_id
     world.last_event_id = max((event.id for event in work.latest_events), default=0)
@@ -49,20 +57,51 @@ async def restore(world: World, compiled: Iterable[Dag]) -> list[Notification]:
     for record in work.dags:
         ident = (record.namespace, record.dag_id)
         if record.resource or ident in with_runs:
-            world.dags[ident] = LiveDag(record, definitions[record.version])
-            dags.enlist(world, world.dags[ident])
+            resource = dag_resources.get((record.namespace, record.resource or ""))
+            _restore_dag(world, record, definitions[record.version], resource)
         else:
             world.deleted_dags[ident] = record
     for backfill in work.backfills:
-        backfills.track(world, backfill)
+        if not world.is_stalled((backfill.namespace, backfill.dag_id)):
+            backfills.track(world, backfill)
     _restore_pending(world, work.pending_events)
     for stored in work.runs:
         dag = world.dags[stored.record.namespace, stored.record.dag_id]
-        _resume(world, history.assemble(stored, dag, definitions[stored.record.version]), stored)
+        run = history.assemble(stored, dag, definitions[stored.record.version])
+        (_set_aside if dag.ident in world.stalled else _resume)(world, run, stored)
     for notification in work.notifications:
         if owner := world.dags.get((notification.namespace, notification.dag_id or "")):
             telling.note_delivery(world, owner, notification)
     return work.notifications
+
+
+def _stall_unreadable_runs(world: World, runs: Iterable[queries.StoredRun], definitions: Mapping[str, Dag]) -> None:
+    for run in (stored.record for stored in runs if not stored.record.finished):
+        if isinstance(definition := definitions[run.version], StandIn):
+            fix = f"run the release that stored it, or give its runs up with `tradewind dags stop {run.dag_id}`"
+            world.stalled[run.namespace, run.dag_id] = f"{run.run_id} cannot go on, as {definition.problem}; {fix}"
+
+
+def _restore_dag(world: World, record: DagRecord, definition: Dag, resource: Resource | None) -> None:
+    ident = (record.namespace, record.dag_id)
+    if record.namespace in world.unread_namespaces:
+        world.stalled[ident] = "the controller may not read its namespace; `helm upgrade` restores its Role there"
+    if isinstance(definition, StandIn) and resource and resource.dag_id == record.dag_id:
+        if resource.value:
+            definition = resource.value
+        else:
+            world.stalled.setdefault(ident, f"{definition.problem}; mend the DAG's resource")
+    dag = world.dags[ident] = LiveDag(record, definition)
+    with contained(f"the stalled DAG {ident}") if ident in world.stalled else nullcontext():
+        dags.enlist(world, dag)
+
+
+def _set_aside(world: World, run: LiveRun, stored: queries.StoredRun) -> None:
+    for record in stored.open_attempts:
+        attempt = world.stalled_attempts[record.name] = LiveAttempt(record, run.tasks[record.task_id, record.map_index])
+        _restore_secrets(world, attempt)
+        if not record.wait and record.ended_at is None:
+            slots.hold(world, attempt.task)
 
 
 def _restore_pending(world: World, entries: Collection[queries.Entry]) -> None:
@@ -70,7 +109,8 @@ def _restore_pending(world: World, entries: Collection[queries.Entry]) -> None:
     for entry, event in entries:
         arrivals.setdefault((entry.namespace, entry.dag_id), []).append(Arrival(entry, event))
     for ident, pending in arrivals.items():
-        consumers.subscribe(world, world.dags[ident], pending)
+        if ident not in world.stalled:
+            consumers.subscribe(world, world.dags[ident], pending)
 
 
 def _resume(world: World, run: LiveRun, stored: queries.StoredRun) -> None:

@@ -1,5 +1,11 @@
 """Why the engine will not do what it was asked. Each message names the cause and, where there is one, the fix."""
 
+from tradewind.definition.problems import Invalid
+from tradewind.scheduling.errors import RuleError
+from tradewind.templating.inputs import Unreadable
+from tradewind.templating.stored import NotAvailable
+from tradewind.vault.keyring import BadKey
+
 
 class Refused(Exception):
     """The request makes no sense as it stands."""
@@ -15,3 +21,7 @@ class NotAllowed(Refused):
 
 class Conflict(Refused):
     """It clashes with what exists."""
+
+
+# What a caller's handler may raise, before it has changed anything. Anything else is a fault, and discards the turn.
+REFUSALS = (Refused, Invalid, RuleError, Unreadable, NotAvailable, BadKey)

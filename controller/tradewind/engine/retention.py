@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 from functools import partial
 
+from tradewind.engine.faults import contained
 from tradewind.engine.state.world import World
 from tradewind.store import retention
 
@@ -26,6 +27,7 @@ async def _batch(world: World, keep: timedelta, sweep: AsyncIterator[None] | Non
     _after(world, BETWEEN_SWEEPS, keep, None)  # stands if this batch is the last, or fails
     sweep = sweep or retention.sweep(world.database, world.now - keep)
     await world.flush()
-    async for _ in sweep:
-        _after(world, _BETWEEN_BATCHES, keep, sweep)
-        return
+    with contained("the sweep of old history"):
+        async for _ in sweep:
+            _after(world, _BETWEEN_BATCHES, keep, sweep)
+            return

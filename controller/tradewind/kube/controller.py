@@ -10,14 +10,17 @@ from uuid import uuid4
 from kubernetes.aio.config import ConfigException
 
 from tradewind.engine.engine import Engine
+from tradewind.engine.faults import Faults, Restart
 from tradewind.engine.resource import Key
 from tradewind.engine.state.live import LiveRun
 from tradewind.kube.client import ApiError, Backoff, Kube
 from tradewind.kube.events import EventSender
-from tradewind.kube.feeds import Feeds
+from tradewind.kube.feeds import Access, Feeds
 from tradewind.kube.fernet_key import load_keyring
 from tradewind.kube.janitor import Janitor
 from tradewind.kube.leader_api import serve_api
+from tradewind.kube.pods.left_behind import release_deleted_namespace
+from tradewind.kube.pods.reservations import Reservations, this_replica
 from tradewind.kube.pods.runner import PodRunner
 from tradewind.kube.secrets import MissingKeyError
 from tradewind.kube.source import Seen, Source
@@ -45,7 +48,7 @@ async def run(settings: ControllerSettings) -> None:
     database = Database.of(settings)
     if not database.is_postgres:
         raise StoreError("the controller needs Postgres: TRADEWIND_DATABASE_URL must begin with postgresql://")
-    lease = Lease(database, f"{settings.api_address}/{uuid4().hex[:8]}", settings.lease_seconds)
+    lease = Lease(database, f"{settings.api_address}/{uuid4().hex[:8]}", settings.lease_seconds, this_replica(settings))
     kube = await Kube.connect(gate=lease.held)
     try:
         await Controller(settings, database, lease, kube).serve()
@@ -64,6 +67,7 @@ class Controller:
         self._leading_since: float | None = None
         self._metrics, self._invalid = Metrics(), InvalidResources()
         self._term: tuple[Engine, PodRunner] | None = None
+        self._faults = Faults()
 
     async def serve(self) -> None:
         self._claim_signals()
@@ -99,9 +103,11 @@ class Controller:
             try:
                 async with asyncio.TaskGroup() as group:
                     group.create_task(self._lease.keep())
-                    await self._serve_term(self._database.fenced(epoch), group)
+                    await self._serve_term(epoch, group)
             except* (StoreError, ApiError) as errors:
                 log.warning("no longer leading: %s", _first(errors))
+            except* Restart as restarts:
+                log.warning("starting again from the database: %s", _first(restarts))
             finally:
                 self._lease.lapse()
                 self._leading_since, self._term, self._source.listener = None, None, None
@@ -110,13 +116,21 @@ class Controller:
                 backoff.reset()
             await backoff.wait()
 
-    async def _serve_term(self, database: Database, group: asyncio.TaskGroup) -> None:
-        settings, kube, source = self._settings, self._kube, self._source
+    async def _serve_term(self, epoch: int, group: asyncio.TaskGroup) -> None:
+        settings, kube, source, feeds = self._settings, self._kube, self._source, self._feeds
+        database = self._database.fenced(epoch)
+        readable, forbidden = feeds.namespaces(Access.READABLE), feeds.namespaces(Access.FORBIDDEN)
+        group.create_task(_restart_when(feeds.access_changed))
+        for namespace in feeds.namespaces(Access.DELETED):
+            group.create_task(release_deleted_namespace(kube, settings.instance, namespace))
         await migrate(database)
-        await self._feeds.catch_up(await resources_in_use(database))
+        await feeds.catch_up(await resources_in_use(database))
         keyring = await load_keyring(kube, database, settings, await source.snapshot())
-        runner, writer = PodRunner(kube, settings), StatusWriter(kube, source, settings.mirrored_runs)
-        engine = Engine(database, runner, settings, keyring, on_change=writer.changed, events=EventSender(kube, source))
+        runner = PodRunner(kube, settings, readable, Reservations(kube, database, epoch, settings))
+        writer, events = StatusWriter(kube, source, settings.mirrored_runs), EventSender(kube, source)
+        engine = Engine(
+            database, runner, settings, keyring, on_change=writer.changed, faults=self._faults, events=events
+        )
         engine.world.on_progress, engine.on_measure = _log_end_of_run, self._metrics.activity.record
         janitor = Janitor(kube, source, settings.mirrored_runs, engine.world)
         self._invalid.clear()
@@ -127,7 +141,7 @@ class Controller:
 
         resources = await source.snapshot()
         source.listener, source.on_status = engine, on_status
-        await engine.start(resources)
+        await engine.start(resources, forbidden)
         log.info("scheduling %d DAGs, with %d attempts open", len(engine.world.dags), len(engine.world.attempts))
         self._term = (engine, runner)
         for service in (
@@ -142,7 +156,7 @@ class Controller:
         """Stopping at any point is safe. This only spares the next leader some work, and the wait for the lease."""
         if self._term:
             engine, runner = self._term
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(TimeoutError, StoreError):
                 async with asyncio.timeout(_FAREWELL_SECONDS):
                     await engine.inbox.call(lambda world: None)
                     await runner.drain(_FAREWELL_SECONDS)
@@ -170,6 +184,11 @@ class Controller:
         watched = self._settings.namespaces
         namespaces = {key.namespace for key in self._source.seen if key.namespace} if "*" in watched else watched
         return await self._metrics.scrape(self._engine(), namespaces, self._invalid)
+
+
+async def _restart_when(access_changed: asyncio.Event) -> None:
+    await access_changed.wait()
+    raise Restart("the namespaces that can be read have changed")
 
 
 def _ago(moment: float | None) -> float | None:

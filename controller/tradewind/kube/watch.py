@@ -54,8 +54,9 @@ async def follow(
     name: str | None = None,
     on_list: Callable[[list[Json]], None],
     on_event: Callable[[str, Json], None],
+    fatal_status: int | None = None,
 ) -> None:
-    """Until cancelled, give each full listing to `on_list` and each change after it to `on_event`.
+    """Until cancelled or refused with `fatal_status`, give each listing to `on_list` and each change to `on_event`.
 
     An event is ADDED, MODIFIED or DELETED. What was deleted between two listings may show only by its absence.
     """
@@ -67,6 +68,8 @@ async def follow(
             del items  # not to be held for as long as the watch lasts
             await _watch(kube, path, only, version, on_event, backoff)
         except ApiError as error:
+            if error.status == fatal_status:
+                raise
             level = logging.INFO if error.status == HTTPStatus.GONE else logging.WARNING
             log.log(level, "listing %s again: %s", path, error)
             await backoff.wait(error)

@@ -1,14 +1,17 @@
 """Group commit: the rows that one turn of the engine touched, written in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from operator import attrgetter
+from collections.abc import Callable, Mapping
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from sqlalchemy import Table
+from sqlalchemy.ext.asyncio import AsyncConnection
 
-from tradewind.store.database import Database
+from tradewind.store.database import Database, is_outage
 from tradewind.store.tables import TABLE_OF
+
+_Rows = dict[Table, list[dict[str, Any]]]
 
 
 class Changes:
@@ -27,14 +30,33 @@ class Changes:
         self._kept[record] = False
 
     async def commit(self, database: Database) -> None:
-        deletions: dict[Table, dict[object, dict[str, Any]]] = defaultdict(dict)
-        upserts: dict[Table, dict[object, dict[str, Any]]] = defaultdict(dict)
-        for record, kept in self._kept.items():
-            table, key_of, key_names, names = _LAYOUTS[type(record)]
-            row = {name: getattr(record, name) for name in (names if kept else key_names)}
-            (upserts if kept else deletions)[table][key_of(record)] = row
+        """If it fails, the changes stay pending."""
+        try:
+            await database.write(*_rows(self._kept))
+        except Exception as error:
+            if is_outage(error):
+                raise
+            # Again one at a time, so that the error comes from the record at fault. Either way it is rolled back.
+            async with database.transaction() as connection:
+                for record, kept in sorted(self._kept.items(), key=itemgetter(1)):
+                    await _write_alone(database, connection, record, kept)
+                raise
         self._kept = {}
-        await database.write(_listed(upserts), _listed(deletions))
+
+
+async def _write_alone(database: Database, connection: AsyncConnection, record: object, kept: bool) -> None:
+    await database.write_in(connection, *_rows({record: kept}))
+
+
+def _rows(records: Mapping[object, bool]) -> tuple[_Rows, _Rows]:
+    """Those to write, and the keys of those to delete."""
+    deletions: dict[Table, dict[object, dict[str, Any]]] = defaultdict(dict)
+    upserts: dict[Table, dict[object, dict[str, Any]]] = defaultdict(dict)
+    for record, kept in records.items():
+        table, key_of, key_names, names = _LAYOUTS[type(record)]
+        row = {name: getattr(record, name) for name in (names if kept else key_names)}
+        (upserts if kept else deletions)[table][key_of(record)] = row
+    return _listed(upserts), _listed(deletions)
 
 
 def _layout(table: Table) -> tuple[Table, Callable[[object], object], list[str], list[str]]:
@@ -45,5 +67,5 @@ def _layout(table: Table) -> tuple[Table, Callable[[object], object], list[str],
 _LAYOUTS = {kind: _layout(table) for kind, table in TABLE_OF.items()}
 
 
-def _listed(rows_by_key: dict[Table, dict[object, dict[str, Any]]]) -> dict[Table, list[dict[str, Any]]]:
+def _listed(rows_by_key: dict[Table, dict[object, dict[str, Any]]]) -> _Rows:
     return {table: list(rows.values()) for table, rows in rows_by_key.items()}

@@ -22,13 +22,21 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError, DisconnectionError, SQLAlchemyError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DataError,
+    DBAPIError,
+    DisconnectionError,
+    IntegrityError,
+    SQLAlchemyError,
+    StatementError,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from tradewind.settings import ControllerSettings
 from tradewind.store import bulk
-from tradewind.store.columns import Instant
+from tradewind.store.columns import Document, Instant
 
 # Outside the migrated schema, because migrations run under the lease.
 leader = Table(
@@ -39,6 +47,14 @@ leader = Table(
     Column("epoch", BigInteger, nullable=False, unique=True),
     Column("holder", Text, nullable=False),
     Column("expires_at", Instant, nullable=False),
+)
+# A row for each term whose leader has not said that it is over, and so may still send a request that it had ready.
+term = Table(
+    "term",
+    leader.metadata,
+    Column("epoch", BigInteger, primary_key=True, autoincrement=False),
+    Column("replica", Text, nullable=False),
+    Column("open_attempts", Document(list[tuple[str, str]])),  # by namespace and name, as its successor found them
 )
 _FENCE = select(leader.c.id).where(leader.c.epoch == bindparam("epoch")).with_for_update(read=True, key_share=True)
 
@@ -56,6 +72,7 @@ _CONNECTION_OPTIONS = {
 }
 # A proxy or `idle_session_timeout` closes a connection that lies unused, and a commit that met one would end the term.
 _IDLE_SECONDS = 25
+_OVER_A_LIMIT = "54000"  # such as that on the size of an index's row
 _SESSION_SETTINGS = {
     "postgresql": (
         "SET statement_timeout = '60s'",
@@ -74,6 +91,15 @@ class StoreError(Exception):
 class Deposed(StoreError):
     def __init__(self) -> None:
         super().__init__("another controller has taken the lease")
+
+
+class RowRefused(StoreError):
+    """The database is there, and will never take this row."""
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the store or the lease failed, and not the code that used them."""
+    return isinstance(error, StoreError) and not isinstance(error, RowRefused)
 
 
 class Database:
@@ -140,6 +166,12 @@ class Database:
             await self._write_at_once(upserts)
             return
         async with self.transaction() as connection:
+            await self.write_in(connection, upserts, deletions)
+
+    async def write_in(
+        self, connection: AsyncConnection, upserts: Mapping[Table, bulk.Rows], deletions: Mapping[Table, bulk.Rows]
+    ) -> None:
+        async with _plain_errors():
             for table, keys in deletions.items():
                 await connection.execute(_delete_by_key(table), keys)
             for table, rows in upserts.items():
@@ -199,4 +231,10 @@ async def _plain_errors() -> AsyncIterator[None]:
         yield
     except SQLAlchemyError as error:
         cause = error.orig if isinstance(error, DBAPIError) else error
-        raise StoreError(" ".join(str(cause).split())) from error
+        raise (RowRefused if _is_about_a_row(error) else StoreError)(" ".join(str(cause).split())) from error
+
+
+def _is_about_a_row(error: SQLAlchemyError) -> bool:
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, StatementError)  # a column's type could not convert its value
+    return isinstance(error, IntegrityError | DataError) or getattr(error.orig, "sqlstate", None) == _OVER_A_LIMIT

@@ -5,10 +5,10 @@ import logging
 import time
 from datetime import timedelta
 
-from sqlalchemy import bindparam, func, select, text, update
+from sqlalchemy import bindparam, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
-from tradewind.store.database import Database, Deposed, StoreError, leader
+from tradewind.store.database import Database, Deposed, StoreError, leader, term
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,9 @@ _END_FENCED_TRANSACTIONS = text("""
 
 
 class Lease:
-    def __init__(self, database: Database, holder: str, seconds: float) -> None:
-        self._database, self._holder, self._seconds = database, holder, seconds
+    def __init__(self, database: Database, holder: str, seconds: float, replica: str = "") -> None:
+        """`holder` names this process, and `replica` the place where it runs, in which there is one at a time."""
+        self._database, self._holder, self._seconds, self.replica = database, holder, seconds, replica or holder
         self._epoch: int | None = None
         self._valid_until = 0.0
         self._renewed = asyncio.Event()
@@ -35,12 +36,13 @@ class Lease:
         self._renewal = self._mine.values(expires_at=self._expiry)
 
     async def acquire(self) -> int:
-        """Wait until this process leads, and return its epoch."""
+        """Wait until this process leads, and return its epoch. Nothing of its last term may still be at work."""
         complaint = "not started"
         while True:
             try:
                 if complaint:
-                    await self._create_table()
+                    await self._create_tables()
+                    await self._end_own_terms()
                 complaint = ""
                 if (epoch := await self._claim()) is not None:
                     return epoch
@@ -77,16 +79,21 @@ class Lease:
         self._valid_until = 0.0
 
     async def release(self) -> None:
-        """Let a standby take over now."""
+        """Let a standby take over now. Nothing of the term may still be at work."""
         self.lapse()
         if self._epoch is not None:
+            await self._end_own_terms()
             async with self._database.connection() as connection:
                 await connection.execute(self._mine.values(expires_at=func.clock_timestamp()), {"mine": self._epoch})
 
-    async def _create_table(self) -> None:
+    async def _end_own_terms(self) -> None:
+        async with self._database.connection() as connection:
+            await connection.execute(delete(term).where(term.c.replica == self.replica))
+
+    async def _create_tables(self) -> None:
         async with self._database.transaction() as connection:
             await connection.execute(select(func.pg_advisory_xact_lock(_BOOTSTRAP_LOCK)))
-            await connection.run_sync(leader.create, checkfirst=True)
+            await connection.run_sync(leader.metadata.create_all)
 
     async def _claim(self) -> int | None:
         # Epochs follow the clock, so that a restored or emptied database cannot hand out an old one again.

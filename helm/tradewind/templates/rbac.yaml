@@ -27,7 +27,9 @@
 
 {{- $secrets := ternary (list (include "tradewind.fernetKeySecret" .)) list (empty .Values.fernetKey.existingSecret) }}
 {{- $controller := dict "root" . "component" "controller" "account" .Release.Name }}
-{{- include "tradewind.account" (merge (dict "rules" (include "tradewind.secretRules" $secrets)) $controller) }}
+{{- /* A leader asks whether the Pod of an earlier one is gone. */}}
+{{- $ownRules := printf "%s\n%s" (include "tradewind.secretRules" $secrets) `- {apiGroups: [""], resources: [pods], verbs: [get]}` }}
+{{- include "tradewind.account" (merge (dict "rules" (trim $ownRules)) $controller) }}
 {{- include "tradewind.grantWhereWatched" (merge (dict "rules" (include "tradewind.controllerRules" .)) $controller) }}
 {{- $rules := dict "name" (printf "%s:%s-rules" .Release.Namespace .Release.Name) "rules" (include "tradewind.clusterRules" .) }}
 {{- include "tradewind.grant" (merge $rules $controller) }}

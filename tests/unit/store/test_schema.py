@@ -8,7 +8,7 @@ from sqlalchemy import text
 from tradewind.scheduling.states import RunType
 from tradewind.store import queries
 from tradewind.store.changes import Changes
-from tradewind.store.database import StoreError
+from tradewind.store.database import RowRefused, StoreError
 from tradewind.store.records import RunRecord
 from tradewind.store.schema import migrate
 from tradewind.store.tables import metadata
@@ -50,6 +50,10 @@ async def test_a_schema_from_a_newer_version_is_refused(database):
 async def test_a_second_run_for_one_interval_or_id_fails_its_whole_commit(database, double):
     await migrate(database)
     await commit(database, run(1, "first"), run(2, "manual", RunType.MANUAL), run(3, "first", namespace="other"))
-    with pytest.raises(StoreError, match=r"(?i)unique"):
-        await commit(database, run(4, "innocent", RunType.MANUAL), double)
+    changes = Changes()
+    for record in (run(4, "innocent", RunType.MANUAL), double):
+        changes.save(record)
+    with pytest.raises(RowRefused, match=r"(?i)unique"):
+        await changes.commit(database)
+    assert len(changes) == 2
     assert [stored.record.id for stored in (await queries.open_work(database)).runs] == [1, 2, 3]

@@ -10,6 +10,9 @@ from tradewind.store.records import DagRecord, VersionRecord
 
 
 def put(world: World, key: Key, before: Resource | None, resource: Resource | None) -> None:
+    if not (before and resource and (before.generation, before.value) == (resource.generation, resource.value)):
+        edited = (each.dag_id for each in (before, resource) if each and (key.namespace, each.dag_id) in world.stalled)
+        world.to_retry.update(Key("DAG", key.namespace, dag_id) for dag_id in edited)
     if resource:
         claim(world, resource)
     if before and (resource is None or resource.dag_id != before.dag_id):
@@ -29,6 +32,10 @@ def claim(world: World, resource: Resource) -> None:
 def settle_claims(world: World, ident: Name) -> None:
     """The owner keeps the id. Without one, the oldest valid resource that wants it takes it."""
     claims, dag = world.claims.get(ident, {}), world.dags.get(ident)
+    for resource in claims.values():
+        world.show(resource.key)
+    if world.is_stalled(ident):
+        return
     owner = claims.get(dag.record.resource or "") if dag else None
     valid = (resource for resource in claims.values() if resource.value)
     owner = owner or min(valid, key=lambda resource: (resource.created_at, resource.key), default=None)
@@ -38,8 +45,6 @@ def settle_claims(world: World, ident: Name) -> None:
         _retire(world, dag)
     if dag and owner:
         gaps.mind(world, dag, owner)
-    for resource in claims.values():
-        world.show(resource.key)
 
 
 def id_is_taken(resource: Resource, owner: str | None) -> str:

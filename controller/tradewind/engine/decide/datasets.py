@@ -114,7 +114,9 @@ def keep_only(world: World, resources: Iterable[Resource]) -> None:
     """Forget the Datasets that were deleted while there was no leader, even if another has taken the name."""
     present = {(resource.key, resource.created_at) for resource in resources}
     for name, record in list(world.dataset_specs.items()):
-        if ((key := Key("Dataset", *name)), record.created_at) not in present:
+        if ((key := Key("Dataset", *name)), record.created_at) not in present and name[
+            0
+        ] not in world.unread_namespaces:
             put(world, key, None)
 
 
@@ -156,7 +158,9 @@ def _show_users(world: World, origin: Name) -> None:
 
 
 def _find_loops(world: World) -> None:
-    before, world.loops = world.loops, {member: loop for loop in world.datasets.loops() for member in loop}
+    before = world.loops
+    with contained("the search for loops"):
+        world.loops = {member: loop for loop in world.datasets.loops() for member in loop}
     for member in before.keys() | world.loops.keys():
         if before.get(member) != world.loops.get(member) and member in world.dags:
             world.show_dag(world.dags[member])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from tradewind.definition.runs import run_id_of
 from tradewind.engine.decide import backfills, dags, datasets, pools, requests, rules, runs
-from tradewind.engine.faults import contained
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state import history
 from tradewind.engine.state.live import ConfCheck, LiveRun, Request
@@ -16,7 +15,10 @@ from tradewind.vault.vault import Ref, Vault
 
 
 async def put(world: World, resource: Resource) -> None:
-    if resource.key.kind != "DAGRun":
+    if resource.key.kind in ("DAGRun", "Backfill") and _is_for_stalled_dag(world, resource):
+        if resource.key.kind == "DAGRun" and not (resource.run_state or resource.mirror):
+            requests.put(world, resource, None)  # only to show that it waits
+    elif resource.key.kind != "DAGRun":
         _change(world, resource.key, resource)
         if resource.key.kind == "Backfill" and resource.value:
             await backfills.put(world, resource)
@@ -38,14 +40,12 @@ async def put_all(world: World, resources: Sequence[Resource]) -> None:
             world.resources[resource.key] = resource
             dags.claim(world, resource)
     for ident in list(world.dags | dict.fromkeys(world.claims)):
-        with contained(f"the DAG {ident}"):
-            dags.settle_claims(world, ident)
+        dags.settle_claims(world, ident)
     datasets.keep_only(world, resources)
     # An import goes after the Dataset that it names, or it would look stale for want of that one's events.
     for resource in sorted(resources, key=lambda each: bool(getattr(each.value, "from_", None))):
         if resource.key.kind != "DAG":
-            with contained(f"the resource {resource.key}"):
-                await put(world, resource)
+            await put(world, resource)
     await _show_later_ends(world, resources)
     for dag in world.dags.values():
         for run in dag.runs.values():
@@ -79,10 +79,13 @@ async def _show_later_ends(world: World, resources: Sequence[Resource]) -> None:
     """A finished DAGRun is not looked up, unless its run was reopened: that may have ended again, unshown."""
     reopened = await queries.reopened_runs(world.database)
     for resource in resources if reopened else ():
-        if resource.key.kind == "DAGRun" and resource.key[1:] in reopened and resource.key not in world.requests:
-            with contained(f"the resource {resource.key}"):
-                if run := await _run_of(world, resource):
-                    requests.put(world, resource, run)
+        is_due = resource.key.kind == "DAGRun" and resource.key[1:] in reopened and resource.key not in world.requests
+        if is_due and not _is_for_stalled_dag(world, resource) and (run := await _run_of(world, resource)):
+            requests.put(world, resource, run)
+
+
+def _is_for_stalled_dag(world: World, resource: Resource) -> bool:
+    return resource.value is not None and world.is_stalled((resource.key.namespace, resource.value.dag_id))
 
 
 async def _run_of(world: World, resource: Resource) -> LiveRun | None:

@@ -33,7 +33,29 @@ class Session:
     @overload
     async def look(self, handler: Callable[[World], T]) -> T: ...
     async def look(self, handler: Callable[[World], Any]) -> Any:
-        """Run `handler` in a turn of the loop, which waits for it, and answer once that turn is committed."""
+        """Run `handler` in a turn of the loop, which waits for it, and answer once that turn is committed.
+
+        It must change nothing, since the turn goes on if it fails.
+        """
+
+        async def contained(world: World) -> tuple[Any, Exception | None]:
+            try:
+                answer = handler(world)
+                return await answer if isawaitable(answer) else answer, None
+            except Exception as error:
+                return None, error
+
+        answer, error = await self.apply(contained)
+        if error:
+            raise error
+        return answer
+
+    @overload
+    async def apply(self, handler: Callable[[World], Awaitable[T]]) -> T: ...
+    @overload
+    async def apply(self, handler: Callable[[World], T]) -> T: ...
+    async def apply(self, handler: Callable[[World], Any]) -> Any:
+        """The same, for a handler that makes changes. It must refuse before it makes any."""
         return await self._inbox.call(handler)
 
     @overload
@@ -43,7 +65,7 @@ class Session:
     @overload
     async def change(self, action: str, dag_id: str | None, detail: Detail, handler: Callable[[World], T]) -> T: ...
     async def change(self, action: str, dag_id: str | None, detail: Detail, handler: Callable[[World], Any]) -> Any:
-        """The same, with an audit line in the same commit. A handler must refuse before it changes anything."""
+        """The same, with an audit line in the same commit."""
 
         async def audited(world: World) -> Any:
             answer = handler(world)
@@ -55,7 +77,7 @@ class Session:
             world.effects.news.add((self.namespace, dag_id))
             return result
 
-        return await self.look(audited)
+        return await self.apply(audited)
 
     def dag(self, world: World, dag_id: str) -> LiveDag:
         """By its id, or else by its resource's name."""
@@ -74,6 +96,8 @@ class Session:
         """One that can be given work."""
         if (dag := self.dag(world, dag_id)).record.resource is None:
             raise NotFound(f"the DAG {dag_id} has been deleted; apply it again")
+        if reason := world.stalled.get(dag.ident):
+            raise Conflict(f"the DAG {dag_id} is stalled: {reason}")
         return dag
 
     async def run(self, world: World, dag_id: str, run_id_or_date: str) -> LiveRun:

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Mapping
 
-from tradewind.definition.compile import restore_dag
 from tradewind.definition.model import Dag
+from tradewind.definition.stand_in import restore_or_stand_in
 from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import Arrival, LiveDag, LiveRun
 from tradewind.engine.state.world import World
@@ -26,13 +26,16 @@ async def find_run(world: World, ident: Name, run_id: str) -> LiveRun | None:
 
 
 async def definitions(database: Database, needed: Mapping[str, str], at_hand: dict[str, Dag]) -> dict[str, Dag]:
-    """`needed` gives the DAG id of each version."""
+    """`needed` gives the DAG id of each version. One that cannot be read gets a `StandIn`."""
     if not (missing := needed.keys() - at_hand.keys()):
         return at_hand
     stored = await queries.dag_versions(database, missing)
 
     def compile_all() -> dict[str, Dag]:
-        return {version: restore_dag(needed[version], it.source, it.format) for version, it in stored.items()}
+        return {
+            version: restore_or_stand_in(needed[version], version, it.source, it.format)
+            for version, it in stored.items()
+        }
 
     return at_hand | await asyncio.to_thread(compile_all)
 

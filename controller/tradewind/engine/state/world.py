@@ -76,6 +76,11 @@ class World:
         self.vault = Vault(keyring)
         self.dags: dict[Name, LiveDag] = {}
         self.deleted_dags: dict[Name, DagRecord] = {}
+        # DAGs that are set aside, with the reason. Their runs stay in the store, and their events are still recorded.
+        self.stalled: dict[Name, str] = {}
+        self.stalled_attempts: dict[str, LiveAttempt] = {}  # left to run, and heard of once their DAG is back
+        self.unread_namespaces: frozenset[str] = frozenset()  # whose resources are unknown, and not deleted
+        self.to_retry: set[Key] = set()  # stalled, and since edited or due: that takes a new engine
         self.claims: dict[Name, dict[str, Resource]] = {}  # the DAG resources that want each DAG id
         self.requests: dict[Key, Request] = {}
         self.unmet_requests: dict[Name, dict[Request, None]] = {}  # by the DAG that they wait for
@@ -108,12 +113,16 @@ class World:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.awake or self.stirred or self.gathers or self.backfills_to_step) or self.slots.has_work
+        pending = self.awake or self.stirred or self.gathers or self.backfills_to_step or self.to_retry
+        return bool(pending) or self.slots.has_work
 
     def present_dag(self, ident: Name) -> LiveDag | None:
         """One that can be given work: a deleted DAG stays in `dags` until its runs have settled."""
         dag = self.dags.get(ident)
-        return dag if dag and dag.record.resource else None
+        return dag if dag and dag.record.resource and ident not in self.stalled else None
+
+    def is_stalled(self, ident: Name) -> bool:
+        return ident in self.stalled or ident[0] in self.unread_namespaces
 
     def runs_in(self, namespace: str) -> Iterator[LiveRun]:
         """Those that are not settled."""
@@ -129,7 +138,8 @@ class World:
             await self.changes.commit(self.database)
 
     def wake(self, dag: LiveDag) -> None:
-        self.awake[dag] = None
+        if not (self.stalled and dag.ident in self.stalled):
+            self.awake[dag] = None
 
     def wake_at(self, dag: LiveDag, purpose: object, at: datetime | None) -> None:
         self.timers.set((dag, purpose), at, partial(self.wake, dag))

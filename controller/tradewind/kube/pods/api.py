@@ -18,6 +18,7 @@ from tradewind.kube.client import (
 )
 from tradewind.kube.pods import status
 from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL, TASK_LABEL
+from tradewind.kube.pods.reservations import Reservations
 from tradewind.kube.pods.warnings import PodWarnings
 from tradewind.kube.watch import list_all
 
@@ -39,8 +40,8 @@ def name_held_for(pod: Json) -> float:
 class PodApi:
     """Creating raises `ApiError`. Everything else keeps trying until it has an answer."""
 
-    def __init__(self, kube: Kube, instance: str) -> None:
-        self.kube, self.instance = kube, instance
+    def __init__(self, kube: Kube, instance: str, reservations: Reservations) -> None:
+        self.kube, self.instance, self.reservations = kube, instance, reservations
         self.warnings = PodWarnings(kube)
         self.selector = f"{INSTANCE_LABEL}={instance}"
         self._secret_selector = f"{self.selector},{TASK_LABEL}"  # so never a Secret of the install itself
@@ -79,7 +80,7 @@ class PodApi:
         )
 
     async def remove_finalizer(self, pod: Json) -> None:
-        if status.has_finalizer(pod):
+        if status.has_finalizer(pod) and pod["metadata"]["name"] not in self.reservations:
             await self._persist(
                 "PATCH", path_of(pod), body=WITHOUT_FINALIZER, content_type=STRATEGIC_MERGE_PATCH, metadata_of="one"
             )
@@ -89,6 +90,7 @@ class PodApi:
         if stop_first and not status.is_deleted(pod):
             await self.delete_pod(pod)
         await asyncio.sleep(name_held_for(pod))
+        await self.reservations.wait_until_free(pod["metadata"]["name"])
         await self.remove_finalizer(pod)
         if not stop_first and not status.is_deleted(pod):
             await self.delete_pod(pod)

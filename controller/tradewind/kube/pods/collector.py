@@ -12,7 +12,7 @@ NAME = "tradewind-result"  # of the container, and the start of its volumes' nam
 EXITED_ANNOTATION = "tradewind.dev/main-exited"
 _FOLDER, _POD_FOLDER = "/var/run/tradewind.dev", "/var/run/tradewind.dev-pod"
 OUTPUT_PATH, EXITED_PATH = f"{_FOLDER}/output", f"{_POD_FOLDER}/main-exited"
-_RESOURCES = {"cpu": "50m", "memory": "32Mi"}
+RESOURCES = {"cpu": "50m", "memory": "32Mi"}
 
 
 def is_needed(launch: Launch) -> bool:
@@ -27,7 +27,7 @@ def add(spec: Json, main: Json, container: Json) -> None:
     spec.setdefault("volumes", []).append({"name": NAME, "emptyDir": {"medium": "Memory"}})
     spec["volumes"].append({"name": about_pod["name"], "downwardAPI": {"items": [exited]}})
     # A quota may demand what the task has set. What it has left out, a LimitRange may fill in.
-    resources = {kind: _RESOURCES for kind in ("requests", "limits") if main.get("resources", {}).get(kind)}
+    resources = {kind: RESOURCES for kind in ("requests", "limits") if main.get("resources", {}).get(kind)}
     sidecar = {"name": NAME, "restartPolicy": "Always", "volumeMounts": [output, about_pod], "resources": resources}
     spec["initContainers"] = [container | sidecar, *spec.get("initContainers", ())]
 

@@ -62,6 +62,19 @@ def build_manifests(launch: Launch, *, instance: str, default_image: str, task_a
     return Manifests(_pod(launch, metadata, main, sidecar), secret if delivery.data else None, bool(launch.pod.overlay))
 
 
+def placeholder(namespace: str, name: str, *, instance: str, image: str) -> Json:
+    """A Pod that takes a name and never runs."""
+    resources = dict.fromkeys(("requests", "limits"), collector.RESOURCES)  # which a quota may demand
+    spec = {
+        "schedulingGates": [{"name": "tradewind.dev/placeholder"}],
+        "securityContext": {"runAsUser": DEFAULT_USER, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [{"name": MAIN, "image": image, "resources": resources}],
+    }
+    _add_safe_defaults(spec)
+    metadata = {"name": name, "namespace": namespace, "labels": {INSTANCE_LABEL: instance}, "finalizers": [FINALIZER]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
 def main_container(pod: Json) -> Json:
     main: Json = next(container for container in pod["spec"]["containers"] if container["name"] == MAIN)
     return main

@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Collection, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
 from tradewind.engine.runner import Launch, Observer, OpenAttempt
-from tradewind.kube.client import Json, Kube, collection_path, scopes
+from tradewind.kube.client import Json, Kube, collection_path
 from tradewind.kube.pods import status
 from tradewind.kube.pods.api import PodApi, path_of
 from tradewind.kube.pods.attempt import Attempt
+from tradewind.kube.pods.reservations import Reservations
 from tradewind.kube.watch import follow
 from tradewind.settings import ControllerSettings
 
@@ -18,10 +19,12 @@ log = logging.getLogger(__name__)
 
 
 class PodRunner:
-    def __init__(self, kube: Kube, settings: ControllerSettings) -> None:
-        self._api = PodApi(kube, settings.instance)
-        self._settings = settings
-        self._scopes = scopes(settings.namespaces)
+    def __init__(
+        self, kube: Kube, settings: ControllerSettings, scopes: Collection[str], reservations: Reservations
+    ) -> None:
+        """`scopes` are the namespaces to watch, or "*"."""
+        self._api = PodApi(kube, settings.instance, reservations)
+        self._settings, self._scopes, self._reservations = settings, scopes, reservations
         self._observer: Observer
         self._attempts: dict[str, Attempt] = {}
         self._strays: dict[str, Json] = {}  # by uid, while they are being removed
@@ -29,6 +32,8 @@ class PodRunner:
 
     async def recover(self, observer: Observer, attempts: Sequence[OpenAttempt]) -> set[str]:
         self._observer = observer
+        unended = {known.name for known in attempts if not known.ended}
+        await self._reservations.take_over([(known.namespace, known.name) for known in attempts], unended)
         paths = [collection_path(scope, "pods") for scope in self._scopes] if attempts else []
         listings = await asyncio.gather(*(self._api.list_pods(path) for path in paths))
         listed = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pods in listings for pod in pods}
@@ -51,11 +56,13 @@ class PodRunner:
     async def serve(self) -> None:
         try:
             async with asyncio.TaskGroup() as watches:
+                watches.create_task(self._reservations.serve())
                 for scope in self._scopes:
                     path, on_list = collection_path(scope, "pods"), partial(self._on_list, scope)
                     watches.create_task(
                         follow(self._api.kube, path, self._api.selector, on_list=on_list, on_event=self._on_event)
                     )
+                await asyncio.Event().wait()  # there may be no namespace to watch
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -73,6 +80,7 @@ class PodRunner:
             attempt.stop()
 
     def release(self, name: str) -> None:
+        self._reservations.release(name)
         if attempt := self._attempts.get(name):
             attempt.progress.released.set()
 

@@ -15,15 +15,22 @@ from tradewind.notify.notice import Channel
 def status(world: World, resource: Resource) -> Json:
     dag = world.dags.get((resource.key.namespace, resource.dag_id))
     owner = dag.record.resource if dag else None
-    if dag is None or owner != resource.key.name:
-        taken = dags.id_is_taken(resource, owner)
-        conditions = _not_accepted(resource) if resource.problems else stalled("Duplicate", taken)
-        last = resource.last_scheduled  # these are kept, as they may be the only record that those runs took place
+    set_aside = world.stalled.get((resource.key.namespace, resource.dag_id))
+    if dag is None or owner != resource.key.name or set_aside:
+        if set_aside:
+            conditions = stalled("InternalError", listing([set_aside, *resource.problems]))
+        else:
+            taken = dags.id_is_taken(resource, owner)
+            conditions = _not_accepted(resource) if resource.problems else stalled("Duplicate", taken)
+        last, consumed = resource.last_scheduled, resource.consumed  # kept: they may be the only record of those runs
+        if dag and owner == resource.key.name:  # the resource's are as old as its last edit
+            last = max(filter(None, (last, dag.cursor)), key=lambda interval: interval.start, default=None)
+            consumed = max(filter(None, (consumed, dag.record.summary.consumed)), default=None)
         return {
             "dagId": resource.dag_id,
             "conditions": conditions,
             "lastScheduled": last and {"start": last.start, "end": last.end},
-            "consumed": resource.consumed and resource.consumed._asdict(),
+            "consumed": consumed and consumed._asdict(),
         }
     if resource.problems:
         going_on = f"\nGeneration {dag.record.generation} goes on running."

@@ -1,10 +1,10 @@
-"""Free the task Pods that an uninstalled controller left behind."""
+"""Frees the task Pods that no controller will see to: after an uninstall, or in a namespace that is being deleted."""
 
 import asyncio
 from collections.abc import Collection
 from http import HTTPStatus
 
-from tradewind.kube.client import STRATEGIC_MERGE_PATCH, ApiError, Json, Kube, collection_path, scopes
+from tradewind.kube.client import STRATEGIC_MERGE_PATCH, ApiError, Backoff, Json, Kube, collection_path, scopes
 from tradewind.kube.pods.api import WITHOUT_FINALIZER, path_of
 from tradewind.kube.pods.manifest import INSTANCE_LABEL
 from tradewind.kube.pods.status import has_finalizer
@@ -16,6 +16,23 @@ async def release_left_pods(kube: Kube, own_namespace: str, instance: str, names
     deployment = await _unless_gone(kube, "GET", f"/apis/apps/v1/namespaces/{own_namespace}/deployments/{instance}")
     if deployment and "deletionTimestamp" not in deployment["metadata"]:
         return None
+    return await _release(kube, instance, namespaces)
+
+
+async def release_deleted_namespace(kube: Kube, instance: str, namespace: str) -> None:
+    """At once, since the controller's Role goes with the namespace, which would then wait for these Pods for ever."""
+    backoff = Backoff()
+    while True:
+        try:
+            await _release(kube, instance, [namespace])
+        except ApiError as error:
+            if error.transient:
+                await backoff.wait(error)
+                continue
+        return
+
+
+async def _release(kube: Kube, instance: str, namespaces: Collection[str]) -> int:
     held = [
         path_of(pod)
         for scope in scopes(namespaces)
