@@ -30,7 +30,7 @@ class _Api:
 
     def __init__(self, cluster: Any) -> None:
         endpoint = devcluster.endpoint()
-        proxy = cluster.own.path("services", "tradewind:api", "proxy")
+        proxy = cluster.own.path("services", "https:tradewind:api", "proxy")
         self._base = f"{endpoint.server}{proxy}/api/v1/namespaces/{cluster.namespace}/"
         headers = endpoint.headers | {"X-Tradewind-Token": cluster.token("tradewind-admin")}
         self._http = urllib3.PoolManager(ssl_context=endpoint.tls, headers=headers, maxsize=8, retries=False)

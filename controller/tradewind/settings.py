@@ -1,6 +1,7 @@
 """Every setting, each read from the environment variable TRADEWIND_<NAME>."""
 
 from ipaddress import ip_network
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr
@@ -68,6 +69,10 @@ class ControllerSettings(Settings):
     )
     task_api_address: str | None = Field(
         default=None, description="`HOST:PORT`, where Pods reach the task API. If unset, this replica's."
+    )
+    tls_folder: Path | None = Field(
+        default=None,
+        description="Holds the API's `tls.crt`, `tls.key` and `ca.crt`. If unset, they are made and renewed.",
     )
     node_lost_seconds: float = Field(default=300, gt=0, description="When an attempt on a lost node is given up.")
     mirrored_runs: int = Field(

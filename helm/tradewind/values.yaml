@@ -50,6 +50,13 @@ access:
   # Who may also set values, read sensitive ones, delete history and read the audit log.
   admin: {users: [], groups: []}
 
+tls:
+  # A cert-manager issuer for the API's certificate, such as {kind: ClusterIssuer, name: internal}.
+  # With neither this nor a Secret, the controller makes and renews its own.
+  issuerRef: {}
+  # A Secret with `tls.crt` for RELEASE.NAMESPACE.svc, `tls.key`, and the `ca.crt` that signed it.
+  existingSecret: ""
+
 ingress:
   # Serve the pages to people who sign in with a Kubernetes token or through an OIDC proxy. `tradewind ui` needs none.
   enabled: false

@@ -15,7 +15,7 @@ def call(cluster):
     endpoint = devcluster.endpoint()
     http = urllib3.PoolManager(ssl_context=endpoint.tls, timeout=30, retries=False)
 
-    def call(method, path, token, *, body=None, via=("services", f"{RELEASE}:api")):
+    def call(method, path, token, *, body=None, via=("services", f"https:{RELEASE}:api")):
         url = endpoint.server + cluster.own.path(*via, "proxy") + path
         headers = endpoint.headers | ({"X-Tradewind-Token": token} if token else {})
         return http.request(method, url, json=None if method == "GET" else body or {}, headers=headers)
@@ -85,7 +85,7 @@ def test_a_standby_passes_calls_on_and_the_leader_checks_them(cluster, call):
     try:
         cluster.scale_controller(2)
         (standby,) = set(cluster.controller_pods()) - {leader}
-        via = ("pods", f"{standby}:8000")
+        via = ("pods", f"https:{standby}:8000")
         assert call("POST", pools, cluster.token("tradewind-viewer"), body=new, via=via).status == 403
         assert call("POST", pools, admin, body=new, via=via).status == 200
         assert call("GET", f"{pools}/relayed", admin, via=via).json()["slots"] == 3

@@ -37,7 +37,7 @@ def request(path, headers, **body):
         return http.request("POST" if body else "GET", endpoint.server + path, json=body or None, headers=headers)
 
 
-def ask(stage, token, path="/task/v1/variable", via=("services", f"{RELEASE}:api"), **body):
+def ask(stage, token, path="/task/v1/variable", via=("services", f"https:{RELEASE}:api"), **body):
     headers = devcluster.endpoint().headers | {"X-Tradewind-Token": token, "Content-Type": "application/json"}
     return request(stage.cluster.own.path(*via, "proxy") + path, headers, **body)
 
@@ -102,7 +102,9 @@ def test_tasks_ride_out_a_kill_any_replica_answers_and_a_token_ends_with_its_att
         cluster.scale_controller(2)
         stage.server.wait_for_call("/gate/again")
         for replica in cluster.controller_pods():
-            assert ask(stage, token, via=("pods", f"{replica}:8000"), key="python_given").json() == {"value": GIVEN}
+            assert ask(stage, token, via=("pods", f"https:{replica}:8000"), key="python_given").json() == {
+                "value": GIVEN
+            }
         stage.server.open("again")
         stage.tradewind("tasks approve python defers manual__python")
         assert task_in(stage, "holds", "success")["result"] == len(FETCHED)

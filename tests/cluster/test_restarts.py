@@ -93,3 +93,13 @@ def test_a_clean_stop_hands_over_with_no_wait_for_the_lease_and_no_write(stage):
     assert stage.finished("long")["state"] == "success"
     assert len(stage.server.calls("/gate/long")) == 1
     assert writes_so_far(stage) > settled
+
+
+def test_a_dataset_keeps_its_last_valid_spec_through_a_restart(stage):
+    stage.play("lasting")
+    stage.status("datasets", "lasting", lambda status: status["consumers"] == ["after-lasting"])
+    stage.cluster.patch("datasets", "lasting", {"spec": {"uri": "s3://other", "onSlaMiss": [{"email": "{{ oops"}]}})
+    assert stage.stalled("datasets", "lasting")["reason"] == "Invalid"
+    stage.cluster.kill_controller()
+    stage.tradewind("datasets emit s3://lake/lasting")
+    stage.wait_for_runs("after-lasting", ["success"])

@@ -1,8 +1,10 @@
 """A standby passes each request on to the leader, which checks it as if it had come there first."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 import aiohttp
 from starlette.requests import Request
@@ -15,8 +17,6 @@ from tradewind.api.caller import NO_LEADER, Backend
 from tradewind.api.errors import refusal
 from tradewind.store.database import StoreError
 
-LeaderAddress = Callable[[], Awaitable[str | None]]  # HOST:PORT
-
 _RELAYED = "X-Tradewind-Relayed"  # on a request: do not pass it on again
 _UNTOUCHED = "X-Tradewind-Not-Leading"  # on the answer to that: nothing was done
 _OF_ONE_HOP = {"connection", "content-length", "date", "expect", "keep-alive", "server", "transfer-encoding", "upgrade"}
@@ -24,10 +24,19 @@ _RETRY_SECONDS = 0.25
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=1)
 
 
+@dataclass(frozen=True, slots=True)
+class Leader:
+    """How a standby reaches it."""
+
+    address: Callable[[], Awaitable[str | None]]  # HOST:PORT, or None while there is no leader
+    tls: ssl.SSLContext
+    server_name: str | None = None  # in its certificate, if that is not its host
+
+
 class Relay:
-    def __init__(self, app: ASGIApp, backend: Backend, leader_address: LeaderAddress, patience: float = 10) -> None:
+    def __init__(self, app: ASGIApp, backend: Backend, leader: Leader, patience: float = 10) -> None:
         """`patience` is how many seconds a request waits for there to be a leader."""
-        self._app, self._backend, self._leader_address, self._patience = app, backend, leader_address, patience
+        self._app, self._backend, self._leader, self._patience = app, backend, leader, patience
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._backend.engine is not None:
@@ -48,10 +57,10 @@ class Relay:
         deadline = time.monotonic() + self._patience
         while self._backend.engine is None:
             try:
-                address = await self._leader_address()
+                address = await self._leader.address()
             except StoreError as error:
                 return refusal(error)
-            if address and (answer := await _ask(address, request, body)):
+            if address and (answer := await _ask(self._leader, address, request, body)):
                 return answer
             if time.monotonic() >= deadline:
                 return leaderless
@@ -59,10 +68,10 @@ class Relay:
         return self._app
 
 
-async def _ask(address: str, request: Request, body: bytes) -> Response | None:
+async def _ask(leader: Leader, address: str, request: Request, body: bytes) -> Response | None:
     """None only if the request has certainly not been acted on."""
     path, query = (request.scope[part].decode() for part in ("raw_path", "query_string"))
-    url = URL.build(scheme="http", authority=address, path=path, query_string=query, encoded=True)
+    url = URL.build(scheme="https", authority=address, path=path, query_string=query, encoded=True)
     headers = [(name, value) for name, value in request.headers.items() if name not in _OF_ONE_HOP]
     try:
         # A connection for each: on a kept one, a leader that had gone would look like one that died mid-request.
@@ -75,6 +84,8 @@ async def _ask(address: str, request: Request, body: bytes) -> Response | None:
             allow_redirects=False,
             auto_decompress=False,
             timeout=_TIMEOUT,
+            ssl=leader.tls,
+            server_hostname=leader.server_name,
         ) as answer:
             if _UNTOUCHED in answer.headers:
                 return None

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import ssl
 from collections.abc import Iterator
 
 import uvicorn
@@ -19,7 +20,7 @@ class _Server(uvicorn.Server):
         await asyncio.Event().wait()
 
 
-async def serve(app: ASGIApp, sock: socket.socket) -> None:
+async def serve(app: ASGIApp, sock: socket.socket, tls: ssl.SSLContext | None = None) -> None:
     """Serve on a bound TCP socket until cancelled, then close it."""
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     config = uvicorn.Config(
@@ -30,6 +31,7 @@ async def serve(app: ASGIApp, sock: socket.socket) -> None:
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=1,
+        ssl_context_factory=(lambda config, default: tls) if tls else None,
     )
     server = _Server(config)
     try:

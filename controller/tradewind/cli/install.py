@@ -22,12 +22,15 @@ OwnNamespace = Annotated[str, typer.Option(envvar="TRADEWIND_OWN_NAMESPACE", hel
 @app.command()
 def database_secrets(name: Annotated[str, typer.Argument(help="Its Service.")], own_namespace: OwnNamespace) -> None:
     """Make the Secrets that hold the bundled database's password and certificate, unless they exist."""
-    from tradewind.kube.certificate import self_signed
+    from tradewind.kube.certificates import self_signed
     from tradewind.kube.secrets import ensure_secret
+
+    def certificate() -> dict[str, str]:
+        return dict(zip(("tls.crt", "tls.key"), self_signed(name), strict=True))
 
     async def ensure(kube: "Kube") -> None:
         await ensure_secret(kube, own_namespace, name, "password", lambda: {"password": secrets.token_hex(24)})
-        await ensure_secret(kube, own_namespace, f"{name}-tls", "tls.crt", lambda: self_signed(name))
+        await ensure_secret(kube, own_namespace, f"{name}-tls", "tls.crt", certificate)
 
     _run(ensure)
     typer.echo(f"The password is in the Secret {own_namespace}/{name}, and the certificate in {name}-tls.", err=True)

@@ -26,6 +26,7 @@ from tradewind.kube.secrets import MissingKeyError
 from tradewind.kube.source import Seen, Source
 from tradewind.kube.status.invalid import InvalidResources
 from tradewind.kube.status.writer import StatusWriter
+from tradewind.kube.tls import ApiTls
 from tradewind.monitoring.health import Health
 from tradewind.monitoring.metrics import Metrics
 from tradewind.monitoring.server import serving
@@ -49,21 +50,26 @@ async def run(settings: ControllerSettings) -> None:
     if not database.is_postgres:
         raise StoreError("the controller needs Postgres: TRADEWIND_DATABASE_URL must begin with postgresql://")
     lease = Lease(database, f"{settings.api_address}/{uuid4().hex[:8]}", settings.lease_seconds, this_replica(settings))
-    kube = await Kube.connect(gate=lease.held)
+    kube, ungated = await Kube.connect(gate=lease.held), await Kube.connect()
     try:
-        await Controller(settings, database, lease, kube).serve()
+        await Controller(settings, database, lease, kube, ungated).serve()
     finally:
         await kube.close()
+        await ungated.close()
         await database.close()
 
 
 class Controller:
-    def __init__(self, settings: ControllerSettings, database: Database, lease: Lease, kube: Kube) -> None:
+    def __init__(
+        self, settings: ControllerSettings, database: Database, lease: Lease, kube: Kube, ungated: Kube
+    ) -> None:
+        """`kube` writes only while the lease is held, and `ungated` is for what a standby does too."""
+        self._ungated, self._tls = ungated, ApiTls(ungated, settings)
         self._settings, self._database, self._lease, self._kube = settings, database, lease, kube
         confined = settings.namespaces == (settings.own_namespace,)
         self._source = Source(refused_namespace=None if confined else settings.own_namespace)
         self._feeds = Feeds(kube, self._source, settings.namespaces, self._claim_signals)
-        self._stopping = asyncio.Event()
+        self._stopping, self._has_certificate = asyncio.Event(), asyncio.Event()
         self._leading_since: float | None = None
         self._metrics, self._invalid = Metrics(), InvalidResources()
         self._term: tuple[Engine, PodRunner] | None = None
@@ -75,12 +81,21 @@ class Controller:
         monitoring = serving(None, self._settings.probe_port, self._health, self._scrape)
         async with monitoring, asyncio.TaskGroup() as group:
             feeds, leading = group.create_task(self._feeds.serve()), group.create_task(self._lead())
-            api = group.create_task(serve_api(self._settings, self._database, self._engine, self._leader_address))
+            api = group.create_task(self._serve_api())
             await self._stopping.wait()
             log.info("stopping; running tasks go on")
             await self._hand_over(leading)
             feeds.cancel()
             api.cancel()
+
+    async def _serve_api(self) -> None:
+        await self._tls.start()
+        self._has_certificate.set()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._tls.serve())
+            await serve_api(
+                self._settings, self._ungated, self._tls, self._database, self._engine, self._leader_address
+            )
 
     def _engine(self) -> Engine | None:
         return self._term[0] if self._term else None
@@ -91,6 +106,7 @@ class Controller:
 
     async def _lead(self) -> None:
         await self._feeds.synced.wait()
+        await self._has_certificate.wait()
         await self._source.snapshot()
         places = ", ".join(self._settings.namespaces).replace("*", "every namespace")
         log.info("watching %d resources in %s; standing by for the lease", len(self._source.seen), places)
@@ -120,13 +136,14 @@ class Controller:
         settings, kube, source, feeds = self._settings, self._kube, self._source, self._feeds
         database = self._database.fenced(epoch)
         readable, forbidden = feeds.namespaces(Access.READABLE), feeds.namespaces(Access.FORBIDDEN)
-        group.create_task(_restart_when(feeds.access_changed))
+        group.create_task(_restart_when(feeds.access_changed, "the namespaces that can be read have changed"))
+        group.create_task(_restart_when(self._tls.authority_changed, "the certificate authority has changed"))
         for namespace in feeds.namespaces(Access.DELETED):
             group.create_task(release_deleted_namespace(kube, settings.instance, namespace))
         await migrate(database)
         await feeds.catch_up(await resources_in_use(database))
         keyring = await load_keyring(kube, database, settings, await source.snapshot())
-        runner = PodRunner(kube, settings, readable, Reservations(kube, database, epoch, settings))
+        runner = PodRunner(kube, settings, readable, self._tls, Reservations(kube, database, epoch, settings))
         writer, events = StatusWriter(kube, source, settings.mirrored_runs), EventSender(kube, source)
         engine = Engine(
             database, runner, settings, keyring, on_change=writer.changed, faults=self._faults, events=events
@@ -186,9 +203,9 @@ class Controller:
         return await self._metrics.scrape(self._engine(), namespaces, self._invalid)
 
 
-async def _restart_when(access_changed: asyncio.Event) -> None:
-    await access_changed.wait()
-    raise Restart("the namespaces that can be read have changed")
+async def _restart_when(event: asyncio.Event, why: str) -> None:
+    await event.wait()
+    raise Restart(why)
 
 
 def _ago(moment: float | None) -> float | None:

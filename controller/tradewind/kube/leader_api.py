@@ -1,18 +1,19 @@
 """The API on a cluster. Every replica listens, and the leader answers."""
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from starlette.middleware import Middleware
 
 from tradewind.api.app import create_app
-from tradewind.api.relay import LeaderAddress, Relay
+from tradewind.api.relay import Leader, Relay
 from tradewind.api.server import serve
 from tradewind.api.task_app import beside, create_task_app
 from tradewind.engine.engine import Engine
 from tradewind.kube.access import KubeAccess, PodTokens
 from tradewind.kube.client import Kube
+from tradewind.kube.tls import ApiTls
 from tradewind.settings import ControllerSettings
 from tradewind.store.database import Database
 from tradewind.web.door import WithPages
@@ -33,18 +34,18 @@ class _Backend:
 
 async def serve_api(
     settings: ControllerSettings,
+    kube: Kube,
+    tls: ApiTls,
     database: Database,
     current_engine: Callable[[], Engine | None],
-    leader_address: LeaderAddress,
+    leader_address: Callable[[], Awaitable[str | None]],
 ) -> None:
     """Serve until cancelled. `leader_address` gives the leader's `settings.api_address`, or None if there is none."""
-    backend, kube = _Backend(database, current_engine), await Kube.connect()
-    try:
-        relay, access = Middleware(Relay, backend, leader_address), KubeAccess(kube, settings)
-        app = WithPages(create_app(backend, access, relay), backend, access, relay, namespaces=settings.namespaces)
-        await serve(beside(app, create_task_app(current_engine, PodTokens(kube), relay)), _listen(settings.api_port))
-    finally:
-        await kube.close()
+    backend, access = _Backend(database, current_engine), KubeAccess(kube, settings)
+    relay = Middleware(Relay, backend, Leader(leader_address, tls.client, tls.server_name))
+    app = WithPages(create_app(backend, access, relay), backend, access, relay, namespaces=settings.namespaces)
+    both = beside(app, create_task_app(current_engine, PodTokens(kube), relay))
+    await serve(both, _listen(settings.api_port), tls.server)
 
 
 def _listen(port: int) -> socket.socket:

@@ -9,6 +9,7 @@ import sys
 import time
 
 from tradewind.sdk.backend import Backend
+from tradewind.sdk.bootstrap import tls_context
 from tradewind.sdk.context import build_context
 from tradewind.sdk.encoding import to_json
 from tradewind.sdk.errors import TaskApiError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 ADDRESS_VARIABLE = "TRADEWIND_TASK_API"  # HOST:PORT
+AUTHORITY_VARIABLE = "TRADEWIND_TASK_API_CA"  # in PEM
 TOKEN_FILE_VARIABLE = "TRADEWIND_TASK_TOKEN_FILE"
 PREFIX = "/task/v1"
 RESULT_LIMIT = 2**20
@@ -32,9 +34,9 @@ _QUIET_SECONDS = 10
 class Client(Backend):
     def __init__(self, address: str, token_file: str) -> None:
         self._address, self._token_file = address, token_file
-        # No other engine takes over from one on this machine.
         self._is_local = address.startswith("127.0.0.1:")
-        self._patience: float = 0 if self._is_local else _FIRST_CONTACT_SECONDS
+        self._tls = None if self._is_local else tls_context(os.environ.get(AUTHORITY_VARIABLE))
+        self._patience: float = _FIRST_CONTACT_SECONDS
         self._briefing: dict[str, Any] | None = None
         self._context: dict[str, Any] | None = None
 
@@ -77,17 +79,20 @@ class Client(Backend):
         if len(body) > _REQUEST_LIMIT:  # the controller would hang up, which looks like a failover
             raise TaskApiError(f"the request takes {len(body):,} bytes and the limit is 8 MiB")
         began, pause, told = time.monotonic(), 0.05, False
+        trouble = f"the controller at {self._address} does not answer"
         while True:
             try:
                 status, answer = self._post(operation, body)
             except (OSError, ValueError) as error:
+                if self._is_local:  # no other process takes over from one on this machine
+                    raise TaskApiError(f"{trouble}: {error}") from None
                 status, answer = 503, {"detail": str(error)}
             if status == 200:
-                self._patience = 0 if self._is_local else float("inf")
+                self._patience = float("inf")
                 return answer
             if status != 503:
                 raise TaskApiError(answer["detail"])
-            waited, trouble = time.monotonic() - began, f"the controller at {self._address} does not answer"
+            waited = time.monotonic() - began
             if waited >= self._patience:
                 raise TaskApiError(f"{trouble}: {answer['detail']}")
             if waited >= _QUIET_SECONDS and not told:
@@ -105,8 +110,10 @@ class Client(Backend):
             f"Connection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         host, _, port = self._address.rpartition(":")
-        with socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS) as connection:
-            connection.settimeout(_ANSWER_SECONDS)
+        plain = socket.create_connection((host := host.strip("[]"), int(port)), _CONNECT_SECONDS)
+        plain.settimeout(_ANSWER_SECONDS)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # the request follows the handshake's last part
+        with self._tls.wrap_socket(plain, server_hostname=host) if self._tls else plain as connection:
             connection.sendall(head.encode() + body)
             with connection.makefile("rb") as stream:
                 response = stream.read()

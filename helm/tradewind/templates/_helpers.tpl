@@ -16,6 +16,13 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 
 {{- define "tradewind.fernetKeySecret" }}{{ .Release.Name }}-fernet-key{{ end }}
 
+{{- define "tradewind.apiHost" }}{{ .Release.Name }}.{{ .Release.Namespace }}.svc{{ end }}
+
+{{/* The Secret with the API's certificate; nothing if the controller makes its own. */}}
+{{- define "tradewind.tlsSecret" }}
+{{- with .Values.tls }}{{ ternary (printf "%s-api-tls" $.Release.Name) .existingSecret (not (empty .issuerRef)) }}{{ end }}
+{{- end }}
+
 {{- define "tradewind.namespaces" }}{{ ternary "*" (join "," .Values.namespaces) .Values.clusterWide }}{{ end }}
 
 {{/* Takes (list VARIABLE SECRET KEY). */}}

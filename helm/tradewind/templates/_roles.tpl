@@ -33,10 +33,10 @@
 - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create], resourceNames: [{{ . }}]}
 {{- end }}
 
-{{/* The verb follows the request's method, and the name holds the port. This gives no right within the API. */}}
+{{/* The verb follows the request's method, and the name holds the scheme and the port. This gives no right within the API. */}}
 {{- define "tradewind.rules.proxy" -}}
 - apiGroups: [""]
   resources: [services/proxy]
   verbs: [get, create, update, delete]
-  resourceNames: [{{ printf "%s:api" .Release.Name | quote }}]
+  resourceNames: [{{ printf "https:%s:api" .Release.Name | quote }}]
 {{- end }}

@@ -5,11 +5,15 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "tradewind.labels" (list . "controller") | nindent 4 }}
+  {{- if .Values.ingress.enabled }}
+  annotations:
+    {{- include "tradewind.backendTls.service" . | nindent 4 }}
+  {{- end }}
 spec:
   selector:
     {{- include "tradewind.selector" (list . "controller") | nindent 4 }}
   ports:
-    - {name: api, port: 8000, targetPort: api}
+    - {name: api, port: 8000, targetPort: api, appProtocol: https}
 
 {{- /* Tells the command line where the install is. */}}
 {{- range include "tradewind.accessNamespaces" . | fromJsonArray }}

@@ -19,6 +19,9 @@
 {{- if and .Values.smtp.caSecret (eq .Values.smtp.security "none") }}
 {{- fail "smtp.caSecret is for verifying the server: set smtp.security to starttls or tls." }}
 {{- end }}
+{{- if and (.Values.tls).issuerRef (.Values.tls).existingSecret }}
+{{- fail "tls.issuerRef and tls.existingSecret each give the API's certificate: keep one of them." }}
+{{- end }}
 {{- $external := .Values.externalDatabase }}
 {{- if and .Values.postgres.enabled (or $external.existingSecret $external.caSecret (ne $external.sslMode "verify-full")) }}
 {{- fail "externalDatabase is set, and so is the bundled Postgres: set postgres.enabled=false." }}

@@ -1,4 +1,5 @@
 {{- $authority := include "tradewind.databaseAuthority" . -}}
+{{- $tlsSecret := include "tradewind.tlsSecret" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -35,7 +36,10 @@ spec:
           env:
             {{- include "tradewind.identityEnv" . | nindent 12 }}
             - {name: TRADEWIND_DEFAULT_IMAGE, value: {{ .Values.tasks.defaultImage | quote }}}
-            - {name: TRADEWIND_TASK_API_ADDRESS, value: "{{ .Release.Name }}.{{ .Release.Namespace }}.svc:8000"}
+            - {name: TRADEWIND_TASK_API_ADDRESS, value: "{{ include "tradewind.apiHost" . }}:8000"}
+            {{- if $tlsSecret }}
+            - {name: TRADEWIND_TLS_FOLDER, value: /etc/tradewind/tls}
+            {{- end }}
             - {name: TRADEWIND_LOG_STORE_LIMIT, value: {{ .Values.logs.storeLimit | quote }}}
             - {name: TRADEWIND_PARALLELISM, value: {{ .Values.parallelism | toJson | quote }}}
             - {name: TRADEWIND_RETENTION_DAYS, value: {{ .Values.retentionDays | toJson | quote }}}
@@ -101,6 +105,9 @@ spec:
             timeoutSeconds: 5
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if $tlsSecret }}
+            - {name: tls, mountPath: /etc/tradewind/tls, readOnly: true}
+            {{- end }}
             {{- if $authority }}
             - {name: database-ca, mountPath: /etc/tradewind/database, readOnly: true}
             {{- end }}
@@ -109,6 +116,9 @@ spec:
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with $tlsSecret }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
         {{- with $authority }}
         - name: database-ca
           secret:

@@ -26,6 +26,7 @@
 {{- end }}
 
 {{- $secrets := ternary (list (include "tradewind.fernetKeySecret" .)) list (empty .Values.fernetKey.existingSecret) }}
+{{- if not (include "tradewind.tlsSecret" .) }}{{ $secrets = append $secrets (printf "%s-ca" .Release.Name) }}{{ end }}
 {{- $controller := dict "root" . "component" "controller" "account" .Release.Name }}
 {{- /* A leader asks whether the Pod of an earlier one is gone. */}}
 {{- $ownRules := printf "%s\n%s" (include "tradewind.secretRules" $secrets) `- {apiGroups: [""], resources: [pods], verbs: [get]}` }}

@@ -9,8 +9,10 @@ import aiohttp
 from tradewind.api.access import Forbidden, Unauthenticated, User
 from tradewind.api.server import serve
 from tradewind.engine.engine import wall_clock
+from tradewind.kube.tls import ApiTls
 from tradewind.local import catalog
 from tradewind.local.admitted import load_admitted
+from tradewind.settings import ControllerSettings
 
 
 class Grants:
@@ -63,15 +65,15 @@ def dag(name, tasks="{id: only, empty: {}}", more="", namespace="default"):
 
 
 class Client:
-    def __init__(self, http, address):
-        self.http, self.address = http, address
+    def __init__(self, http, address, scheme="http"):
+        self.http, self.address, self.url = http, address, f"{scheme}://{address}"
 
     async def send(self, method, path, body=None, *, token="root", namespace="default", data=None, **query):
         """The status and the answer. A path that does not begin with a slash is within the namespace."""
         path = path if path.startswith("/") else f"/api/v1/namespaces/{namespace}/{path}"
         headers = {"Content-Type": "application/json"} | ({"X-Tradewind-Token": token} if token else {})
         params = {name: value for name, value in query.items() if value is not None}
-        url = f"http://{self.address}{path}"
+        url = self.url + path
         async with self.http.request(method, url, json=body, data=data, headers=headers, params=params) as answer:
             return answer.status, await answer.json(content_type=None)
 
@@ -117,7 +119,14 @@ async def running(work):
 
 
 @asynccontextmanager
-async def served(app):
-    sock = socket.create_server(("127.0.0.1", 0))
-    async with running(serve(app, sock)), aiohttp.ClientSession() as http:
-        yield Client(http, f"127.0.0.1:{sock.getsockname()[1]}")
+async def served(app, tls=None):
+    sock, trusting = socket.create_server(("127.0.0.1", 0)), aiohttp.TCPConnector(ssl=tls.client if tls else True)
+    async with running(serve(app, sock, tls and tls.server)), aiohttp.ClientSession(connector=trusting) as http:
+        yield Client(http, f"127.0.0.1:{sock.getsockname()[1]}", "https" if tls else "http")
+
+
+async def replica_tls(fernet_key="shared by the replicas", **settings):
+    """As a controller outside a Pod has it."""
+    tls = ApiTls(None, ControllerSettings(database_url="postgresql://", fernet_key=fernet_key, **settings))
+    await tls.start()
+    return tls

@@ -1,21 +1,43 @@
 """A replica that does not lead."""
 
 import socket
+from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
+import pytest
 from starlette.middleware import Middleware
 
-from tests.engine.api.served import dag, served
+from tests.engine.api.served import dag, replica_tls, served
 from tradewind.api.app import create_app
-from tradewind.api.relay import Relay
+from tradewind.api.relay import Leader, Relay
 
 
-def standby(grants, find_leader, backend=None, patience=30):
+@pytest.fixture
+async def api(backend, grants):
+    async with served(create_app(backend, grants), await replica_tls()) as client:
+        yield client
+
+
+@asynccontextmanager
+async def standby(grants, find_leader, backend=None, patience=30):
     async def leader_address():
         return find_leader()
 
-    backend = backend or SimpleNamespace(engine=None)
-    return served(create_app(backend, grants, Middleware(Relay, backend, leader_address, patience)))
+    backend, tls = backend or SimpleNamespace(engine=None), await replica_tls()
+    relay = Middleware(Relay, backend, Leader(leader_address, tls.client), patience)
+    async with served(create_app(backend, grants, relay), tls) as client:
+        yield client
+
+
+@pytest.mark.parametrize("impostor", [{"fernet_key": "of another install"}, None], ids=["another authority", "plain"])
+async def test_it_sends_nothing_to_a_leader_that_it_cannot_verify(backend, grants, impostor):
+    await backend.apply(dag("etl"))
+    async with (
+        served(create_app(backend, grants), impostor and await replica_tls(**impostor)) as far,
+        standby(grants, lambda: far.address, patience=0) as near,
+    ):
+        assert (await near.send("POST", "dags/etl/runs", {}))[0] == 503
+        assert await far.all("runs") == []
 
 
 async def test_it_passes_requests_and_refusals_on_as_they_are(api, backend, grants):

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from starlette.middleware import Middleware
 
-from tests.engine.api.served import dag, served
+from tests.engine.api.served import dag, replica_tls, served
 from tests.engine.web.visitor import Visitor
 from tradewind.api.app import create_app
-from tradewind.api.relay import Relay
+from tradewind.api.relay import Leader, Relay
 from tradewind.web.app import PAGES
 from tradewind.web.door import SIGN_IN, WithPages
 
@@ -129,14 +129,17 @@ async def test_a_cookie_for_loopback_is_kept_to_a_path_that_no_other_server_ther
     assert f"Path={root};" in (await visitor.post(f"{root}/_/sign-out", **with_it)).headers["Set-Cookie"]
 
 
-async def test_a_standby_passes_pages_and_forms_on(visitor, api, backend, grants):
+async def test_a_standby_passes_pages_and_forms_on(backend, grants):
     async def leader_address():
-        return api.address
+        return leader.address
 
     await backend.apply(dag("etl"))
-    idle = SimpleNamespace(engine=None)
-    relay = Middleware(Relay, idle, leader_address)
-    async with served(WithPages(create_app(idle, grants, relay), idle, grants, relay)) as client:
+    idle, tls = SimpleNamespace(engine=None), await replica_tls()
+    relay = Middleware(Relay, idle, Leader(leader_address, tls.client))
+    async with (
+        served(WithPages(create_app(backend, grants), backend, grants), tls) as leader,
+        served(WithPages(create_app(idle, grants, relay), idle, grants, relay)) as client,
+    ):
         near = Visitor(client)
         cookie = (await near.post(SIGN_IN, {"token": "root"}, token=None)).headers["Set-Cookie"].partition(";")[0]
         paused = await near.post("dags/etl/pause", {"paused": "yes"}, token=None, headers={"Cookie": cookie})

@@ -103,7 +103,7 @@ def test_values_reach_the_settings(chart, settings_of):
     mounts = {mount["name"]: mount["mountPath"] for mount in controller_pod(objects)["containers"][0]["volumeMounts"]}
     assert settings.smtp_ca_file == f"{mounts['smtp-ca']}/ca.crt"
     assert not [name for _, _, name in objects if "postgres" in name]
-    assert {namespace for namespace, *_ in rights(objects, "etl") if namespace} == {"sales", "123"}
+    assert {namespace for namespace, *_ in rights(objects, "etl") if namespace} == {"sales", "123", "system"}
 
 
 def test_scheduling_settings_reach_their_own_pods(chart):
@@ -154,13 +154,29 @@ def test_every_container_has_a_read_only_root(defaults):
     assert {container["securityContext"]["readOnlyRootFilesystem"] for container in containers} == {True}
 
 
-def test_in_its_own_namespace_the_controller_may_only_make_and_read_its_key(defaults):
+def test_in_its_own_namespace_the_controller_may_only_make_and_read_its_keys_and_look_at_pods(defaults):
     granted = rights(defaults, "etl")
     assert {namespace for namespace, *_ in granted if namespace} == {"default", "system"}
     assert {tuple(right) for namespace, *right in granted if namespace == "system"} == {
         ("secrets", "create", None),
         ("secrets", "get", "etl-fernet-key"),
+        ("secrets", "get", "etl-ca"),
+        ("pods", "get", None),
     }
+
+
+@pytest.mark.parametrize(
+    ("tls", "secret"), [({"issuerRef": {"name": "internal"}}, "etl-api-tls"), ({"existingSecret": "mine"}, "mine")]
+)
+def test_a_certificate_from_elsewhere_is_mounted_and_no_authority_is_made(chart, settings_of, tls, secret):
+    objects = chart.render(tls=tls)
+    pod = controller_pod(objects)
+    [volume] = [each["name"] for each in pod["volumes"] if each.get("secret") == {"secretName": secret}]
+    mounts = {mount["name"]: mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]}
+    assert str(settings_of(objects).tls_folder) == mounts[volume]
+    assert "etl-ca" not in {name for *_, name in rights(objects, "etl")}
+    asked = [(each["spec"]["secretName"], each["spec"]["dnsNames"]) for each in of_kind(objects, "Certificate")]
+    assert asked == [(secret, ["etl.system.svc"])] * ("issuerRef" in tls)
 
 
 def test_the_controller_may_watch_every_kind_and_write_its_status(defaults):

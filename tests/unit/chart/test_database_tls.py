@@ -5,7 +5,7 @@ from sqlalchemy import text
 
 from tests.servers.postgres import Postgres
 from tests.unit.chart.objects import EXTERNAL, controller_pod
-from tradewind.kube.certificate import self_signed
+from tradewind.kube.certificates import self_signed
 from tradewind.store.database import Database, StoreError
 
 OURS, ANOTHER = self_signed("localhost"), self_signed("localhost")
@@ -14,7 +14,7 @@ OURS, ANOTHER = self_signed("localhost"), self_signed("localhost")
 @pytest.fixture(scope="module")
 def secured(postgres):
     with Postgres() as server:
-        server.offer_tls(OURS["tls.crt"], OURS["tls.key"])
+        server.offer_tls(*OURS)
         yield server
 
 
@@ -28,7 +28,7 @@ def is_encrypted(monkeypatch, tmp_path):
         if trusted:
             (mount,) = (each for each in container["volumeMounts"] if each["name"] == "database-ca")
             (volume,) = (each for each in controller_pod(objects)["volumes"] if each["name"] == mount["name"])
-            (tmp_path / volume["secret"]["items"][0]["path"]).write_text(trusted["tls.crt"])
+            (tmp_path / volume["secret"]["items"][0]["path"]).write_text(trusted[0])
             variables["PGSSLROOTCERT"] = variables["PGSSLROOTCERT"].replace(mount["mountPath"], str(tmp_path))
         for name, value in variables.items():
             monkeypatch.setenv(name, value)

@@ -12,12 +12,22 @@ def test_the_ingress_leads_to_the_pages_alone_and_over_tls(chart):
     objects = chart.render(ingress={"enabled": True, "host": "etl.example", "annotations": annotations})
     [ingress] = of_kind(objects, "Ingress")
     [rule] = ingress["spec"]["rules"]
-    assert (ingress["metadata"]["annotations"], ingress["spec"]["tls"]) == (annotations, [{"hosts": ["etl.example"]}])
+    assert ingress["spec"]["tls"] == [{"hosts": ["etl.example"]}]
+    expected = annotations | {"nginx.ingress.kubernetes.io/backend-protocol": "HTTPS"}
+    assert expected.items() <= ingress["metadata"]["annotations"].items()
     assert [(path["path"], path["pathType"]) for path in rule["http"]["paths"]] == [("/", "Exact"), ("/ui", "Prefix")]
     for path in rule["http"]["paths"]:
         service = path["backend"]["service"]
         ports = objects["Service", "system", service["name"]]["spec"]["ports"]
         assert service["port"]["name"] in [port["name"] for port in ports]
+
+
+def test_traefik_is_given_the_authority(chart):
+    objects = chart.render(ingress={"enabled": True, "host": "etl.example", "className": "traefik"})
+    annotations = objects["Service", "system", "etl"]["metadata"]["annotations"]
+    assert annotations["traefik.ingress.kubernetes.io/service.serverstransport"] == "system-etl@kubernetescrd"
+    transport = objects["ServersTransport", "system", "etl"]["spec"]
+    assert transport == {"serverName": "etl.system.svc", "rootCAsSecrets": ["etl-ca"]}
 
 
 @pytest.mark.parametrize(

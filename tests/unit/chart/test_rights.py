@@ -21,13 +21,14 @@ USES = {
         "janitor.py": {"dagruns": "delete"},
         "pods/api.py": {"pods": "create get list patch delete", "secrets": "create list delete", "events": "list"},
         "pods/logs.py": {"pods": "get", "pods/log": "get"},
+        "pods/reservations.py": {"pods": "get create"},
         "pods/runner.py": {"pods": "list watch"},
         "secrets.py": {"secrets": "get create"},
         "status/writer.py": {"dagruns": "create"} | {f"{plural}/status": "patch" for plural in OURS},
     },
     "etl-operators": {"bundled.py": {"clustertaskoperators": "create patch", "clusterrolebindings": "delete"}},
     "etl-secrets": {"secrets.py": {"secrets": "get create"}},
-    "etl-uninstall": {"uninstall.py": {"deployments": "get", "pods": "list patch"}},
+    "etl-uninstall": {"pods/left_behind.py": {"deployments": "get", "pods": "list patch"}},
 }
 METHOD_OF = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "patch": "PATCH", "delete": "DELETE"}
 READERS = ("follow", "list_all", "stream")

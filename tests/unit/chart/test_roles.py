@@ -29,7 +29,7 @@ def test_members_get_their_role_its_token_and_the_proxy(chart):
         tokens = {(namespace, "serviceaccounts/token", "create", account) for namespace in ("sales", "123")}
         assert rights(objects, member) == rights(objects, account) | tokens
     assert {right[1:] for right in rights(objects, "analysts") if right[0] == "system"} == {
-        ("services/proxy", verb, "etl:api") for verb in ("get", "create", "update", "delete")
+        ("services/proxy", verb, "https:etl:api") for verb in ("get", "create", "update", "delete")
     }
 
 

@@ -33,7 +33,9 @@ def build(script=SCRIPT, *, args=(), env=None, secrets=(), wants_result=True, is
         secrets=secrets,
         is_python=is_python,
     )
-    return build_manifests(launch, instance="blue", default_image="default:1", task_api="api:8000")
+    return build_manifests(
+        launch, instance="blue", default_image="default:1", task_api={"TRADEWIND_TASK_API": "api:8000"}
+    )
 
 
 def as_started(manifests):

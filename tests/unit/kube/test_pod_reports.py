@@ -120,7 +120,7 @@ async def test_an_attempt_is_given_up_once_its_node_has_been_lost_for_the_set_ti
     status.condition(pod, "Ready", "False")["lastTransitionTime"] = str(datetime.now(UTC) - timedelta(minutes=10))
     settings = ControllerSettings(database_url="postgresql://", node_lost_seconds=seconds)
     known = OpenAttempt("name", "default", created=True, ended=False, log_cursor=None, secrets=())
-    attempt = Attempt(None, settings, SimpleNamespace(report=reports.append), known)
+    attempt = Attempt(None, settings, None, SimpleNamespace(report=reports.append), known)
     attempt.on_event("ADDED", pod)
     supervising = asyncio.create_task(attempt._supervise())
     await asyncio.sleep(0)

@@ -49,7 +49,7 @@ def route_through_cluster(context_name: str | None, namespace: str | None) -> Ro
     namespace = checked_name(namespace or context.namespace, "a namespace")
     install = _find_install(link, namespace)
     _check_vouched_for(link, install)
-    prefix = f"/api/v1/namespaces/{install.namespace}/services/{install.service}:api/proxy"
+    prefix = f"/api/v1/namespaces/{install.namespace}/services/https:{install.service}:api/proxy"
     token = credentials.token or _request_token(link, namespace, install)
     return Route(link, prefix, token, namespace, f"the context {context.name}")
 

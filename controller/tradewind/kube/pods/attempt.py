@@ -12,8 +12,10 @@ from tradewind.kube.pods import collector, status
 from tradewind.kube.pods.api import PodApi
 from tradewind.kube.pods.creation import create
 from tradewind.kube.pods.logs import keep_log
-from tradewind.kube.pods.manifest import TOKEN_VOLUME, Unlaunchable, build_manifests
+from tradewind.kube.pods.manifest import TOKEN_VOLUME, Unlaunchable, build_manifests, variable_of
 from tradewind.kube.pods.progress import Progress
+from tradewind.kube.tls import ApiTls
+from tradewind.sdk.client import ADDRESS_VARIABLE, AUTHORITY_VARIABLE
 from tradewind.settings import ControllerSettings
 from tradewind.waiting import wait_for
 
@@ -23,11 +25,14 @@ _ATTACH_SECONDS = 2
 _POLL_SECONDS = 5  # only for a Pod that the watch does not show
 _ECHO_SECONDS = 30
 _COLLECT_SECONDS = 90  # a kubelet that misses a change of annotation sees it at its next sync, within a minute
+_CUT_OFF = "it was started before the controller had its present certificate authority, and so could not report"
 
 
 class Attempt:
-    def __init__(self, api: PodApi, settings: ControllerSettings, observer: Observer, known: OpenAttempt) -> None:
-        self._api, self._settings, self._observer = api, settings, observer
+    def __init__(
+        self, api: PodApi, settings: ControllerSettings, tls: ApiTls, observer: Observer, known: OpenAttempt
+    ) -> None:
+        self._api, self._settings, self._tls, self._observer = api, settings, tls, observer
         self.progress = Progress(known, observer.report)
         self._log_cursor = known.log_cursor
         self._has_secret = bool(known.secrets)
@@ -66,8 +71,8 @@ class Attempt:
         elif self._unwatched:
             self._observe(pod)
 
-    def stop(self) -> None:
-        self.progress.stopping = True
+    def stop(self, cause: str = "it was stopped") -> None:
+        self.progress.stopping = self.progress.stopping or cause
         self.progress.changed.set()
 
     async def run(self, launch: Launch | None) -> None:
@@ -94,6 +99,8 @@ class Attempt:
         try:
             if launch:
                 await self._create(launch)
+            elif progress.pod and not self._can_report(progress.pod):
+                self.stop(_CUT_OFF)
             await self._supervise()
         except Unlaunchable as refusal:
             progress.end(Ending.REFUSED, str(refusal))
@@ -107,13 +114,17 @@ class Attempt:
             progress.end(Ending.DISRUPTED, message, may_have_run=progress.created or pod is not None)
 
     async def _create(self, launch: Launch) -> None:
-        settings = self._settings
-        task_api = settings.task_api_address or settings.api_address
+        task_api = {ADDRESS_VARIABLE: self._tls.task_address, AUTHORITY_VARIABLE: self._tls.authority}
         manifests = build_manifests(
-            launch, instance=self._api.instance, default_image=settings.default_image, task_api=task_api
+            launch, instance=self._api.instance, default_image=self._settings.default_image, task_api=task_api
         )
         self._has_secret = manifests.secret is not None
         await create(self._api, self.progress, manifests)
+
+    def _can_report(self, pod: Json) -> bool:
+        """A Python task that does not trust this controller would wait for ever to report its result."""
+        authority = variable_of(pod, AUTHORITY_VARIABLE)
+        return variable_of(pod, ADDRESS_VARIABLE) is None or self._tls.is_trusted_by(authority or "")
 
     async def _supervise(self) -> None:
         """Do what no Pod event does: stop it, confirm that it is gone, give its node up, and explain a slow start."""

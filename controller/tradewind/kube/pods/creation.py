@@ -42,7 +42,7 @@ async def create(api: PodApi, progress: Progress, manifests: Manifests) -> None:
     if certain_at:
         await _adopt_if_there(api, progress, certain_at)
     if not progress.created:
-        progress.end(Ending.REFUSED if refusal else Ending.DISRUPTED, refusal or "it was stopped")
+        progress.end(Ending.REFUSED if refusal else Ending.DISRUPTED, refusal or progress.stopping)
 
 
 async def _adopt_if_there(api: PodApi, progress: Progress, certain_at: float) -> None:

@@ -11,7 +11,7 @@ from tradewind.definition.pod_overlay import merge
 from tradewind.engine.runner import OUTPUT_VARIABLE, Launch, python_command
 from tradewind.kube.client import Json
 from tradewind.kube.pods import collector, wrapper
-from tradewind.sdk.client import ADDRESS_VARIABLE, TOKEN_FILE_VARIABLE
+from tradewind.sdk.client import TOKEN_FILE_VARIABLE
 from tradewind.templating.outputs import Text
 
 INSTANCE_LABEL = "tradewind.dev/instance"
@@ -41,8 +41,8 @@ class Manifests:
     has_overlay: bool  # so it may hold fields that a user misspelt
 
 
-def build_manifests(launch: Launch, *, instance: str, default_image: str, task_api: str) -> Manifests:
-    """Raises `Unlaunchable`."""
+def build_manifests(launch: Launch, *, instance: str, default_image: str, task_api: Mapping[str, str]) -> Manifests:
+    """`task_api` holds the variables by which a Python task reaches it. Raises `Unlaunchable`."""
     command, args, env = _process(launch, task_api)
     _check_executable([*command, *args], env)
     delivery = _Delivery(launch.name)
@@ -80,9 +80,13 @@ def main_container(pod: Json) -> Json:
     return main
 
 
-def output_path(pod: Json) -> str | None:
+def variable_of(pod: Json, name: str) -> str | None:
     variables = main_container(pod).get("env", ())
-    return next((variable.get("value") for variable in variables if variable["name"] == OUTPUT_VARIABLE), None)
+    return next((variable.get("value") for variable in variables if variable["name"] == name), None)
+
+
+def output_path(pod: Json) -> str | None:
+    return variable_of(pod, OUTPUT_VARIABLE)
 
 
 def label_value(text: str) -> str:
@@ -121,13 +125,14 @@ class _Delivery:
         return f"$({name})"
 
 
-def _process(launch: Launch, task_api: str) -> tuple[Sequence[Text], Sequence[Text], dict[str, Text]]:
+def _process(launch: Launch, task_api: Mapping[str, str]) -> tuple[Sequence[Text], Sequence[Text], dict[str, Text]]:
     """The main container's command, arguments and environment."""
     command, args, env = launch.command, launch.args, dict(launch.env)
     output = wrapper.MESSAGE_PATH if launch.wants_result else NO_OUTPUT_PATH
     if launch.is_python:
         command, output = [Text(word) for word in python_command("python3")], wrapper.PRIVATE_OUTPUT_PATH
-        env |= {ADDRESS_VARIABLE: Text(task_api), TOKEN_FILE_VARIABLE: Text(f"{_TOKEN_FOLDER}/token")}
+        env |= {name: Text(value) for name, value in task_api.items()}
+        env[TOKEN_FILE_VARIABLE] = Text(f"{_TOKEN_FOLDER}/token")
     elif launch.script is not None:
         words = wrapper.wrapper_command(wants_result=launch.wants_result, secrets=launch.secrets)
         command, args = [Text(word) for word in words], [launch.script]

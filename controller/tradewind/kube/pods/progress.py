@@ -22,7 +22,7 @@ class Progress:
         self.created = known.created  # once true, it is never created again
         self.started_at: datetime | None = None
         self.outcome: Ended | None = None
-        self.stopping = False
+        self.stopping = ""  # why
         self.node_lost = False
         self.log_attached = asyncio.Event()
         self.changed = asyncio.Event()
@@ -75,7 +75,7 @@ class Progress:
             ended,
             at=max(ended.at, started_at or ended.at),
             started_at=started_at,
-            message="it was stopped" if stopped else mask(ended.message, self._secrets),
+            message=self.stopping if stopped else mask(ended.message, self._secrets),
         )
         for event in (self.ended, self.started_or_ended, self.changed):
             event.set()

@@ -12,6 +12,7 @@ from tradewind.kube.pods import status
 from tradewind.kube.pods.api import PodApi, path_of
 from tradewind.kube.pods.attempt import Attempt
 from tradewind.kube.pods.reservations import Reservations
+from tradewind.kube.tls import ApiTls
 from tradewind.kube.watch import follow
 from tradewind.settings import ControllerSettings
 
@@ -20,11 +21,11 @@ log = logging.getLogger(__name__)
 
 class PodRunner:
     def __init__(
-        self, kube: Kube, settings: ControllerSettings, scopes: Collection[str], reservations: Reservations
+        self, kube: Kube, settings: ControllerSettings, scopes: Collection[str], tls: ApiTls, reservations: Reservations
     ) -> None:
         """`scopes` are the namespaces to watch, or "*"."""
         self._api = PodApi(kube, settings.instance, reservations)
-        self._settings, self._scopes, self._reservations = settings, scopes, reservations
+        self._settings, self._scopes, self._tls, self._reservations = settings, scopes, tls, reservations
         self._observer: Observer
         self._attempts: dict[str, Attempt] = {}
         self._strays: dict[str, Json] = {}  # by uid, while they are being removed
@@ -40,7 +41,7 @@ class PodRunner:
         never_created: set[str] = set()
 
         async def take_over(known: OpenAttempt) -> None:
-            attempt = Attempt(self._api, self._settings, observer, known)
+            attempt = Attempt(self._api, self._settings, self._tls, observer, known)
             if pod := listed.get((known.namespace, known.name)):
                 attempt.on_event("ADDED", pod)
             else:
@@ -73,7 +74,7 @@ class PodRunner:
             known = OpenAttempt(
                 launch.name, launch.namespace, created=False, ended=False, log_cursor=None, secrets=launch.secrets
             )
-            self._start(Attempt(self._api, self._settings, self._observer, known), launch)
+            self._start(Attempt(self._api, self._settings, self._tls, self._observer, known), launch)
 
     def stop(self, name: str) -> None:
         if attempt := self._attempts.get(name):
