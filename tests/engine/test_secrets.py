@@ -1,5 +1,9 @@
 """Variables and Connections reach tasks, and their secrets reach nothing else."""
 
+import json
+
+from tests.engine.harness import ONE_STORE
+from tradewind.kube.pods.wrapper import hidden_values
 from tradewind.vault.keyring import KeyRing, generate_key
 
 
@@ -72,6 +76,35 @@ async def test_a_result_that_holds_a_secret_is_encrypted_and_passed_on_whole(tw)
     assert (given.value, given.sensitive, await tw.log("b")) == ("user:canary", True, "***\n")
     assert {task.result_form for task in tw.tasks().values()} == {"encrypted"}
     assert "canary" not in tw.everything_kept()
+
+
+@ONE_STORE
+async def test_a_secret_that_the_task_encodes_is_masked_encrypted_and_kept_out_of_its_pods_status(tw, smtp):
+    secret(tw, "x", "canary&3!")
+    tw.runner.mishaps += ["echo db://etl:canary%263%21@h", "echo Basic ZXRsOmNhbmFyeSYzIQ==; evict canary%263!"]
+    await tw.run("""
+        defaultArgs: {email: [ops@example.com], env: {X: "{{ var.value.x }}"}}
+        tasks: [{id: a, bash: exit 0}, {id: b, dependsOn: [a], bash: exit 0}]
+    """)
+    assert (await tw.log("a"), tw.tasks()["a"].result_form) == ("db://etl:***@h\n", "encrypted")
+    assert await tw.log("b") == "Basic ZXRsOm***Q==\n"
+    assert "canary" not in tw.everything_kept() + smtp.mails[0].text
+    assert {"canary%263%21", "NhbmFyeSYzI"} <= set(hidden_values(tw.runner.pods[0].launch.secrets).values())
+
+
+@ONE_STORE
+async def test_a_pod_is_given_few_spellings_of_many_secrets_and_the_passwords_among_them(tw):
+    secret(tw, "x", json.dumps({"password": "p@ss word", "tables": [f"table_{number}" for number in range(1000)]}))
+    await tw.run("tasks: [{id: t, bash: 'echo {{ var.json.x.password }}'}]")
+    given = tw.runner.pods[0].launch.secrets
+    assert (len(given), "p%40ss+word" in given) == (1002 + 256, True)
+
+
+@ONE_STORE
+async def test_a_short_secret_spoils_no_other_number(tw):
+    secret(tw, "level", "1")
+    await tw.run("tasks: [{id: t, bash: 'echo level {{ var.value.level }} on 2021-11-01; result [10,21]'}]")
+    assert (await tw.log("t"), tw.tasks()["t"].result) == ("level *** on 2021-11-01\n", "[10, 21]")
 
 
 async def test_output_that_can_no_longer_be_masked_is_dropped(tw, caplog):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
+from operator import attrgetter
 from traceback import walk_tb
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from tradewind.templating.budget import Budget
 from tradewind.templating.inputs import Facts, Lookups, Unreadable
 from tradewind.templating.instrument import NATIVE
 from tradewind.templating.limits import MAX_FIELD, MEMORY, MIB, cached_by_source, over_limit
-from tradewind.templating.masking import SHORTEST_FRAGMENT, secrets_in
+from tradewind.templating.masking import NO_SECRETS, SHORTEST_FRAGMENT, secrets_in
 from tradewind.templating.native import as_json
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.pieces import Piece, pieces_of
@@ -26,7 +27,6 @@ from tradewind.templating.syntax import parse
 
 _LONGEST_MESSAGE = 300
 _NO_ATTRIBUTE = re.compile(r"[\w.' ]+ has no attribute '(\w+)'")
-_NO_SECRETS = ("None", "True", "False", "null", "true", "false")
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,12 +99,16 @@ def _finish(job: Job, pieces: list[Piece], scope: Scope) -> Field:
 
 def _derived_secrets(pieces: list[Piece], scope: Scope) -> Iterator[str]:
     shortest = min(SHORTEST_FRAGMENT, *map(len, scope.taint.secrets))
-    for sensitive, adjacent in groupby(pieces, lambda piece: piece.sensitive):
-        texts = [piece.text for piece in adjacent] if sensitive else []
-        for text in {*texts, "".join(texts)}:
-            if len(text) >= shortest and text not in _NO_SECRETS:
+    runs = [(sensitive, [piece.text for piece in run]) for sensitive, run in groupby(pieces, attrgetter("sensitive"))]
+    joined = ["", *("".join(texts) for _, texts in runs), ""]
+    for (sensitive, texts), before, whole, after in zip(runs, joined, joined[1:], joined[2:], strict=False):
+        for text in {*texts, whole} if sensitive else ():
+            if len(text) >= shortest and text not in NO_SECRETS:
                 scope.budget.scan(text)
                 yield from secrets_in(text) - scope.taint.plain
+        if sensitive and shortest <= len(whole) < SHORTEST_FRAGMENT:  # as in `-p{{ pin }}`, where it is no word itself
+            word = "".join(takewhile(str.isalnum, reversed(before)))[::-1] + whole
+            yield word + "".join(takewhile(str.isalnum, after))
 
 
 def _explain(error: Exception, source: str, scope: Scope) -> TemplateError:

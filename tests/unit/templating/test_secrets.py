@@ -107,6 +107,12 @@ async def test_the_region_of_a_connection_is_not_masked_with_the_rest_of_its_ext
     assert mask(f"{rendering.fields['field'].value} {extra}", rendering.secrets) == "us-east-1 *** ***"
 
 
+async def test_a_short_secret_is_masked_with_the_word_that_a_template_joins_it_to(renderer, where):
+    store = Store({"s": Value("ab", secrets_in("ab"))})
+    rendering = await render(renderer, where + "mysql -p{{ var.value.s }} table", store=store)
+    assert mask(rendering.fields["field"].value, rendering.secrets) == "mysql -*** table"
+
+
 async def test_a_secret_in_one_field_leaves_the_others_open(renderer):
     templates = {"a": Template("{{ var.value.s }}"), "b": Template("{{ conn.c.host }}")}
     assert (await renderer.render(templates, FACTS, STORE)).fields["b"] == Text("host.example")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from itertools import islice
 
 from tradewind.definition.model import Airflow, PodBody, SdkBody
 from tradewind.engine.act import briefing, in_engine, rendering
@@ -10,7 +11,7 @@ from tradewind.engine.act.operator_call import WrongParameter
 from tradewind.engine.decide import attempts, deferring, late_values, rules
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.refusals import Refused
-from tradewind.engine.runner import Launch, LogWriter, OpenAttempt, Report, Runner
+from tradewind.engine.runner import OUTPUT_LIMIT, Launch, LogWriter, OpenAttempt, Report, Runner
 from tradewind.engine.state.live import LiveAttempt
 from tradewind.engine.state.world import World
 from tradewind.scheduling.verdicts import Again, failure
@@ -18,7 +19,7 @@ from tradewind.store import logs
 from tradewind.store.database import StoreError
 from tradewind.templating.inputs import Unreadable
 from tradewind.templating.limits import MAX_SECRETS
-from tradewind.templating.masking import longest_first
+from tradewind.templating.masking import longest_first, spellings_of
 from tradewind.templating.outputs import TemplateError, Text
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.keyring import BadKey
@@ -26,6 +27,8 @@ from tradewind.vault.keyring import BadKey
 log = logging.getLogger(__name__)
 
 _AIRFLOW_RUNNER = Text("tradewind.importer.runner.start")
+_MOST_SPELLINGS = 256
+_SPELLINGS_SIZE = 32 * 1024
 
 
 class Launcher:
@@ -118,9 +121,12 @@ class Launcher:
         if not isinstance(spec.body, PodBody):
             self._inbox.post(await in_engine.handler_for(self._world, attempt, rendered))
             return
+        is_python = isinstance(spec.body, SdkBody)
+        wants_output = task.wants_result and not is_python
         if rendered.secrets:
-            await self._inbox.call(attempts.keep_secrets, attempt, rendered.secrets)
-        if is_python := isinstance(spec.body, SdkBody):
+            secrets = _with_spellings(rendered.secrets) if wants_output else rendered.secrets
+            await self._inbox.call(attempts.keep_secrets, attempt, secrets)
+        if is_python:
             if rendered.connections is not None:
                 await self._inbox.call(attempts.keep_connections, attempt, rendered.connections)
             attempt.briefing = await self._brief(attempt, rendered)
@@ -139,10 +145,20 @@ class Launcher:
             args=[_AIRFLOW_RUNNER] if isinstance(spec.body, Airflow) else rendered.listed("container.args"),
             env=rendered.env,
             pod=spec.pod,
-            wants_result=task.wants_result and not is_python,
+            wants_result=wants_output,
             secrets=attempt.secrets,
             is_python=is_python,
         )
         self._keeper.open(launch.name, launch.secrets)
         self._runner.launch(launch)
         attempt.with_runner = True
+
+
+def _with_spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
+    """A Pod keeps only the very strings that it is given out of its termination message, and each takes a variable."""
+    spelled, room = set(secrets), _SPELLINGS_SIZE
+    for spelling in islice((each for each in spellings_of(secrets) if len(each) < OUTPUT_LIMIT), _MOST_SPELLINGS):
+        if len(spelling) <= room:
+            spelled.add(spelling)
+            room -= len(spelling)
+    return longest_first(spelled)

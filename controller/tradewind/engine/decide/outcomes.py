@@ -21,7 +21,7 @@ from tradewind.scheduling.states import TaskState
 from tradewind.scheduling.verdicts import Again, Verdict
 from tradewind.sdk.context import RETURN_VALUE
 from tradewind.store.records import OutletEvent
-from tradewind.templating.masking import MASK, mask
+from tradewind.templating.masking import MASK, found_in, mask
 
 _LONGEST_REASON = 1000
 _MAX_EVENTS = 256
@@ -78,20 +78,20 @@ def _events(world: World, attempt: LiveAttempt, outcome: Outcome) -> dict[str, O
     if isinstance(spec.body, Airflow):  # a dataset alias picks its datasets as the task runs
         given = {key if key in outlets else uri_of(_dataset(key, attempt)): event for key, event in given.items()}
         outlets.update(given)
-    events = {}
+    events, secrets = {}, frozenset(attempt.secrets)
     for uri, (extra, partition_keys) in given.items():
         if uri not in outlets:
             raise Refused(f"{uri} is not among the task's outlets")
         if not isinstance(extra, dict):
             raise Refused(f"the extra for {uri} must be a dict, not {type(extra).__name__}")
-        if any(mask(key, attempt.secrets) != key for key in partition_keys):
+        if any(found_in(key, secrets) for key in partition_keys):
             raise Refused(f"a partition key for {uri} holds a secret")
-        events[uri] = OutletEvent(_masked(extra, attempt.secrets), tuple(sorted(set(map(check_key, partition_keys)))))
+        events[uri] = OutletEvent(_masked(extra, secrets), tuple(sorted(set(map(check_key, partition_keys)))))
     return events
 
 
 def _dataset(key: str, attempt: LiveAttempt) -> str:
-    if mask(key, attempt.secrets) != key:
+    if found_in(key, attempt.secrets):
         raise Refused("it emits an event for a dataset whose URI holds a secret")
     try:
         return _DATASET_KEY.validate_python(key)
@@ -107,7 +107,7 @@ def _map(text: str, what: str) -> dict[str, Any]:
     return value
 
 
-def _masked(value: Any, secrets: Sequence[str]) -> Any:
+def _masked(value: Any, secrets: frozenset[str]) -> Any:
     """An event is shown to all who may list events, and may be shared with other namespaces."""
     if isinstance(value, dict):
         return {mask(key, secrets): _masked(member, secrets) for key, member in value.items()}
@@ -115,4 +115,4 @@ def _masked(value: Any, secrets: Sequence[str]) -> Any:
         return [_masked(member, secrets) for member in value]
     if isinstance(value, str):
         return mask(value, secrets)
-    return MASK if str(value) in secrets else value
+    return MASK if found_in(str(value), secrets) else value

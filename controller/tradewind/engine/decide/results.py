@@ -16,7 +16,7 @@ from tradewind.sdk.client import RESULT_LIMIT
 from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE
 from tradewind.store.records import ResultForm
 from tradewind.templating.inputs import ANY_TASK, Unreadable, Value
-from tradewind.templating.masking import MASK, mask
+from tradewind.templating.masking import MASK, found_in, mask, searchable
 
 _MAX_KEYS = 256
 _WITH_KEYS = (ResultForm.KEYED, ResultForm.ENCRYPTED)
@@ -106,14 +106,13 @@ def _store(world: World, task: LiveTask, results: dict[str, Value]) -> None:
 
 
 def _with_secrets(value: Any, text: str, secrets: Sequence[str]) -> Value:
-    spellings = (text, json.dumps(value, ensure_ascii=False)) if secrets else ()
-    return Value(value, frozenset(secret for secret in secrets if any(secret in each for each in spellings)))
+    return Value(value, found_in(f"{text}\n{searchable(value)}", secrets) if secrets else frozenset())
 
 
 def _masked(result: Value) -> Any:
     if not result.secrets:
         return result.value
-    return mask(result.value, tuple(result.secrets)) if isinstance(result.value, str) else MASK
+    return mask(result.value, result.secrets) if isinstance(result.value, str) else MASK
 
 
 def _latest_of_each_key(world: World, run: LiveRun) -> Value | None:

@@ -40,7 +40,7 @@ def dump(keyring: KeyRing, namespace: str, results: Mapping[str, Value]) -> tupl
 def under_shown_keys(results: Mapping[str, Value]) -> dict[str, Value]:
     """For people: a key may hold a secret too, and the `airflow` runner's own results are left out."""
     return {
-        key if key == RETURN_VALUE else mask(key, tuple(result.secrets)): result
+        key if key == RETURN_VALUE else mask(key, result.secrets): result
         for key, result in results.items()
         if not key.startswith(OWN_KEYS)
     }
