@@ -10,12 +10,12 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from weakref import WeakValueDictionary
 
 from tradewind.templating.field import Field, Job
-from tradewind.templating.inputs import Facts, Lookups, Unreadable
+from tradewind.templating.inputs import Facts, Lookups, NamespaceLookups, Unreadable
 from tradewind.templating.limits import CPU_SECONDS, MAX_RENDERING, WALL_SECONDS, over_limit
 from tradewind.templating.outputs import TemplateError, Text
+from tradewind.turns import Turns
 
 WORKERS = 3
 IDLE_SECONDS = 30
@@ -24,15 +24,12 @@ _INHERITED = ("TZ", "PYTHONTZPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 
 class Pool:
     def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(WORKERS)
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns = Turns(in_all=WORKERS, per_namespace=WORKERS - 1, per_dag=1)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._alive: dict[Process, asyncio.Task[int]] = {}
 
-    async def render(self, job: Job, lookups: Lookups) -> Field:
-        # A DAG has one job going at a time, so its slow templates leave the other workers to other DAGs.
-        turn = self._turns.setdefault(job.facts.run.dag_id if job.facts.run else "", asyncio.Lock())
-        async with turn, self._slots:
+    async def render(self, job: Job, lookups: NamespaceLookups) -> Field:
+        async with self._turns.take(lookups.namespace, job.facts.run.dag_id if job.facts.run else ""):
             worker = self._take_idle() or await self._start()
             try:
                 async with asyncio.timeout(WALL_SECONDS):

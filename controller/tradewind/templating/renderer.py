@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from tradewind.templating.budget import QUICK, Budget, TooCostly
 from tradewind.templating.field import Field, Job, check_size, render_field
-from tradewind.templating.inputs import Facts, Lookups
+from tradewind.templating.inputs import Facts, NamespaceLookups
 from tradewind.templating.limits import MAX_RENDERING, MAX_SECRETS, over_limit
 from tradewind.templating.masking import longest_first
 from tradewind.templating.native import as_json
@@ -21,7 +21,7 @@ class Renderer:
     def __init__(self) -> None:
         self._pool = Pool()
 
-    async def render(self, templates: Mapping[str, Template], facts: Facts, lookups: Lookups) -> Rendering:
+    async def render(self, templates: Mapping[str, Template], facts: Facts, lookups: NamespaceLookups) -> Rendering:
         """Raises only `TemplateError`, whose `field` is the key of the template that failed."""
         fields: dict[str, Text] = {}
         shell_values: dict[str, Text] = {}
@@ -48,7 +48,7 @@ class Renderer:
     async def close(self) -> None:
         await self._pool.close()
 
-    async def _render(self, job: Job, lookups: Lookups) -> Field:
+    async def _render(self, job: Job, lookups: NamespaceLookups) -> Field:
         if not is_template(job.template.source):
             return _verbatim(job.template)
         try:

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from tradewind.resources.connection import ConnectionSpec
 from tradewind.resources.variable import VariableSpec
-from tradewind.templating.inputs import ConnectionValue, Lookups, Unreadable, Value
+from tradewind.templating.inputs import ConnectionValue, NamespaceLookups, Unreadable, Value
 from tradewind.vault.entries import ConnectionEntry, VariableEntry
 from tradewind.vault.keyring import KeyRing
 from tradewind.vault.sources import Problem, Ref, Sources
@@ -148,7 +148,7 @@ class Vault:
             self.failed_reads += 1
             raise
 
-    def lookups(self, namespace: str, result: Callable[[str], Value | None]) -> Lookups:
+    def lookups(self, namespace: str, result: Callable[[str], Value | None]) -> NamespaceLookups:
         return _NamespaceLookups(self, namespace, result)
 
     def _hold(self, ref: Ref, held: _Held) -> set[Ref]:
@@ -210,14 +210,14 @@ def _unlist(index: dict[tuple[str, str, str], set[Ref]], key: _Claim | Ref, ref:
 @dataclass(frozen=True, slots=True)
 class _NamespaceLookups:
     _vault: Vault
-    _namespace: str
+    namespace: str
     _result: Callable[[str], Value | None]
 
     def variable(self, key: str) -> Value | None:
-        return self._vault.variable(self._namespace, key)
+        return self._vault.variable(self.namespace, key)
 
     def connection(self, conn_id: str) -> ConnectionValue | None:
-        return self._vault.connection(self._namespace, conn_id)
+        return self._vault.connection(self.namespace, conn_id)
 
     def result(self, task_id: str) -> Value | None:
         return self._result(task_id)

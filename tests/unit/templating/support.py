@@ -18,6 +18,7 @@ class Store:
     connections: dict = field(default_factory=dict)
     results: dict = field(default_factory=dict)
     asked: list = field(default_factory=list)
+    namespace: str = "team"
 
     def variable(self, key):
         return self._get(self.variables, key)

@@ -117,6 +117,16 @@ async def test_one_dags_endless_templates_leave_other_dags_rendering(renderer):
         await first
 
 
+async def test_one_namespaces_endless_templates_leave_another_rendering_even_a_dag_of_the_same_name(renderer):
+    names = ["sales", *map(str, range(pool.WORKERS))]
+    endless = [asyncio.create_task(render(renderer, ENDLESS, facts(dag_id=name))) for name in names]
+    await asyncio.sleep(0)
+    assert await text(renderer, IN_A_WORKER + "{{ dag.dag_id }}", store=Store(namespace="other")) == "sales"
+    assert not any(task.done() for task in endless)
+    for task in endless:
+        task.cancel()
+
+
 async def test_a_worker_is_killed_at_the_deadline(workers, monkeypatch):
     monkeypatch.setattr(pool, "WALL_SECONDS", 0.01)
     with pytest.raises(TemplateError, match="time to render"):

@@ -35,14 +35,14 @@ def test_a_dag_too_large_to_draw_shows_its_start_and_says_so():
 
 async def test_boxes_do_not_overlap_arrows_go_right_and_any_run_shares_the_layout(graphviz):
     layouts, drawn = layout.Layouts(), picture(15, group=lambda n: "a.b" if n > 6 else None)
-    placed = await layouts.of(drawn.shape())
+    placed = await layouts.of("team", drawn.shape())
     spans = [(x, x + box.width, y) for (x, y), box in zip(placed.corners, drawn.boxes, strict=True)]
     assert all(a[1] <= b[0] or b[1] <= a[0] or abs(a[2] - b[2]) >= BOX_HEIGHT for a, b in combinations(spans, 2))
     assert all(spans[tail][1] < spans[head][0] for tail, head in drawn.arrows)
     left, top, width, height = placed.frames[1]
     assert sum(left < x < left + width and top < y < top + height for x, _, y in spans) == 8
     failed = picture(15, group=lambda n: "a.b" if n > 6 else None, states={"t1": "failed"})
-    assert await layouts.of(failed.shape()) is placed
+    assert await layouts.of("team", failed.shape()) is placed
 
 
 def test_a_dag_of_many_long_arrows_counts_as_too_large():
@@ -54,17 +54,17 @@ def test_a_dag_of_many_long_arrows_counts_as_too_large():
 async def test_a_layout_that_needs_too_much_memory_fails_alone(graphviz, caplog):
     arrows = {pair: "" for n in range(1, 999) for pair in ((n - 1, n), (0, n), (n, 999))}
     greedy = Picture([Box("t", "", None)] * 1000, arrows=arrows)
-    assert await layout.Layouts().of(greedy.shape()) is None
+    assert await layout.Layouts().of("team", greedy.shape()) is None
     assert "out of memory" in caplog.text
 
 
 async def test_without_graphvizs_libraries_the_log_says_what_to_install(tmp_path, monkeypatch, caplog):
     (tmp_path / "pygraphviz.py").write_text("raise ImportError('libXext.so.6: cannot open shared object file')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert await layout.Layouts().of(picture(3).shape()) is None
+    assert await layout.Layouts().of("team", picture(3).shape()) is None
     assert "libXext.so.6: cannot open shared object file; on Debian or Ubuntu: apt-get install" in caplog.text
 
 
 async def test_a_layout_that_takes_too_long_is_given_up(monkeypatch):
     monkeypatch.setattr(layout, "MOST_SECONDS", 0)
-    assert await layout.Layouts().of(picture(3).shape()) is None
+    assert await layout.Layouts().of("team", picture(3).shape()) is None

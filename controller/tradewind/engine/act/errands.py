@@ -19,26 +19,24 @@ from tradewind.resources.status import MAX_PLANNED
 from tradewind.templating.inputs import Unreadable
 from tradewind.templating.outputs import TemplateError, Text
 from tradewind.templating.renderer import Renderer
+from tradewind.turns import Turns
 
 log = logging.getLogger(__name__)
-
-_PROBES_AT_A_TIME = 64
 
 
 class Errands:
     def __init__(self, world: World, inbox: Inbox, renderer: Renderer, guard: AddressGuard) -> None:
         self._world, self._inbox, self._renderer, self._guard = world, inbox, renderer, guard
-        self._checking = asyncio.Lock()
-        self._probes = asyncio.Semaphore(_PROBES_AT_A_TIME)
+        self._probes = Turns(in_all=64, per_namespace=48, per_dag=32)
+        self._counts = Turns(in_all=2, per_namespace=1, per_dag=1)
 
     async def check_conf(self, request: Request, definition: Dag) -> None:
         assert request.resource is not None
         check = ConfCheck(definition.version, ())
-        async with self._checking:  # one at a time, which keeps requests in order
-            try:
-                await requests.check_off_the_loop(definition, request.resource.value.conf)
-            except Invalid as error:
-                check = ConfCheck(definition.version, tuple(error.problems))
+        try:
+            await requests.check_off_the_loop(request.key.namespace, definition, request.resource.value.conf)
+        except Invalid as error:
+            check = ConfCheck(definition.version, tuple(error.problems))
         self._inbox.post_bulk(lambda world: intake.conf_checked(world, request, check))
 
     async def expand(self, task: LiveTask) -> None:
@@ -61,7 +59,7 @@ class Errands:
             return
         try:
             url, headers = await self._request(attempt.task)
-            async with self._probes:
+            async with self._probes.take(*attempt.task.run.dag.ident):
                 await call(self._guard, "GET", url, headers, subject="the server", field="wait.http")
         except Unreadable as error:
             self._inbox.post(waits.probed, attempt, str(error), permanent=True)
@@ -90,7 +88,8 @@ class Errands:
             return
         span = Span.of(dag, backfill.spec, record.created_at)
         try:
-            total = await asyncio.to_thread(span.count)
+            async with self._counts.take(*backfill.ident):
+                total = await asyncio.to_thread(span.count)
         except (Refused, Invalid) as error:
             self._inbox.post(backfills.counted, backfill, str(error), ())
             return

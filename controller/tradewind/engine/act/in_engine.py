@@ -41,7 +41,7 @@ async def handler_for(
                 raise TemplateError(error.message, fix=error.fix, field="triggerDag.conf") from None
             if other := world.dags.get((attempt.task.run.record.namespace, trigger.dag_id)):
                 try:
-                    await requests.check_off_the_loop(other.definition, conf)
+                    await requests.check_off_the_loop(other.record.namespace, other.definition, conf)
                 except Invalid as error:
                     raise TemplateError("; ".join(map(str, error.problems)), field="triggerDag") from None
             run_id = rendered.fields["triggerDag.runId"].value if trigger.run_id else None

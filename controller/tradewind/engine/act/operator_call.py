@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from tradewind.definition.arguments import rendered_problems, whole_paths, with_defaults
 from tradewind.definition.model import BoundCall
+from tradewind.engine.decide.requests import SCHEMA_CHECKS
 from tradewind.templating.endings import Ending, ending_of
-from tradewind.templating.inputs import Arguments, Facts, Lookups
+from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
 from tradewind.templating.structures import filled, sources_in, templates_in
@@ -26,7 +27,7 @@ class RenderedCall:
     env: dict[str, Text]
 
 
-async def render_call(renderer: Renderer, lookups: Lookups, call: BoundCall, known: Facts) -> RenderedCall:
+async def render_call(renderer: Renderer, lookups: NamespaceLookups, call: BoundCall, known: Facts) -> RenderedCall:
     """Raises `TemplateError`, which is a `WrongParameter` if the values do not fit the operator's parameters."""
     operator, written = call.operator, with_defaults(call.operator, call.arguments)
     env = {f"env.{name}": Template(source) for name, source in call.env.items()}
@@ -43,7 +44,9 @@ async def render_call(renderer: Renderer, lookups: Lookups, call: BoundCall, kno
         for name in (values if rendering.secrets else ())
         if any(rendering.fields[place].sensitive for place in templates_in({name: written[name]}, _FIELD))
     )
-    if problem := await asyncio.to_thread(next, rendered_problems(operator, values, sensitive), None):
+    async with SCHEMA_CHECKS.take(lookups.namespace, known.run.dag_id if known.run else ""):
+        problem = await asyncio.to_thread(next, rendered_problems(operator, values, sensitive), None)
+    if problem:
         raise WrongParameter(problem.message, fix=problem.fix, field=problem.field)
     arguments = Arguments({**(operator.spec.params or {}), **values}, sensitive, rendering.secrets)
     run = known.run and replace(known.run, macros={})
@@ -56,7 +59,9 @@ def _ends_in_a_slash(rendered: Text) -> bool:
     return any(isinstance(path, str) and path.endswith("/") for path in (value if isinstance(value, list) else [value]))
 
 
-async def _refuse_if_cut_short(renderer: Renderer, lookups: Lookups, known: Facts, place: str, source: str) -> None:
+async def _refuse_if_cut_short(
+    renderer: Renderer, lookups: NamespaceLookups, known: Facts, place: str, source: str
+) -> None:
     """A last slash must be meant: written in the template, or the end of a value that it was given."""
     ending = await asyncio.to_thread(ending_of, source)
     if ending is Ending.COMPUTED:

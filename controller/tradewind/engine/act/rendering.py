@@ -26,7 +26,7 @@ from tradewind.engine.decide import facts, results
 from tradewind.engine.state.live import LiveTask
 from tradewind.engine.state.world import World
 from tradewind.store.history.datasets import list_events
-from tradewind.templating.inputs import Facts, Lookups, Unreadable, Value
+from tradewind.templating.inputs import Facts, NamespaceLookups, Unreadable, Value
 from tradewind.templating.masking import MASK, longest_first, mask
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
@@ -118,7 +118,7 @@ async def render(
 
 
 async def _render_body(
-    renderer: Renderer, lookups: Lookups, body: dict[str, Template], task: Task, known: Facts
+    renderer: Renderer, lookups: NamespaceLookups, body: dict[str, Template], task: Task, known: Facts
 ) -> RenderedTask:
     env = task.env if isinstance(task.body, PodBody) else {}
     templates = body | {f"env.{name}": Template(source) for name, source in env.items()}
@@ -146,7 +146,7 @@ async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rende
     return await render(renderer, world.vault, namespace, task.spec, known, partial(results.read, world, task.run))
 
 
-async def render_lists(renderer: Renderer, lookups: Lookups, task: Task, known: Facts) -> dict[str, Any]:
+async def render_lists(renderer: Renderer, lookups: NamespaceLookups, task: Task, known: Facts) -> dict[str, Any]:
     """The task's `expand`. Raises `TemplateError`."""
     lists = dict(task.expand or {})
     rendering = await renderer.render(templates_in(lists, "expand"), known, lookups)

@@ -14,12 +14,16 @@ from tradewind.engine.state.live import ConfCheck, LiveDag, LiveRun, Request
 from tradewind.engine.state.world import World
 from tradewind.resources.dag_run import DAGRunSpec
 from tradewind.scheduling.states import RunType
+from tradewind.turns import Turns
 
 # The obstacles that are not the user's to fix.
 WAITING = "WaitingForDAG"
 CHECKING = "CheckingConf"
 
 HISTORY_GAP = "HistoryGap"
+
+# Each can take half a second of a thread, of which the process has few. One at a time keeps a DAG's requests in order.
+SCHEMA_CHECKS = Turns(in_all=2, per_namespace=1, per_dag=1)
 
 
 def trigger(
@@ -41,10 +45,11 @@ def trigger(
     return runs.create(world, dag, RunType.MANUAL, run_id, logical_date, interval, due_at, partition, conf, request)
 
 
-async def check_off_the_loop(definition: Dag, conf: Mapping[str, Any]) -> None:
-    """Raises `Invalid`. A check against a `paramsSchema` can take half a second."""
+async def check_off_the_loop(namespace: str, definition: Dag, conf: Mapping[str, Any]) -> None:
+    """Raises `Invalid`."""
     if definition.params_schema is not None:
-        await asyncio.to_thread(check_conf, definition, conf)
+        async with SCHEMA_CHECKS.take(namespace, definition.dag_id):
+            await asyncio.to_thread(check_conf, definition, conf)
 
 
 def put(world: World, resource: Resource, existing: LiveRun | None, check: ConfCheck | None = None) -> None:

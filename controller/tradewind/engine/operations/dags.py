@@ -38,7 +38,7 @@ async def trigger(
         return requests.trigger(world, dag, chosen, date, conf, due_at=due_at, partition_key=partition_key).record
 
     definition = await session.look(lambda world: session.present_dag(world, dag_id).definition)
-    await requests.check_off_the_loop(definition, conf)
+    await requests.check_off_the_loop(session.namespace, definition, conf)
     return await session.change("trigger", dag_id, detail, handler)
 
 

@@ -21,7 +21,7 @@ class Drawing:
 async def draw(visit: Visit, picture: Picture) -> Drawing:
     if not picture.boxes:
         return Drawing(picture)
-    placing = visit.request.app.state.layouts.of(await aside(picture.shape))
+    placing = visit.request.app.state.layouts.of(visit.namespace, await aside(picture.shape))
     if _REFRESH in visit.request.headers:
         await asyncio.wait([placing])
     if not placing.done() or placing.cancelled():

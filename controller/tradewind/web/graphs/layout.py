@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import orjson
 
+from tradewind.turns import Turns
+
 log = logging.getLogger(__name__)
 
 MOST_SECONDS = 20
@@ -28,24 +30,24 @@ class Layout:
 class Layouts:
     def __init__(self) -> None:
         self._known: dict[bytes, asyncio.Task[Layout | None]] = {}  # the least recently used first
-        self._turn = asyncio.Semaphore(2)
+        self._turns = Turns(in_all=2, per_namespace=1, per_dag=1)
 
-    def of(self, shape: bytes) -> "asyncio.Task[Layout | None]":
+    def of(self, namespace: str, shape: bytes) -> "asyncio.Task[Layout | None]":
         """Its answer is None if Graphviz could not place it within its limits. All who ask share the one task."""
         key = hashlib.sha256(shape).digest()
-        task = self._known.pop(key) if key in self._known else asyncio.create_task(self._try(key, shape))
+        task = self._known.pop(key) if key in self._known else asyncio.create_task(self._try(namespace, key, shape))
         self._known[key] = task
         if len(self._known) > _KEPT:
             self._known.pop(next(iter(self._known))).cancel()
         return task
 
-    async def _try(self, key: bytes, shape: bytes) -> Layout | None:
-        if (layout := await self._place(shape)) is None:  # the machine may only have been busy
+    async def _try(self, namespace: str, key: bytes, shape: bytes) -> Layout | None:
+        if (layout := await self._place(namespace, shape)) is None:  # the machine may only have been busy
             asyncio.get_running_loop().call_later(_FAILURE_KEPT_SECONDS, self._known.pop, key, None)
         return layout
 
-    async def _place(self, shape: bytes) -> Layout | None:
-        async with self._turn:
+    async def _place(self, namespace: str, shape: bytes) -> Layout | None:
+        async with self._turns.take(namespace, ""):
             program = (sys.executable, "-P", "-m", "tradewind.web.graphs.dot")
             process = await asyncio.create_subprocess_exec(*program, stdin=PIPE, stdout=PIPE, stderr=PIPE)
             try:
