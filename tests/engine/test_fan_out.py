@@ -3,8 +3,10 @@
 import pytest
 
 from tests.engine.harness import ONE_STORE, seconds
-from tradewind.engine.operations import dags, tasks
+from tradewind.engine.act import rendering
+from tradewind.engine.operations import dags, rotation, tasks, why
 from tradewind.scheduling.states import TaskState
+from tradewind.vault.keyring import KeyRing, generate_key
 
 FROM_RESULT = """
     tasks:
@@ -17,6 +19,25 @@ ONE_FAILS_ONCE = """
     - {id: each, expand: {v: [0, 1, 0]}, bash: 'exit {{ item.v if ti.try_number == 1 else 0 }}', %s}
     - {id: after, dependsOn: [each], bash: exit 0}
 """
+OVER_A_SECRET = """
+    maxActiveTasks: 1
+    tasks:
+    - id: each
+      expand: {key: "{{ var.value.keys.split(',') | map('upper') }}", size: [12345]}
+      env: {KEY: "{{ item.key }}", SIZE: "{{ item.size }}"}
+      bash: sleep 10; echo $KEY $SIZE; %s
+      email: [ops@example.com]
+      onFailure: [{bash: "echo {{ reason }}"}]
+    - {id: after, dependsOn: [each], bash: "echo {{ ti.xcom_pull('each') | length }}"}
+"""
+
+
+def secret_keys(tw):
+    assert not tw.apply("Variable", "keys", {"encryptedValue": tw.keyring.encrypt("team", "canary-1,canary-2")})
+
+
+def keys_given(tw):
+    return [pod.launch.env["KEY"].value for pod in tw.runner.executions("each")]
 
 
 def tries(tw):
@@ -149,3 +170,78 @@ async def test_a_fan_out_misses_its_sla_once_across_a_restart_and_an_edit(tw):
     await tw.run_for("10m")
     assert [(sla.task_id, seconds(sla.missed_at)) for sla in tw.rows("sla")] == [("each", 60)]
     assert tw.status("DAG", "d")["slaMisses"] == 1
+
+
+async def test_sensitive_items_reach_their_own_instances_and_nothing_else(tw, smtp):
+    secret_keys(tw)
+    await tw.run(OVER_A_SECRET % "evict $KEY", "5s")
+    tw.delete("Variable", "keys")
+    await tw.restart()
+    shown = [
+        await tw.do(tasks.render, "d", "each", "manual__r", map_index=1),
+        await tw.do(why.why, "d", "manual__r", "each"),
+    ]
+    await tw.run_for("1m")
+    first = tw.runner.pods[0].launch
+    assert keys_given(tw) == ["CANARY-1", "CANARY-2"]
+    assert (first.env["KEY"].sensitive, first.env["SIZE"].sensitive, "CANARY-2" in first.secrets) == (
+        True,
+        False,
+        False,
+    )
+    assert (shown[0]["env"], await tw.log("each")) == ({"KEY": "***", "SIZE": "12345"}, "*** 12345\n")
+    assert len(smtp.mails) == 2
+    assert "canary" not in f"{tw.everything_kept()} {shown} {[mail.text for mail in smtp.mails]}".lower()
+
+
+async def test_sensitive_items_move_to_a_new_key_and_their_results_are_gathered(tw):
+    old, new = generate_key(), generate_key()
+    tw.keyring = KeyRing(old)
+    secret_keys(tw)
+    await tw.run(OVER_A_SECRET % "exit 0", "5s")
+    tw.keyring = KeyRing(f"{new},{old}")
+    await tw.restart()
+    await tw.do(rotation.rotate_fernet_key)
+    tw.keyring = KeyRing(new)
+    await tw.restart()
+    await tw.run_for("1m")
+    assert (keys_given(tw), tw.runs()[0].state) == (["CANARY-1", "CANARY-2"], "success")
+    assert tw.runner.pods[-1].launch.script.value == 'echo "${TRADEWIND_VALUE_1}"'
+    assert tw.runner.pods[-1].launch.env["TRADEWIND_VALUE_1"].value == "2"
+
+
+@ONE_STORE
+async def test_an_instance_whose_items_key_is_gone_fails_and_is_never_given_the_mask(tw):
+    secret_keys(tw)
+    await tw.run(OVER_A_SECRET % "exit 1", "1m")
+    tw.keyring = KeyRing(generate_key())
+    await tw.restart()
+    await clear(tw, only_failed=True)
+    assert len(keys_given(tw)) == 2
+    assert "its sensitive items cannot be read: it was encrypted with another key" in tw.tasks()["each[1]"].reason
+
+
+@ONE_STORE
+async def test_sensitive_items_need_a_key(tw):
+    tw.keyring = KeyRing(None)
+    tw.apply("Variable", "keys", {"value": "canary", "sensitive": True})
+    await tw.restart()
+    await tw.run(OVER_A_SECRET % "exit 0")
+    assert tw.tasks()["each"].reason.startswith("it uses a secret, but no Fernet key is set")
+
+
+@ONE_STORE
+async def test_a_cleared_fan_out_forgets_its_sensitive_items(tw):
+    secret_keys(tw)
+    await tw.run(OVER_A_SECRET % "exit 0", "1m")
+    tw.apply("Variable", "keys", {"value": "open"})
+    await clear(tw)
+    assert (keys_given(tw)[2:], tw.tasks()["each"].result) == (["OPEN"], None)
+
+
+@ONE_STORE
+async def test_a_fault_in_rendering_its_lists_fails_the_task(tw, monkeypatch, caplog):
+    monkeypatch.setattr(rendering, "filled", None)
+    await tw.run("tasks: [{id: each, expand: {v: [1]}, bash: exit 0}]")
+    assert tw.tasks()["each"].reason == "its lists could not be rendered (TypeError); see the controller's log"
+    assert (tw.runs()[0].state, caplog.records.pop().exc_info[0]) == ("failed", TypeError)

@@ -38,9 +38,9 @@ async def _render(vault: Vault, dag: Dag, namespace: str, task: Task, logical_da
     try:
         if task.expand is not None:  # its first instance stands for them all
             lists = await render_lists(renderer, vault.lookups(namespace, lambda _: None), task, known)
-            if isinstance(width := fan_out.width_of(lists), str) or not width:
+            if isinstance(width := fan_out.width_of(lists.values), str) or not width:
                 raise TemplateError(str(width or "gives no instance to render"), field="expand")
-            known = replace(facts.of_definition(dag, run, task, map_index=0), extra={"item": facts.item_at(lists, 0)})
+            known = replace(facts.of_definition(dag, run, task, map_index=0), extra={"item": fan_out.item_of(lists, 0)})
         return await render(renderer, vault, namespace, task, known, lambda _: None)
     finally:
         await renderer.close()

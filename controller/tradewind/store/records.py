@@ -193,7 +193,7 @@ class TaskRecord:
     cause: dict[str, Any] | None = None  # of an action: what its templates are told
     # A task that has fanned out has a row for each item, and this one, which sums them up and is not listed.
     width: int | None = None
-    expansion: dict[str, list[Any]] | None = None
+    expansion: dict[str, list[Any]] | None = None  # has a mask for each sensitive item; `result` holds those lists
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

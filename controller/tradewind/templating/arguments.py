@@ -1,4 +1,4 @@
-"""An operator's `params`, as its templates read them."""
+"""An operator's `params` or a fan-out's `item`, as templates read them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,6 +1,6 @@
 """What a template may see."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
@@ -78,11 +78,11 @@ class Facts:
 
 @dataclass(frozen=True, slots=True)
 class Arguments:
-    """What a task gave its operator. Among a `Facts.extra`, it takes the place of `params`."""
+    """Values of which some may be sensitive, such as an operator's `params` or an `item` among a `Facts.extra`."""
 
     values: Mapping[str, Any] = field(repr=False)
     sensitive: frozenset[str]  # the names of the values that depend on a secret
-    secrets: tuple[str, ...] = field(repr=False)
+    secrets: Collection[str] = field(repr=False)
 
     def masked(self) -> dict[str, Any]:
         return {name: MASK if name in self.sensitive else value for name, value in self.values.items()}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tradewind.templating.outputs import Template, Text
+from tradewind.templating.outputs import Rendering, Template, Text
 from tradewind.templating.syntax import is_template
 
 Steps = tuple[str | int, ...]
@@ -35,6 +35,15 @@ def filled(value: Any, field: str, fields: Mapping[str, Text]) -> Any:
         return json.loads(fields[_place(field, steps)].value) if isinstance(node, str) and is_template(node) else node
 
     return fill(value, ())
+
+
+def sensitive_members(value: Mapping[str, Any], field: str, rendering: Rendering) -> frozenset[str]:
+    """The keys of `value` under which a template has rendered to something sensitive."""
+    return frozenset(
+        name
+        for name in (value if rendering.secrets else ())
+        if any(rendering.fields[place].sensitive for place in templates_in({name: value[name]}, field))
+    )
 
 
 def _place(field: str, steps: Steps) -> str:

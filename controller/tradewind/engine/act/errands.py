@@ -5,7 +5,7 @@ import logging
 from functools import partial
 
 from tradewind.definition.model import Dag, WaitHttp
-from tradewind.definition.problems import Invalid
+from tradewind.definition.problems import Invalid, Problem
 from tradewind.engine.act import rendering
 from tradewind.engine.decide import backfills, deferring, facts, intake, late_values, requests, results, tasks, waits
 from tradewind.engine.decide.backfill_plan import Span
@@ -16,6 +16,7 @@ from tradewind.engine.state.world import World
 from tradewind.notify.guard import AddressGuard
 from tradewind.notify.outbox import Undeliverable
 from tradewind.resources.status import MAX_PLANNED
+from tradewind.store.database import StoreError
 from tradewind.templating.inputs import Unreadable
 from tradewind.templating.outputs import TemplateError, Text
 from tradewind.templating.renderer import Renderer
@@ -37,6 +38,8 @@ class Errands:
             await requests.check_off_the_loop(request.key.namespace, definition, request.resource.value.conf)
         except Invalid as error:
             check = ConfCheck(definition.version, tuple(error.problems))
+        except Exception as error:
+            check = ConfCheck(definition.version, (Problem(("spec", "conf"), _fault("could not be checked", error)),))
         self._inbox.post_bulk(lambda world: intake.conf_checked(world, request, check))
 
     async def expand(self, task: LiveTask) -> None:
@@ -49,6 +52,8 @@ class Errands:
             self._inbox.post(
                 late_values.expand_again if lacks_a_value else tasks.expand, task, f"cannot render {error}"
             )
+        except Exception as error:
+            self._inbox.post(tasks.expand, task, _fault("its lists could not be rendered", error))
         else:
             self._inbox.post(tasks.expand, task, lists)
 
@@ -69,6 +74,10 @@ class Errands:
             self._inbox.post(waits.probed, attempt, str(error))
         except Undeliverable as error:
             self._inbox.post(waits.probed, attempt, str(error), permanent=error.permanent)
+        except StoreError:
+            raise
+        except Exception as error:
+            self._inbox.post(waits.probed, attempt, _fault("its request could not be made", error), permanent=True)
         else:
             self._inbox.post(waits.probed, attempt, None)
 
@@ -86,12 +95,22 @@ class Errands:
         if (dag := self._world.dags.get(backfill.ident)) is None:
             self._inbox.post(backfills.counted, backfill, "the DAG was deleted", ())
             return
-        span = Span.of(dag, backfill.spec, record.created_at)
         try:
+            span = Span.of(dag, backfill.spec, record.created_at)
             async with self._counts.take(*backfill.ident):
                 total = await asyncio.to_thread(span.count)
+            steps = await span.plan(self._world.database, MAX_PLANNED if backfill.spec.dry_run else 0)
         except (Refused, Invalid) as error:
             self._inbox.post(backfills.counted, backfill, str(error), ())
-            return
-        steps = await span.plan(self._world.database, MAX_PLANNED if backfill.spec.dry_run else 0)
-        self._inbox.post(backfills.counted, backfill, total, [(interval.start, step) for interval, step in steps])
+        except StoreError:
+            raise
+        except Exception as error:
+            self._inbox.post(backfills.counted, backfill, _fault("its intervals could not be counted", error), ())
+        else:
+            self._inbox.post(backfills.counted, backfill, total, [(interval.start, step) for interval, step in steps])
+
+
+def _fault(what: str, error: Exception) -> str:
+    """A fault of Tradewind's own is answered too, or what waits for the errand would wait for ever."""
+    log.error("an errand failed: %s", what, exc_info=error)
+    return f"{what} ({type(error).__name__}); see the controller's log"

@@ -11,7 +11,7 @@ from tradewind.templating.endings import Ending, ending_of
 from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
-from tradewind.templating.structures import filled, sources_in, templates_in
+from tradewind.templating.structures import filled, sensitive_members, sources_in, templates_in
 
 _FIELD = "operator.with"
 
@@ -39,11 +39,7 @@ async def render_call(renderer: Renderer, lookups: NamespaceLookups, call: Bound
     constants = {name: value for name, value in with_defaults(operator, {}).items() if not any(sources_in(value))}
     given = filled(written, _FIELD, rendering.fields)
     values = constants | {name: value for name, value in given.items() if value is not None}
-    sensitive = frozenset(
-        name
-        for name in (values if rendering.secrets else ())
-        if any(rendering.fields[place].sensitive for place in templates_in({name: written[name]}, _FIELD))
-    )
+    sensitive = sensitive_members(written, _FIELD, rendering).intersection(values)
     async with SCHEMA_CHECKS.take(lookups.namespace, known.run.dag_id if known.run else ""):
         problem = await asyncio.to_thread(next, rendered_problems(operator, values, sensitive), None)
     if problem:

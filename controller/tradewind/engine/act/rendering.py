@@ -14,6 +14,7 @@ from tradewind.definition.model import (
     Container,
     PodBody,
     Python,
+    SdkBody,
     SendEmail,
     Task,
     TriggerDag,
@@ -22,15 +23,15 @@ from tradewind.definition.model import (
     WaitUntil,
 )
 from tradewind.engine.act.operator_call import render_call
-from tradewind.engine.decide import facts, results
+from tradewind.engine.decide import facts, fan_out, results
 from tradewind.engine.state.live import LiveTask
 from tradewind.engine.state.world import World
 from tradewind.store.history.datasets import list_events
-from tradewind.templating.inputs import Facts, NamespaceLookups, Unreadable, Value
+from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups, Unreadable, Value
 from tradewind.templating.masking import MASK, longest_first, mask
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
-from tradewind.templating.structures import filled, templates_in
+from tradewind.templating.structures import filled, sensitive_members, templates_in
 from tradewind.vault.vault import Vault
 
 _INLET_EVENTS = 100  # the latest of each inlet that templates see
@@ -123,10 +124,15 @@ async def _render_body(
     env = task.env if isinstance(task.body, PodBody) else {}
     templates = body | {f"env.{name}": Template(source) for name, source in env.items()}
     rendering = await renderer.render(templates, known, lookups)
+    secrets = rendering.secrets
+    if isinstance(task.body, SdkBody) and isinstance(item := known.extra.get("item"), Arguments):
+        # Its context has the whole item, whatever its templates read.
+        secrets = longest_first({*secrets, *item.secrets})
+        known = replace(known, extra={**known.extra, "item": item.values})
     return RenderedTask(
         fields={name: rendering.fields[name] for name in body},
         env={name: rendering.fields[f"env.{name}"] for name in env} | dict(rendering.shell_values),
-        secrets=rendering.secrets,
+        secrets=secrets,
         task=task,
         facts=known,
         params=task.params,
@@ -136,7 +142,7 @@ async def _render_body(
 
 async def render_live(renderer: Renderer, world: World, task: LiveTask) -> RenderedTask:
     """A task of a run, with the Variables, results and dataset events of this moment. Raises `TemplateError`."""
-    namespace, known = task.run.record.namespace, facts.of_task(task)
+    namespace, known = task.run.record.namespace, _with_item(world, task, facts.of_task(task))
     if task.spec.inlets and known.task:
         events = []
         for key in task.spec.inlets:
@@ -146,12 +152,25 @@ async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rende
     return await render(renderer, world.vault, namespace, task.spec, known, partial(results.read, world, task.run))
 
 
-async def render_lists(renderer: Renderer, lookups: NamespaceLookups, task: Task, known: Facts) -> dict[str, Any]:
+def _with_item(world: World, task: LiveTask, known: Facts) -> Facts:
+    """Facts may be stored, so they come with masks in place of sensitive items. An action has its task's item."""
+    if "item" not in known.extra or known.task is None:
+        return known
+    try:
+        lists = fan_out.sensitive_lists(world, task.run.task(known.task.task_id))
+    except Unreadable as error:
+        raise TemplateError(f"its sensitive items cannot be read: {error}", field="expand") from None
+    return (
+        replace(known, extra={**known.extra, "item": fan_out.item_of(lists, known.task.map_index)}) if lists else known
+    )
+
+
+async def render_lists(renderer: Renderer, lookups: NamespaceLookups, task: Task, known: Facts) -> Arguments:
     """The task's `expand`. Raises `TemplateError`."""
     lists = dict(task.expand or {})
     rendering = await renderer.render(templates_in(lists, "expand"), known, lookups)
-    refuse_secrets(rendering.fields)
-    return dict(filled(lists, "expand", rendering.fields))
+    sensitive = sensitive_members(lists, "expand", rendering)
+    return Arguments(filled(lists, "expand", rendering.fields), sensitive, rendering.secrets)
 
 
 def refuse_secrets(fields: Mapping[str, Text]) -> None:

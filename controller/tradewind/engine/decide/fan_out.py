@@ -1,17 +1,23 @@
 """A task with `expand`: its instances, and the one state that sums them up."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from tradewind.engine.decide import slots
+from tradewind.engine.decide import facts, slots
+from tradewind.engine.state import stored_results
 from tradewind.engine.state.live import Fan, LiveDag, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.resources.expand import MAX_FAN_OUT
 from tradewind.scheduling.states import FINISHED, TaskState
+from tradewind.sdk.context import OWN_KEYS
+from tradewind.templating.inputs import Arguments, Value
+from tradewind.templating.masking import MASK, NO_SECRETS, found_in, searchable, secrets_in
 
 _INSTANCES_AT_A_TIME = 250
+_SENSITIVE_LISTS = f"{OWN_KEYS}lists"
 
 
 def ask(world: World, task: LiveTask) -> None:
@@ -33,6 +39,41 @@ def width_of(lists: Mapping[str, Any]) -> int | str:
             return f"expand.{name} must be a list, not {type(values).__name__}; {fix}"
     width = prod(map(len, lists.values()))
     return width if width <= MAX_FAN_OUT else f"expand gives {width:,} instances, over the limit of {MAX_FAN_OUT:,}"
+
+
+def keep_lists(world: World, task: LiveTask, lists: Arguments) -> None:
+    """Raises `BadKey`, and has then changed nothing. As its result, sensitive lists get rotated and cleared too."""
+    record = task.record
+    if lists.sensitive:
+        sealed = {
+            _SENSITIVE_LISTS: Value({name: lists.values[name] for name in lists.sensitive}, frozenset(lists.secrets))
+        }
+        record.result, record.result_form = stored_results.dump(world.keyring, task.run.record.namespace, sealed)
+    record.expansion = {
+        name: [MASK] * len(values) if name in lists.sensitive else values for name, values in lists.values.items()
+    }
+    task.opened_lists = None
+
+
+def sensitive_lists(world: World, task: LiveTask) -> Arguments | None:
+    """All its lists, if any is sensitive. Raises `Unreadable`."""
+    record = task.record
+    if not (record.expansion and record.result):
+        return None
+    if task.opened_lists is None:
+        sealed = stored_results.load(world.keyring, task.run.record.namespace, record)[_SENSITIVE_LISTS]
+        task.opened_lists = Arguments(record.expansion | sealed.value, frozenset(sealed.value), sealed.secrets)
+    return task.opened_lists
+
+
+def item_of(lists: Arguments, index: int) -> Arguments:
+    """With its own secrets alone, since those of all the items may be thousands."""
+    item, secrets = facts.item_at(lists.values, index), set[str]()
+    for value in (item[name] for name in lists.sensitive):
+        secrets |= secrets_in(value if isinstance(value, str) else json.dumps(value))
+        secrets |= found_in(searchable(value), lists.secrets)
+    secrets.difference_update(NO_SECRETS)
+    return Arguments(item, lists.sensitive if secrets else frozenset(), secrets)
 
 
 def spread(world: World, task: LiveTask) -> None:

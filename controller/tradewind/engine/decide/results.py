@@ -68,7 +68,7 @@ def read(world: World, run: LiveRun, task_id: str) -> Value | None:
         return _latest_of_each_key(world, run)
     task = run.find(task_id)
     # What it did counts, since its run may have taken another version after that.
-    if task is None or task.record.result_form or not (task.record.width or task.spec.expand):
+    if task is None or not (task.record.width or (task.spec.expand and not task.record.result_form)):
         return read_own(world, task) if task else None
     instances = (run.find(task_id, index) for index in range(task.record.width or 0))
     return Value.of_fan_out([_load(world, instance) if instance else {} for instance in instances])
@@ -116,7 +116,7 @@ def _masked(result: Value) -> Any:
 
 
 def _latest_of_each_key(world: World, run: LiveRun) -> Value | None:
-    tasks = [task for task in run.tasks.values() if task.record.result_form in _WITH_KEYS]
+    tasks = [task for task in run.tasks.values() if task.record.result_form in _WITH_KEYS and not task.record.width]
     tasks.sort(key=lambda task: (task.record.ended_at or world.now, task.record.task_id, task.record.map_index))
     latest = {key: result for task in tasks for key, result in _load(world, task).items() if key != RETURN_VALUE}
     return Value.of_results(latest)

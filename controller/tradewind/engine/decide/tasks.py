@@ -15,6 +15,8 @@ from tradewind.notify.notice import Occasion
 from tradewind.scheduling.progress import Decision, Progress
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.scheduling.verdicts import Again, Verdict, failure, within_budget
+from tradewind.templating.inputs import Arguments
+from tradewind.vault.keyring import BadKey
 
 
 def resume(world: World, run: LiveRun) -> None:
@@ -55,24 +57,32 @@ def schedule(world: World, task: LiveTask) -> None:
         fan_out.ask(world, task)
 
 
-def expand(world: World, task: LiveTask, lists: Mapping[str, Any] | str) -> None:
+def expand(world: World, task: LiveTask, lists: Arguments | str) -> None:
     """`lists` are its rendered `expand`, or why that could not be rendered."""
     if not fan_out.awaits_lists(task):
         return  # stopped, cleared or marked meanwhile
     if isinstance(lists, str):
         end_try(world, task, failure(lists, Again.NEVER), world.now)
-    elif isinstance(width := fan_out.width_of(lists), str):
+    elif isinstance(width := fan_out.width_of(lists.values), str):
         end_try(world, task, failure(width, Again.NEVER), world.now)
     elif width == 0:
         end_try(world, task, Verdict(TaskState.SKIPPED, "it expanded over an empty list"), world.now)
     else:
-        record = task.record
-        record.state, record.started_at = TaskState.RUNNING, world.now
-        record.width, record.expansion = width, dict(lists)
-        world.save_in(task.run, record)
-        if task.run.progress:
-            task.run.progress.expand(record.task_id, width)
-        fan_out.spread(world, task)
+        _fan_out(world, task, lists, width)
+
+
+def _fan_out(world: World, task: LiveTask, lists: Arguments, width: int) -> None:
+    try:
+        fan_out.keep_lists(world, task, lists)
+    except BadKey as error:
+        end_try(world, task, failure(f"it uses a secret, but {error}", Again.NEVER), world.now)
+        return
+    record = task.record
+    record.state, record.started_at, record.width = TaskState.RUNNING, world.now, width
+    world.save_in(task.run, record)
+    if task.run.progress:
+        task.run.progress.expand(record.task_id, width)
+    fan_out.spread(world, task)
 
 
 def sum_up(world: World, whole: LiveTask, at: datetime) -> None:

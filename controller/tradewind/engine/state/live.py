@@ -26,7 +26,7 @@ from tradewind.store.records import (
     SlaRecord,
     TaskRecord,
 )
-from tradewind.templating.inputs import RunFacts
+from tradewind.templating.inputs import Arguments, RunFacts
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +166,7 @@ class LiveTask:
     spec: Task
     attempt: "LiveAttempt | None" = None  # the one that has not ended
     fan: "Fan | None" = None  # while its instances run
+    opened_lists: Arguments | None = None  # of a fan-out over sensitive items, so that they are decrypted only once
 
     @property
     def is_action(self) -> bool:
