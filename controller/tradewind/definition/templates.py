@@ -14,16 +14,23 @@ ACTION_NAMES = ("reason", "exception", "failed_task_ids", "missed_task_ids")
 
 
 class Templates:
-    """Checks `macros` at once. With `trusted`, checks nothing."""
+    """Checks `macros` at once. With `trusted`, checks nothing. Only a DAG has `task_ids`."""
 
-    def __init__(self, macros: Mapping[str, Any], problems: list[Problem], *, trusted: bool = False) -> None:
-        self._macros, self._problems, self.trusted = macros, problems, trusted
+    def __init__(
+        self,
+        macros: Mapping[str, Any],
+        problems: list[Problem],
+        *,
+        task_ids: Collection[str] | None = None,
+        trusted: bool = False,
+    ) -> None:
+        self._macros, self._problems, self._task_ids, self.trusted = macros, problems, task_ids, trusted
         self._extra: Sequence[str] = ()
         self._item: Collection[str] = ()
         self._params: Collection[str] | None = None
         if macros and not trusted:
             try:
-                check_macros(macros, extra=(*ACTION_NAMES, "item"))
+                check_macros(macros, extra=(*ACTION_NAMES, "item"), task_ids=task_ids)
             except TemplateError as error:
                 self._note(error, ("spec", "macros", error.field))
 
@@ -49,7 +56,14 @@ class Templates:
         elif not self.trusted:
             try:
                 template = Template(source, shell)
-                check_template(template, macros=self._macros, extra=self._extra, item=self._item, params=self._params)
+                check_template(
+                    template,
+                    macros=self._macros,
+                    extra=self._extra,
+                    item=self._item,
+                    params=self._params,
+                    task_ids=self._task_ids,
+                )
             except TemplateError as error:
                 self._note(error, path)
 

@@ -11,6 +11,7 @@ from tradewind.engine.decide import facts, fan_out
 from tradewind.local.files import Loaded
 from tradewind.scheduling.states import RunType
 from tradewind.settings import Settings
+from tradewind.templating.inputs import ANY_TASK, NoSuchTask
 from tradewind.templating.outputs import TemplateError
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.keyring import KeyRing
@@ -35,12 +36,17 @@ async def _render(vault: Vault, dag: Dag, namespace: str, task: Task, logical_da
     interval = dag.schedule.interval_for(logical_date)
     run = facts.of_interval(dag, RunType.SCHEDULED.run_id(logical_date), RunType.SCHEDULED, logical_date, interval)
     known, renderer = facts.of_definition(dag, run, task), Renderer()
+
+    def no_result(task_id: str) -> None:
+        if task_id != ANY_TASK and task_id not in dag.tasks:
+            raise NoSuchTask(task_id, dag.tasks)
+
     try:
         if task.expand is not None:  # its first instance stands for them all
-            lists = await render_lists(renderer, vault.lookups(namespace, lambda _: None), task, known)
+            lists = await render_lists(renderer, vault.lookups(namespace, no_result), task, known)
             if isinstance(width := fan_out.width_of(lists.values), str) or not width:
                 raise TemplateError(str(width or "gives no instance to render"), field="expand")
             known = replace(facts.of_definition(dag, run, task, map_index=0), extra={"item": fan_out.item_of(lists, 0)})
-        return await render(renderer, vault, namespace, task, known, lambda _: None)
+        return await render(renderer, vault, namespace, task, known, no_result)
     finally:
         await renderer.close()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tradewind.notify.notice import Notification
-from tradewind.templating.inputs import ANY_TASK, Value
+from tradewind.templating.inputs import ANY_TASK, NoSuchTask, Value
 from tradewind.templating.outputs import Template, Text
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.vault import Vault
@@ -15,9 +15,11 @@ class DestinationRenderer:
 
     async def render(self, notification: Notification, sources: Mapping[str, str]) -> Mapping[str, Text]:
         """Raises TemplateError, which names the field by its key in `sources`."""
-        results = notification.notice.results
+        results, task_ids = notification.notice.results, notification.notice.task_ids
 
         def result(task_id: str) -> Value | None:
+            if task_ids is not None and task_id not in (ANY_TASK, *task_ids):
+                raise NoSuchTask(task_id, task_ids)
             tasks = results.values() if task_id == ANY_TASK else [results.get(task_id, {})]
             return Value.of_results({key: Value(value) for task in tasks for key, value in task.items()})
 

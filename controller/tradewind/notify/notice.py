@@ -47,6 +47,7 @@ class Notice:
     misses: tuple[Miss, ...] = ()
     # By task and key, for a destination that calls `xcom_pull`.
     results: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    task_ids: tuple[str, ...] | None = None  # that such a destination may name, where they are known
 
 
 class Channel(StrEnum):

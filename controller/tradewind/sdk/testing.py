@@ -94,7 +94,12 @@ class OperatorRun(Backend):
             return [self.pull(task_id, key, None, default) for task_id in task_ids]
         if task_ids in (None, self._context["ti"].task_id):
             return self.results.get(key, default)
-        return self._upstream.get(str(task_ids), default) if key == RETURN_VALUE else default
+        if task_ids not in self._upstream:
+            raise TaskApiError(
+                f"xcom_pull names {task_ids!r}, which is not in `upstream`; list it, with None for no result"
+            )
+        result = self._upstream[task_ids] if key == RETURN_VALUE else None
+        return default if result is None else result
 
 
 def _as_stored(value: Any, what: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import nodes
 
 from tradewind.scheduling.errors import did_you_mean
+from tradewind.templating.inputs import NoSuchTask
 from tradewind.templating.limits import MAX_SOURCE, SHORT_SOURCE, cached_by_source, over_limit
 from tradewind.templating.macros import MACROS
 from tradewind.templating.outputs import Template, TemplateError
@@ -25,6 +26,7 @@ _ADVICE = {
     "item": "only the body and the `env` of a task that has `expand` can use it",
 }
 _PLACES = {"item": "the task's `expand`", "params": "the operator's `parameters`"}
+_PULL = "xcom_pull"
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 
 _parse = lru_cache(maxsize=1)(parse)  # a script is looked at twice in a row
@@ -36,7 +38,7 @@ _Reference = tuple[str, str]  # the fields `name` and `owner` of a `_Use`
 class _Use:
     name: str
     line: int
-    owner: str  # `macros`, `item` or `params` if it is written as an attribute of one, else empty
+    owner: str  # `macros`, `item` or `params` for an attribute of one, `xcom_pull` for a task's id, else empty
     guarded: bool  # the template allows for its being undefined
 
 
@@ -47,10 +49,12 @@ def check_template(
     extra: Collection[str] = (),
     item: Collection[str] = (),
     params: Collection[str] | None = None,
+    task_ids: Collection[str] | None = None,
 ) -> None:
     """`macros` are the names of the DAG's own, `extra` those in `Facts.extra`, and `item` those in `expand`.
 
-    Only an operator knows the names in its `params`, since a run's conf can add to a DAG's.
+    Only an operator knows the names in its `params`, since a run's conf can add to a DAG's. Only a DAG knows the
+    `task_ids` whose results can be pulled.
     """
     if len(template.source) > MAX_SOURCE:
         raise over_limit("the template", "1 MiB")
@@ -63,6 +67,9 @@ def check_template(
     by_owner |= {"item": (item, _DICT_ATTRIBUTES)} if item else {}
     by_owner |= {} if params is None else {"params": (params, _DICT_ATTRIBUTES)}
     for use in _uses(template.source):
+        if use.owner == _PULL and task_ids is not None and use.name not in task_ids:
+            error = NoSuchTask(use.name, task_ids)
+            raise TemplateError(error.message, fix=error.fix, line=use.line)
         known = by_owner.get(use.owner)
         if known and not use.guarded and not any(use.name in names for names in known):
             raise _undefined(use, [name for names in known if names is not _DICT_ATTRIBUTES for name in names])
@@ -76,15 +83,17 @@ def is_whole(source: str) -> bool:
     return sole_expression(parse(source)) is not None
 
 
-def check_macros(macros: Mapping[str, Any], *, extra: Collection[str] = ()) -> None:
+def check_macros(
+    macros: Mapping[str, Any], *, extra: Collection[str] = (), task_ids: Collection[str] | None = None
+) -> None:
     """The error's `field` is the name of the macro."""
     needs: dict[str, list[str]] = {}
     for name, value in macros.items():
         try:
             _check_macro_name(name)
             if isinstance(value, str) and is_template(value):
-                check_template(Template(value), macros=macros, extra=extra)
-                needs[name] = [use.name for use in _uses(value) if use.name in macros and use.owner not in _PLACES]
+                check_template(Template(value), macros=macros, extra=extra, task_ids=task_ids)
+                needs[name] = [use.name for use in _uses(value) if use.name in macros and use.owner in ("", "macros")]
         except TemplateError as error:
             error.field = name
             raise
@@ -125,7 +134,20 @@ def _uses(source: str) -> tuple[_Use, ...]:
     for expression in tree.find_all(nodes.Expr):
         if reference := _reference(expression, local):
             first.setdefault(reference, expression.lineno)
+    for call in tree.find_all(nodes.Call):
+        for task_id in _pulled_ids(call):
+            first.setdefault((task_id, _PULL), call.lineno)
     return tuple(_Use(name, line, owner, (name, owner) in guarded) for (name, owner), line in first.items())
+
+
+def _pulled_ids(call: nodes.Call) -> list[str]:
+    """Those that are written out, if it is a call of `xcom_pull`."""
+    if not (isinstance(call.node, nodes.Getattr) and call.node.attr == _PULL):
+        return []
+    given = [*call.args[:1], *(keyword.value for keyword in call.kwargs if keyword.key == "task_ids")]
+    choices = [choice for argument in given for choice in _outcomes(argument)]
+    ids = [it for each in choices for it in (each.items if isinstance(each, nodes.List | nodes.Tuple) else [each])]
+    return [each.value for each in ids if isinstance(each, nodes.Const) and isinstance(each.value, str)]
 
 
 def _outcomes(node: nodes.Node | None) -> list[nodes.Node | None]:

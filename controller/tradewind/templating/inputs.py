@@ -1,10 +1,11 @@
 """What a template may see."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
+from tradewind.scheduling.errors import did_you_mean, shown
 from tradewind.sdk.context import RETURN_VALUE
 from tradewind.templating.masking import MASK
 
@@ -43,6 +44,7 @@ class RunFacts:
     partition_key: str | None = None
     partition_date: datetime | None = None
     triggering_events: tuple[DatasetEventFacts, ...] = ()
+    datasets: tuple[str, ...] | None = None  # the keys and URIs whose events may be asked for, where they are known
     # The logical dates of the schedule's neighbouring runs, for `prev_ds` and `next_ds`.
     previous_logical_date: datetime | None = None
     next_logical_date: datetime | None = None
@@ -153,8 +155,17 @@ class Unreadable(Exception):
     """The value exists but cannot be had. Unlike a missing one, it never falls back on a default."""
 
 
+class NoSuchTask(Unreadable):
+    """A task with no result gives None, which a misspelt id must not."""
+
+    def __init__(self, task_id: str, task_ids: Iterable[str]) -> None:
+        self.message = f"xcom_pull names {shown(task_id)}, which is no task of this DAG"
+        self.fix = did_you_mean(task_id, task_ids) or "give a task's `id`"
+        super().__init__(f"{self.message}; {self.fix}")
+
+
 class Lookups(Protocol):
-    """Reads from memory. Each returns None for what does not exist, and may raise `Unreadable`."""
+    """Reads from memory. Each returns None where there is no value, and may raise `Unreadable`."""
 
     def variable(self, key: str) -> Value | None: ...
     def connection(self, conn_id: str) -> ConnectionValue | None: ...

@@ -7,8 +7,10 @@ from typing import Any
 
 import pendulum
 
+from tradewind.scheduling.errors import did_you_mean, shown
 from tradewind.templating.filters import DATE_FILTERS
 from tradewind.templating.inputs import DatasetEventFacts, RunFacts, TaskFacts
+from tradewind.templating.stored import NotAvailable
 from tradewind.templating.views import Attributes, View
 
 _DEFAULT_OWNER = "airflow"
@@ -155,8 +157,10 @@ _EVENT: dict[str, Callable[[DatasetEventFacts], Any]] = {
 class Events(dict[str, list[View]]):
     """Lists events by URI. It also answers to a dataset's key, an inlet and an inlet's index, with [] for no events."""
 
-    def __init__(self, events: Iterable[DatasetEventFacts], inlets: tuple[str, ...] = ()) -> None:
-        self._inlets = inlets
+    def __init__(
+        self, events: Iterable[DatasetEventFacts], datasets: tuple[str, ...] | None, inlets: tuple[str, ...] = ()
+    ) -> None:
+        self._datasets, self._inlets = datasets, inlets
         self._uris: dict[str, str] = {}
         by_uri = defaultdict(list)
         for event in events:
@@ -169,6 +173,9 @@ class Events(dict[str, list[View]]):
         return name if super().__contains__(name) else self._uris.get(name)
 
     def __missing__(self, key: Any) -> list[View]:
+        if isinstance(key, str) and key not in self and self._datasets is not None and key not in self._datasets:
+            message = f"{shown(key)} is not among the DAG's datasets or the task's inlets"
+            raise NotAvailable(message, did_you_mean(key, self._datasets) or "give the key or the URI of one")
         return self.get(key, [])  # type: ignore[no-any-return]
 
     def __contains__(self, key: Any) -> bool:

@@ -67,7 +67,7 @@ class Scope:
 
     def events(self, events: tuple[DatasetEventFacts, ...], inlets: tuple[str, ...] = ()) -> Events:
         self.budget.spend(len(events) * ITEM * 4)
-        return Events(events, inlets)
+        return Events(events, self.facts.run.datasets if self.facts.run else None, inlets)
 
 
 def _own_macro(value: Any) -> Any:

@@ -73,6 +73,7 @@ spec:
           Variable.get("nothing")
     - {id: skips, python: {source: "from tradewind.sdk import SkipTask\nraise SkipTask('no rows today')"}}
     - {id: fails, python: {source: "from tradewind.sdk import FailTask\nraise FailTask('bad input')"}, retries: 3}
+    - {id: misspelt_pull, python: {source: "from tradewind.sdk import get_context\nget_context()['ti'].xcom_pull('tpyed')"}}
     - {id: exits, python: {source: raise SystemExit(99)}}
     - {id: not_json, python: {source: return object()}}
     - {id: discarded, python: {source: return object()}, doXcomPush: false}

@@ -51,6 +51,10 @@ def test_exceptions_fail_skip_or_forgo_retries(tasks):
     assert tasks["no_module"]["reason"] == "raised ModuleNotFoundError: No module named 'nowhere'"
 
 
+def test_a_pull_from_a_task_that_the_dag_lacks_raises(tasks):
+    assert tasks["misspelt_pull"]["reason"].endswith("'tpyed', which is no task of this DAG; did you mean 'typed'?")
+
+
 def test_a_traceback_has_the_users_lines_and_none_of_ours(done):
     assert 'File "<source>", line 2' in done.stderr
     assert 'Variable.get("nothing")' in done.stderr

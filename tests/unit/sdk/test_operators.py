@@ -200,3 +200,16 @@ def test_a_tested_operator_resumes_as_a_new_one_with_only_json():
     assert (run.deferred.wait, run.results) == ({"duration": "5m"}, {"job": ["q", 42]})
     assert run.resume() == ["2024-05-01", False]
     assert run.deferred is None
+
+
+def test_a_test_run_refuses_a_pull_from_a_task_that_it_was_not_told_of():
+    class Pull(BaseOperator):
+        source: str
+
+        def execute(self, context):
+            return context["ti"].xcom_pull(self.source, default="none")
+
+    upstream = {"extract": 42, "quiet": None}
+    assert [OperatorRun(Pull, {"source": name}, upstream=upstream).execute() for name in upstream] == [42, "none"]
+    with pytest.raises(TaskApiError, match="names 'extarct'"):
+        OperatorRun(Pull, {"source": "extarct"}, upstream=upstream).execute()

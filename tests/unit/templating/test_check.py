@@ -54,6 +54,28 @@ def test_what_may_render_is_accepted(source):
     assert check_template(Template(source, shell=True), macros=["mine"], extra=["reason"]) is None
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "\n{{ ti.xcom_pull('extarct') }}",
+        "\n{{ task_instance.xcom_pull(key='rows', task_ids='extarct', default=0) | default(0) }}",
+        "\n{% for rows in ti.xcom_pull(['extract', params.other, 'extarct']) %}{% endfor %}",
+        "\n{{ ti.xcom_pull('extract' if ds else 'extarct') }}",
+    ],
+)
+def test_a_pull_from_a_task_that_the_dag_lacks_is_refused(source):
+    check_template(Template(source.replace("extarct", "extract")), task_ids=["extract"])
+    with pytest.raises(TemplateError, match=r"names 'extarct', which is no task.*did you mean 'extract'") as caught:
+        check_template(Template(source), task_ids=["extract"])
+    assert caught.value.line == 2
+
+
+def test_a_macro_may_pull_from_a_task_of_its_own_name_and_from_no_stranger():
+    check_macros({"rows": "{{ ti.xcom_pull('rows') }}"}, task_ids=["rows"])
+    with pytest.raises(TemplateError, match="names 'rows'"):
+        check_macros({"rows": "{{ ti.xcom_pull('rows') }}"}, task_ids=["count"])
+
+
 def test_the_answer_depends_on_the_names_given_not_on_earlier_checks():
     check_template(Template("{{ mine }}"), macros=["mine"])
     with pytest.raises(TemplateError):

@@ -7,7 +7,7 @@ from functools import partial
 from tradewind.definition.model import Dag, WaitHttp
 from tradewind.definition.problems import Invalid, Problem
 from tradewind.engine.act import rendering
-from tradewind.engine.decide import backfills, deferring, facts, intake, late_values, requests, results, tasks, waits
+from tradewind.engine.decide import backfills, deferring, intake, late_values, requests, results, tasks, waits
 from tradewind.engine.decide.backfill_plan import Span
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.refusals import Refused
@@ -46,7 +46,8 @@ class Errands:
         lookups = self._world.vault.lookups(task.run.record.namespace, partial(results.read, self._world, task.run))
         failed_reads = self._world.vault.failed_reads
         try:
-            lists = await rendering.render_lists(self._renderer, lookups, task.spec, facts.of_task(task))
+            known = rendering.live_facts(self._world, task)
+            lists = await rendering.render_lists(self._renderer, lookups, task.spec, known)
         except TemplateError as error:
             lacks_a_value = self._world.vault.failed_reads > failed_reads
             self._inbox.post(

@@ -142,7 +142,7 @@ async def _render_body(
 
 async def render_live(renderer: Renderer, world: World, task: LiveTask) -> RenderedTask:
     """A task of a run, with the Variables, results and dataset events of this moment. Raises `TemplateError`."""
-    namespace, known = task.run.record.namespace, _with_item(world, task, facts.of_task(task))
+    namespace, known = task.run.record.namespace, _with_item(world, task, live_facts(world, task))
     if task.spec.inlets and known.task:
         events = []
         for key in task.spec.inlets:
@@ -150,6 +150,15 @@ async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rende
             events += [facts.of_event(key, event) for event in reversed(recent)]
         known = replace(known, task=replace(known.task, inlet_events=tuple(events)))
     return await render(renderer, world.vault, namespace, task.spec, known, partial(results.read, world, task.run))
+
+
+def live_facts(world: World, task: LiveTask) -> Facts:
+    """With the present URIs of its datasets."""
+    known, trigger = facts.of_task(task), task.run.definition.datasets
+    assert known.run is not None
+    keys = (*(trigger.condition.keys if trigger else ()), *(known.task.inlets if known.task else ()))
+    uris = (world.datasets.uri(task.run.record.namespace, key) for key in keys)
+    return replace(known, run=replace(known.run, datasets=(*keys, *uris)))
 
 
 def _with_item(world: World, task: LiveTask, known: Facts) -> Facts:

@@ -15,7 +15,7 @@ from tradewind.engine.state.world import World
 from tradewind.sdk.client import RESULT_LIMIT
 from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE
 from tradewind.store.records import ResultForm
-from tradewind.templating.inputs import ANY_TASK, Unreadable, Value
+from tradewind.templating.inputs import ANY_TASK, NoSuchTask, Unreadable, Value
 from tradewind.templating.masking import MASK, found_in, mask, searchable
 
 _MAX_KEYS = 256
@@ -64,8 +64,11 @@ def parse(text: str, what: str) -> Any:
 
 
 def read(world: World, run: LiveRun, task_id: str) -> Value | None:
+    """Raises `Unreadable`."""
     if task_id == ANY_TASK:
         return _latest_of_each_key(world, run)
+    if task_id not in run.definition.tasks:
+        raise NoSuchTask(task_id, run.definition.tasks)
     task = run.find(task_id)
     # What it did counts, since its run may have taken another version after that.
     if task is None or not (task.record.width or (task.spec.expand and not task.record.result_form)):

@@ -150,7 +150,7 @@ def _write(world: World, notice: Notice, destination: Destination, run: LiveRun 
     ]
     if run and any("xcom_pull" in text for text in templates):
         pulled = {task.spec.id: results.shown(world, task) for task in run.tasks.values() if task.record.result}
-        notice = replace(notice, results=pulled)
+        notice = replace(notice, results=pulled, task_ids=tuple(run.definition.tasks))
     elif not templates and (whole := notice.facts.run):
         # Nothing will read the bulky facts, so the outbox need not hold a copy of them.
         slim = replace(whole, conf={}, macros={}, triggering_events=())
