@@ -10,6 +10,8 @@ RESULTS = {
     "text": (ODD, ODD),
     "half a pair": ('{"\\ud800": "\\udfff"}', '{"\\ud800": "\\udfff"}'),
     "infinite": ("1e999", "1e999"),
+    "infinity": ("[-Infinity]", [float("-inf")]),
+    "a commit's hash": ("12e4567", "12e4567"),
     "deep": ("[" * 600 + "]" * 600, "[" * 600 + "]" * 600),
 }
 

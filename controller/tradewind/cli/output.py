@@ -14,6 +14,7 @@ from unicodedata import combining, east_asian_width
 import typer
 
 from tradewind.cli.failures import BAD_INPUT, Failure
+from tradewind.sdk.encoding import strictly_json
 
 Row = Mapping[str, Any]
 
@@ -40,12 +41,11 @@ class Format(StrEnum):
 def emit(data: Sequence[Row] | Row, format: Format, *, if_empty: str | None = None) -> None:
     """Print rows, or one mapping."""
     if format is Format.JSON:
-        print(json.dumps(data, indent=2, ensure_ascii=False, default=_jsonable))
+        print(json.dumps(strictly_json(data, _jsonable), indent=2, ensure_ascii=False))
     elif format is Format.YAML:
         import yaml
 
-        plain = json.loads(json.dumps(data, default=_jsonable))
-        print(yaml.safe_dump(plain, sort_keys=False, allow_unicode=True), end="")
+        print(yaml.safe_dump(strictly_json(data, _jsonable), sort_keys=False, allow_unicode=True), end="")
     elif data:
         rows = [{"field": name, "value": it} for name, it in _flattened(data)] if isinstance(data, Mapping) else data
         if format is Format.TABLE and sys.stdout.isatty():

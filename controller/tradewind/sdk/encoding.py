@@ -1,4 +1,4 @@
-"""A task's values as JSON."""
+"""A task's values as JSON, with NaN and the infinities as Python's `json` writes and reads them."""
 
 from __future__ import annotations
 
@@ -7,31 +7,72 @@ from datetime import date, time, timedelta
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from decimal import Decimal
     from typing import Any
+
+_SCALARS = (str, int, float, type(None))
 
 
 def to_json(value: Any, what: str) -> str:
     """Raises `ValueError`, which names `what`."""
     try:
-        text = json.dumps(value, default=_plain, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(_plain(value), ensure_ascii=False, separators=(",", ":"))
         text.encode()  # refuses half a surrogate pair
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"{what} cannot be stored as JSON: {error}") from None
     return text
 
 
+def strictly_json(value: Any, default: Callable[[Any], Any] | None = None) -> Any:
+    """For readers that are not Python: NaN, Infinity and -Infinity become those words."""
+    return json.loads(json.dumps(value, default=default), parse_constant=str)
+
+
+def number_or_text(value: Decimal) -> int | float | str:
+    """Text where a number would lose digits."""
+    if not value.is_finite():
+        return float(value)
+    if -(2**63) < value < 2**63 and value == int(value):
+        return int(value)
+    return float(value) if type(value)(repr(float(value))) == value else str(value)
+
+
 def _plain(value: Any) -> Any:
+    """Not left to the `default` of `json.dumps`, which is never asked about a key."""
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, dict):
+        return {_key(key): _plain(member) for key, member in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(member) for member in value]
+    return _plain(_converted(value))
+
+
+def _key(key: Any) -> Any:
+    if not isinstance(plain := _plain(key), _SCALARS):
+        raise TypeError(f"it has a key of the type {type(key).__name__}; convert that to text")
+    return plain
+
+
+def _converted(value: Any) -> Any:
+    """NumPy's and pandas' values are known by their names and methods, since the SDK imports neither."""
     import dataclasses
     from collections.abc import Mapping, Set
     from decimal import Decimal
+    from numbers import Real
     from pathlib import PurePath
     from uuid import UUID
 
+    if type(value).__name__ in ("NaTType", "NAType"):
+        return None
     if isinstance(value, (date, time)):
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, (Decimal, PurePath, UUID)):
+    if isinstance(value, Decimal):
+        return number_or_text(value)
+    if isinstance(value, (PurePath, UUID)):
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)
@@ -39,6 +80,18 @@ def _plain(value: Any) -> Any:
         return list(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
+    if hasattr(value, "to_dict") and hasattr(value, "index"):  # a list would drop the labels of a Series
+        raise TypeError(f"it holds a {type(value).__name__}; convert that with to_dict() or to_numpy()")
+    if hasattr(value, "tolist") and type(listed := _listed(value)) is not type(value):
+        return listed
+    if isinstance(value, Real):
+        return float(value)
     raise TypeError(
         f"it holds a value of the type {type(value).__name__}; convert that to a list, a dict, text or a number"
     )
+
+
+def _listed(array: Any) -> Any:
+    """NumPy would give times in nanoseconds as bare integers."""
+    kind = str(getattr(array, "dtype", ""))
+    return (array.astype(kind.replace("[ns]", "[us]")) if kind.endswith("64[ns]") else array).tolist()

@@ -11,7 +11,7 @@ from tradewind.templating.outputs import TemplateError
 
 
 def as_json(value: Any) -> str:
-    text = json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(value, default=_plain, ensure_ascii=False, separators=(",", ":"))
     if not isinstance(value, str):
         try:
             orjson.dumps(json.loads(text))  # it writes to the store, and has limits that `json` lacks

@@ -74,6 +74,35 @@ spec:
     - {id: skips, python: {source: "from tradewind.sdk import SkipTask\nraise SkipTask('no rows today')"}}
     - {id: fails, python: {source: "from tradewind.sdk import FailTask\nraise FailTask('bad input')"}, retries: 3}
     - {id: misspelt_pull, python: {source: "from tradewind.sdk import get_context\nget_context()['ti'].xcom_pull('tpyed')"}}
+    - id: not_finite
+      outlets: [means]
+      python:
+        source: |
+          from tradewind.sdk import Defer, get_context
+          context = get_context()
+          if "kept" not in globals():
+              context["ti"].xcom_push("least", float("-inf"))
+              raise Defer({"duration": "0.01s"}, kwargs={"kept": float("nan")})
+          context["outlet_events"]["means"].extra = {"mean": kept}
+          return [kept, float("inf")]
+    - id: reads_not_finite
+      dependsOn: [not_finite]
+      inlets: [means]
+      expand: {number: "{{ ti.xcom_pull('not_finite') }}"}
+      python:
+        kwargs: {given: "{{ item.number }}"}
+        source: |
+          from tradewind.sdk import get_context
+          context = get_context()
+          least, [event] = context["ti"].xcom_pull("not_finite", key="least"), context["inlet_events"]["means"]
+          return repr([given, least, event.extra["mean"]])
+    - id: fans_out_over_a_secret
+      expand: {word: "{{ [var.value.given | upper] }}"}
+      python:
+        source: |
+          from tradewind.sdk import get_context
+          print("the item is", word := get_context()["item"]["word"])
+          return [word.isupper(), len(word)]
     - {id: exits, python: {source: raise SystemExit(99)}}
     - {id: not_json, python: {source: return object()}}
     - {id: discarded, python: {source: return object()}, doXcomPush: false}

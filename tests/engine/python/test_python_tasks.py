@@ -69,6 +69,23 @@ def test_a_result_must_be_json_of_at_most_a_mebibyte(tasks):
     assert (tasks["discarded"]["state"], tasks["discarded"]["result"]) == ("success", None)
 
 
+def test_nan_and_the_infinities_arrive_as_numbers_and_are_shown_as_valid_json(tasks, done):
+    assert (tasks["not_finite"]["result"], tasks["not_finite"]["results"]) == (
+        ["NaN", "Infinity"],
+        {"least": "-Infinity"},
+    )
+    rows = json.loads(done.stdout, parse_constant=pytest.fail)["runs"][0]["tasks"]
+    assert [row["result"] for row in rows if row["task_id"] == "reads_not_finite"] == [
+        "[nan, -inf, nan]",
+        "[inf, -inf, nan]",
+    ]
+
+
+def test_a_sensitive_item_is_in_the_context_whole_and_in_the_log_masked(tasks, done):
+    assert tasks["fans_out_over_a_secret"]["result"] == [True, len("canary-given")]
+    assert "the item is ***" in done.stderr
+
+
 def test_variables_and_connections_are_read_and_results_have_keys(tasks):
     db = ["warehouse", "postgres", "db.test", 5432, None, "loader"]
     assert tasks["values"]["results"] == {"plain": [{"rows": 5}, None], "db": db}

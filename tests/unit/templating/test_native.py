@@ -51,7 +51,6 @@ async def test_only_one_whole_expression_keeps_its_type(renderer, source, expect
         ("{{ [params.typo] }}", "no attribute 'typo'"),
         ("{{ ['x' * 1000] * 2000 }}", "over the limit of 1 MiB"),
         ("{{ 2 ** 70 }}", "cannot be stored as JSON"),
-        ("{{ 'nan' | float }}", "not JSON compliant"),
     ],
 )
 async def test_a_value_that_cannot_be_kept_is_an_error(renderer, source, message):

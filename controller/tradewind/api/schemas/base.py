@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from tradewind.resources.fields import parse_date
 from tradewind.scheduling.errors import RuleError
+from tradewind.sdk.encoding import strictly_json
 
 T = TypeVar("T")
 
@@ -46,4 +47,6 @@ Date = Annotated[
     PlainValidator(_date),
     WithJsonSchema({"type": "string", "description": "ISO 8601; UTC if it has no offset."}),
 ]
+# What a task gave, which may hold NaN. Pydantic would serve that as null.
+FromTask = Annotated[T, AfterValidator(strictly_json)]
 MapIndex = Annotated[int, Field(ge=-1, le=MAX_INT)]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tradewind.api.schemas.base import Answer, Body, Date
+from tradewind.api.schemas.base import Answer, Body, Date, FromTask
 from tradewind.resources.fields import DatasetKey
 from tradewind.resources.partitions import PartitionKey
 
@@ -41,7 +41,7 @@ class DatasetEvent(Answer):
     source_dag_id: str | None = Field(description="Null for an event that a user emitted.")
     source_run_id: str | None
     source_task_id: str | None
-    extra: dict[str, Any] = Field(description="What the task that emitted it has added.")
+    extra: FromTask[dict[str, Any]] = Field(description="What the task that emitted it has added.")
     consumers: list[Consumption]
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tradewind.api.schemas.base import Answer, Body, Date, MapIndex
+from tradewind.api.schemas.base import Answer, Body, Date, FromTask, MapIndex
 from tradewind.resources.dag_run import Conf
 from tradewind.resources.fields import RunId, Text
 from tradewind.resources.partitions import PartitionKey
@@ -25,7 +25,7 @@ class Run(Answer):
     queued_at: datetime
     start_date: datetime | None
     end_date: datetime | None
-    conf: dict[str, Any]
+    conf: FromTask[dict[str, Any]]
     backfill_id: str | None
     version: str
     purged: bool = Field(description="Retention has taken its tasks, logs and conf.")
@@ -59,8 +59,8 @@ class TaskInstance(Answer):
     start_date: datetime | None
     end_date: datetime | None
     duration: float | None = Field(description="Seconds.")
-    result: Any
-    results: dict[str, Any] = Field(description="Those that it has pushed with a key.")
+    result: FromTask[Any]
+    results: FromTask[dict[str, Any]] = Field(description="Those that it has pushed with a key.")
 
 
 class LogPage(Answer):

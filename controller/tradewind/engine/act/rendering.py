@@ -26,6 +26,7 @@ from tradewind.engine.act.operator_call import render_call
 from tradewind.engine.decide import facts, fan_out, results
 from tradewind.engine.state.live import LiveTask
 from tradewind.engine.state.world import World
+from tradewind.sdk.encoding import strictly_json
 from tradewind.store.history.datasets import list_events
 from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups, Unreadable, Value
 from tradewind.templating.masking import MASK, longest_first, mask
@@ -66,7 +67,8 @@ class RenderedTask:
         """For people, with secrets masked: the fields nested as in the task, and `env`."""
         call = self.task.call
         operator = {"operator": {"name": call.operator.name, "with": self.facts.params}} if call else {}
-        return operator | self._shown_body() | {"env": {name: self.masked(text) for name, text in self.env.items()}}
+        env = {name: self.masked(text) for name, text in self.env.items()}
+        return dict(strictly_json(operator | self._shown_body() | {"env": env}))
 
     def _shown_body(self) -> dict[str, Any]:
         if isinstance(python := self.task.body, Python):

@@ -1,6 +1,7 @@
 """A task's results (XCom), on their way into the store and out again."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -130,13 +131,20 @@ def _compact(value: Any) -> str:
 
 
 def _can_be_passed_on(text: str) -> bool:
-    """Whole, as JSON: no infinity, no half of a surrogate pair, and not too deep a nesting."""
+    """Whole, as Python's JSON: no half of a surrogate pair, and not too deep a nesting."""
     try:
-        orjson.dumps(orjson.loads(text))
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        orjson.dumps(json.loads(text, parse_int=_within_range, parse_float=_within_range))
+    except (ValueError, RecursionError, orjson.JSONEncodeError):
         return False
     return True
 
 
+def _within_range(number: str) -> float:
+    """A commit's hash such as 12e4567 is no way to write infinity."""
+    if math.isinf(value := float(number)):
+        raise ValueError("the number is out of range")
+    return value
+
+
 def _json_or_text(text: str) -> Any:
-    return json.loads(text) if _can_be_passed_on(text) else text.rstrip("\r\n")  # orjson would round a long integer
+    return json.loads(text) if _can_be_passed_on(text) else text.rstrip("\r\n")

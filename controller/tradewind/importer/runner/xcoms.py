@@ -50,7 +50,7 @@ class XComs:
         try:
             plain = json.loads(to_json(json.loads(text), key))
             is_plain = not keep_both and plain == json.loads(typed)
-        except ValueError:  # a pickle, or a number that JSON lacks
+        except ValueError:  # a pickle
             plain, is_plain = (typed if text is typed else json.loads(text)), False
         if key == _SKIP_MIXIN:
             self._note_skips(plain)
