@@ -93,5 +93,5 @@ def _converted(value: Any) -> Any:
 
 def _listed(array: Any) -> Any:
     """NumPy would give times in nanoseconds as bare integers."""
-    kind = str(getattr(array, "dtype", ""))
+    kind = str(array.dtype) if type(array).__module__.startswith("numpy") else ""
     return (array.astype(kind.replace("[ns]", "[us]")) if kind.endswith("64[ns]") else array).tolist()

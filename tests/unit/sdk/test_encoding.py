@@ -24,6 +24,7 @@ FRAME = pd.DataFrame({"day": pd.to_datetime(["2024-05-01", None]), "rows": pd.ar
         (np.array(["2024-05-01T12:00"], "datetime64[ns]"), "['2024-05-01T12:00:00']"),
         ([np.timedelta64(90 * 10**9, "ns"), pd.Timedelta(minutes=1), pd.NaT, pd.NA], "[90.0, 60.0, None, None]"),
         ({np.int64(1): 1, pd.Timestamp("2024-05-01", tz="UTC"): 2}, "{'1': 1, '2024-05-01T00:00:00+00:00': 2}"),
+        (pd.to_timedelta(["1s"]).as_unit("ns"), "[1.0]"),
         (FRAME["rows"].unique(), "[3, None]"),
         (
             FRAME.to_dict("records"),
