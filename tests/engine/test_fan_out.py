@@ -222,6 +222,14 @@ async def test_an_instance_whose_items_key_is_gone_fails_and_is_never_given_the_
 
 
 @ONE_STORE
+async def test_a_secret_inside_an_item_is_masked_by_itself_too(tw):
+    secret_keys(tw)
+    tw.runner.mishaps.append("echo canary-1,canary-2")
+    await tw.run("tasks: [{id: each, expand: {v: ['user:{{ var.value.keys }}']}, bash: 'echo {{ item.v }}'}]")
+    assert await tw.log("each") == "***\n"
+
+
+@ONE_STORE
 async def test_sensitive_items_need_a_key(tw):
     tw.keyring = KeyRing(None)
     tw.apply("Variable", "keys", {"value": "canary", "sensitive": True})

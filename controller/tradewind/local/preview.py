@@ -46,7 +46,9 @@ async def _render(vault: Vault, dag: Dag, namespace: str, task: Task, logical_da
             lists = await render_lists(renderer, vault.lookups(namespace, no_result), task, known)
             if isinstance(width := fan_out.width_of(lists.values), str) or not width:
                 raise TemplateError(str(width or "gives no instance to render"), field="expand")
-            known = replace(facts.of_definition(dag, run, task, map_index=0), extra={"item": fan_out.item_of(lists, 0)})
+            known = replace(
+                facts.of_definition(dag, run, task, map_index=0), extra={"item": fan_out.items_of(lists)(0)}
+            )
         return await render(renderer, vault, namespace, task, known, no_result)
     finally:
         await renderer.close()

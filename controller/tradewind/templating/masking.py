@@ -92,10 +92,7 @@ def mask(text: str, secrets: Iterable[str]) -> str:
 
 def found_in(text: str, secrets: Iterable[str]) -> frozenset[str]:
     """Those of the secrets that `mask` would hide in the text."""
-    if not secrets:
-        return frozenset()
-    data, finder = as_bytes(text), _finder(frozenset(secrets))
-    return frozenset(secret for start, end in finder.spans(data) for secret in finder.spelled[data[start:end]])
+    return _finder(frozenset(secrets)).found_in(text) if secrets else frozenset()
 
 
 def searchable(value: Any) -> str:
@@ -105,21 +102,25 @@ def searchable(value: Any) -> str:
     return "\n".join([whole, *json.loads(f"[{','.join(strings)}]")])
 
 
-class _Finder:
+class Finder:
     """Finds the spellings of any number of secrets in one pass."""
 
     def __init__(self, secrets: frozenset[str]) -> None:
         self.secrets = secrets
-        self.spelled: dict[bytes, tuple[str, ...]] = {}  # the secrets that each spelling stands for
+        self._spelled: dict[bytes, tuple[str, ...]] = {}  # the secrets that each spelling stands for
         sizes = defaultdict(set)
         for secret in filter(None, secrets):
             for spelling in map(as_bytes, (secret, *escaped(secret), *_in_base64(secret))):
-                self.spelled[spelling] = (*self.spelled.get(spelling, ()), secret)
+                self._spelled[spelling] = (*self._spelled.get(spelling, ()), secret)
                 sizes[spelling[:_HEAD]].add(len(spelling))
         self._heads = BytesAhoCorasick(sizes, implementation=Implementation.ContiguousNFA)
         self._sizes = [sorted(each, reverse=True) for each in sizes.values()]  # by the index of their head
-        self._sorted = sorted(self.spelled)
-        self._longest = max(map(len, self.spelled), default=0)
+        self._sorted = sorted(self._spelled)
+        self._longest = max(map(len, self._spelled), default=0)
+
+    def found_in(self, text: str) -> frozenset[str]:
+        data = as_bytes(text)
+        return frozenset(secret for start, end in self.spans(data) for secret in self._spelled[data[start:end]])
 
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
         for head, start, _ in self._heads.find_matches_as_indexes(data, overlapping=True):
@@ -127,7 +128,7 @@ class _Finder:
                 end = start + size
                 if size < SHORTEST_FRAGMENT and not _is_a_word(data, start, end):
                     break
-                if end <= len(data) and data[start:end] in self.spelled:
+                if end <= len(data) and data[start:end] in self._spelled:
                     yield start, end
                     break
 
@@ -143,10 +144,10 @@ class _Finder:
     def _is_undecided(self, end: bytes) -> bool:
         following = bisect_right(self._sorted, end)
         may_grow = following < len(self._sorted) and self._sorted[following].startswith(end)
-        return may_grow or (len(end) < SHORTEST_FRAGMENT and end in self.spelled and end[-1:].isalnum())
+        return may_grow or (len(end) < SHORTEST_FRAGMENT and end in self._spelled and end[-1:].isalnum())
 
 
-_finder = lru_cache(maxsize=16)(_Finder)  # an attempt's log, reason and results share one, as a fan-out's attempts do
+_finder = lru_cache(maxsize=16)(Finder)  # an attempt's log, reason and results share one, as a fan-out's attempts do
 
 
 def _is_a_word(data: bytes, start: int, end: int) -> bool:
@@ -163,7 +164,7 @@ class StreamMasker:
     """Masks a stream, with the same result however it is cut into chunks. Secrets that overlap share one mask."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._finders: list[_Finder] = []  # the largest first
+        self._finders: list[Finder] = []  # the largest first
         self._tail = b""  # the end of the stream so far: a few bytes to look back on, then what may begin a secret
         self._open = 0  # where the second of these starts
         self._sent = 0  # how much of the tail has gone out, as itself or as a mask

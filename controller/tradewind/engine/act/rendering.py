@@ -168,12 +168,10 @@ def _with_item(world: World, task: LiveTask, known: Facts) -> Facts:
     if "item" not in known.extra or known.task is None:
         return known
     try:
-        lists = fan_out.sensitive_lists(world, task.run.task(known.task.task_id))
+        item = fan_out.sensitive_item(world, task.run.task(known.task.task_id), known.task.map_index)
     except Unreadable as error:
         raise TemplateError(f"its sensitive items cannot be read: {error}", field="expand") from None
-    return (
-        replace(known, extra={**known.extra, "item": fan_out.item_of(lists, known.task.map_index)}) if lists else known
-    )
+    return replace(known, extra={**known.extra, "item": item}) if item else known
 
 
 async def render_lists(renderer: Renderer, lookups: NamespaceLookups, task: Task, known: Facts) -> Arguments:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
@@ -14,7 +14,7 @@ from tradewind.resources.expand import MAX_FAN_OUT
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.sdk.context import OWN_KEYS
 from tradewind.templating.inputs import Arguments, Value
-from tradewind.templating.masking import MASK, NO_SECRETS, found_in, searchable, secrets_in
+from tradewind.templating.masking import MASK, NO_SECRETS, Finder, searchable, secrets_in
 
 _INSTANCES_AT_A_TIME = 250
 _SENSITIVE_LISTS = f"{OWN_KEYS}lists"
@@ -52,28 +52,35 @@ def keep_lists(world: World, task: LiveTask, lists: Arguments) -> None:
     record.expansion = {
         name: [MASK] * len(values) if name in lists.sensitive else values for name, values in lists.values.items()
     }
-    task.opened_lists = None
+    task.opened_items = None
 
 
-def sensitive_lists(world: World, task: LiveTask) -> Arguments | None:
-    """All its lists, if any is sensitive. Raises `Unreadable`."""
+def sensitive_item(world: World, task: LiveTask, index: int) -> Arguments | None:
+    """None if none of its lists is sensitive. Raises `Unreadable`."""
     record = task.record
     if not (record.expansion and record.result):
         return None
-    if task.opened_lists is None:
+    if task.opened_items is None:
         sealed = stored_results.load(world.keyring, task.run.record.namespace, record)[_SENSITIVE_LISTS]
-        task.opened_lists = Arguments(record.expansion | sealed.value, frozenset(sealed.value), sealed.secrets)
-    return task.opened_lists
+        task.opened_items = items_of(
+            Arguments(record.expansion | sealed.value, frozenset(sealed.value), sealed.secrets)
+        )
+    return task.opened_items(index)
 
 
-def item_of(lists: Arguments, index: int) -> Arguments:
-    """With its own secrets alone, since those of all the items may be thousands."""
-    item, secrets = facts.item_at(lists.values, index), set[str]()
-    for value in (item[name] for name in lists.sensitive):
-        secrets |= secrets_in(value if isinstance(value, str) else json.dumps(value))
-        secrets |= found_in(searchable(value), lists.secrets)
-    secrets.difference_update(NO_SECRETS)
-    return Arguments(item, lists.sensitive if secrets else frozenset(), secrets)
+def items_of(lists: Arguments) -> Callable[[int], Arguments]:
+    """By index, each with its own secrets alone, since those of all the items may be thousands."""
+    finder = Finder(frozenset(lists.secrets))
+
+    def item_at(index: int) -> Arguments:
+        item, secrets = facts.item_at(lists.values, index), set[str]()
+        for value in (item[name] for name in lists.sensitive):
+            secrets |= secrets_in(value if isinstance(value, str) else json.dumps(value))
+            secrets |= finder.found_in(searchable(value))
+        secrets.difference_update(NO_SECRETS)
+        return Arguments(item, lists.sensitive if secrets else frozenset(), secrets)
+
+    return item_at
 
 
 def spread(world: World, task: LiveTask) -> None:

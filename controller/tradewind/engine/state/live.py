@@ -166,7 +166,7 @@ class LiveTask:
     spec: Task
     attempt: "LiveAttempt | None" = None  # the one that has not ended
     fan: "Fan | None" = None  # while its instances run
-    opened_lists: Arguments | None = None  # of a fan-out over sensitive items, so that they are decrypted only once
+    opened_items: Callable[[int], Arguments] | None = None  # a fan-out's sensitive items, decrypted once for all
 
     @property
     def is_action(self) -> bool:
