@@ -1,10 +1,11 @@
 """What a template may see."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
+from tradewind.scheduling.errors import did_you_mean, shown
 from tradewind.sdk.context import RETURN_VALUE
 from tradewind.templating.masking import MASK
 
@@ -43,6 +44,7 @@ class RunFacts:
     partition_key: str | None = None
     partition_date: datetime | None = None
     triggering_events: tuple[DatasetEventFacts, ...] = ()
+    datasets: tuple[str, ...] | None = None  # the keys and URIs whose events may be asked for, where they are known
     # The logical dates of the schedule's neighbouring runs, for `prev_ds` and `next_ds`.
     previous_logical_date: datetime | None = None
     next_logical_date: datetime | None = None
@@ -78,11 +80,11 @@ class Facts:
 
 @dataclass(frozen=True, slots=True)
 class Arguments:
-    """What a task gave its operator. Among a `Facts.extra`, it takes the place of `params`."""
+    """Values of which some may be sensitive, such as an operator's `params` or an `item` among a `Facts.extra`."""
 
     values: Mapping[str, Any] = field(repr=False)
     sensitive: frozenset[str]  # the names of the values that depend on a secret
-    secrets: tuple[str, ...] = field(repr=False)
+    secrets: Collection[str] = field(repr=False)
 
     def masked(self) -> dict[str, Any]:
         return {name: MASK if name in self.sensitive else value for name, value in self.values.items()}
@@ -153,9 +155,23 @@ class Unreadable(Exception):
     """The value exists but cannot be had. Unlike a missing one, it never falls back on a default."""
 
 
+class NoSuchTask(Unreadable):
+    """A task with no result gives None, which a misspelt id must not."""
+
+    def __init__(self, task_id: str, task_ids: Iterable[str]) -> None:
+        self.message = f"xcom_pull names {shown(task_id)}, which is no task of this DAG"
+        self.fix = did_you_mean(task_id, task_ids) or "give a task's `id`"
+        super().__init__(f"{self.message}; {self.fix}")
+
+
 class Lookups(Protocol):
-    """Reads from memory. Each returns None for what does not exist, and may raise `Unreadable`."""
+    """Reads from memory. Each returns None where there is no value, and may raise `Unreadable`."""
 
     def variable(self, key: str) -> Value | None: ...
     def connection(self, conn_id: str) -> ConnectionValue | None: ...
     def result(self, task_id: str) -> Value | None: ...
+
+
+class NamespaceLookups(Lookups, Protocol):
+    @property
+    def namespace(self) -> str: ...

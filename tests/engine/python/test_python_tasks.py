@@ -51,6 +51,10 @@ def test_exceptions_fail_skip_or_forgo_retries(tasks):
     assert tasks["no_module"]["reason"] == "raised ModuleNotFoundError: No module named 'nowhere'"
 
 
+def test_a_pull_from_a_task_that_the_dag_lacks_raises(tasks):
+    assert tasks["misspelt_pull"]["reason"].endswith("'tpyed', which is no task of this DAG; did you mean 'typed'?")
+
+
 def test_a_traceback_has_the_users_lines_and_none_of_ours(done):
     assert 'File "<source>", line 2' in done.stderr
     assert 'Variable.get("nothing")' in done.stderr
@@ -63,6 +67,23 @@ def test_a_result_must_be_json_of_at_most_a_mebibyte(tasks):
     assert "the limit is 1 MiB" in tasks["too_large"]["reason"]
     assert "cannot be stored as JSON: it holds a value of the type object" in tasks["not_json"]["reason"]
     assert (tasks["discarded"]["state"], tasks["discarded"]["result"]) == ("success", None)
+
+
+def test_nan_and_the_infinities_arrive_as_numbers_and_are_shown_as_valid_json(tasks, done):
+    assert (tasks["not_finite"]["result"], tasks["not_finite"]["results"]) == (
+        ["NaN", "Infinity"],
+        {"least": "-Infinity"},
+    )
+    rows = json.loads(done.stdout, parse_constant=pytest.fail)["runs"][0]["tasks"]
+    assert [row["result"] for row in rows if row["task_id"] == "reads_not_finite"] == [
+        "[nan, -inf, nan]",
+        "[inf, -inf, nan]",
+    ]
+
+
+def test_a_sensitive_item_is_in_the_context_whole_and_in_the_log_masked(tasks, done):
+    assert tasks["fans_out_over_a_secret"]["result"] == [True, len("canary-given")]
+    assert "the item is ***" in done.stderr
 
 
 def test_variables_and_connections_are_read_and_results_have_keys(tasks):

@@ -5,9 +5,9 @@ import logging
 from functools import partial
 
 from tradewind.definition.model import Dag, WaitHttp
-from tradewind.definition.problems import Invalid
+from tradewind.definition.problems import Invalid, Problem
 from tradewind.engine.act import rendering
-from tradewind.engine.decide import backfills, deferring, facts, intake, late_values, requests, results, tasks, waits
+from tradewind.engine.decide import backfills, deferring, intake, late_values, requests, results, tasks, waits
 from tradewind.engine.decide.backfill_plan import Span
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.refusals import Refused
@@ -16,41 +16,45 @@ from tradewind.engine.state.world import World
 from tradewind.notify.guard import AddressGuard
 from tradewind.notify.outbox import Undeliverable
 from tradewind.resources.status import MAX_PLANNED
+from tradewind.store.database import StoreError
 from tradewind.templating.inputs import Unreadable
 from tradewind.templating.outputs import TemplateError, Text
 from tradewind.templating.renderer import Renderer
+from tradewind.turns import Turns
 
 log = logging.getLogger(__name__)
-
-_PROBES_AT_A_TIME = 64
 
 
 class Errands:
     def __init__(self, world: World, inbox: Inbox, renderer: Renderer, guard: AddressGuard) -> None:
         self._world, self._inbox, self._renderer, self._guard = world, inbox, renderer, guard
-        self._checking = asyncio.Lock()
-        self._probes = asyncio.Semaphore(_PROBES_AT_A_TIME)
+        self._probes = Turns(in_all=64, per_namespace=48, per_dag=32)
+        self._counts = Turns(in_all=2, per_namespace=1, per_dag=1)
 
     async def check_conf(self, request: Request, definition: Dag) -> None:
         assert request.resource is not None
         check = ConfCheck(definition.version, ())
-        async with self._checking:  # one at a time, which keeps requests in order
-            try:
-                await requests.check_off_the_loop(definition, request.resource.value.conf)
-            except Invalid as error:
-                check = ConfCheck(definition.version, tuple(error.problems))
+        try:
+            await requests.check_off_the_loop(request.key.namespace, definition, request.resource.value.conf)
+        except Invalid as error:
+            check = ConfCheck(definition.version, tuple(error.problems))
+        except Exception as error:
+            check = ConfCheck(definition.version, (Problem(("spec", "conf"), _fault("could not be checked", error)),))
         self._inbox.post_bulk(lambda world: intake.conf_checked(world, request, check))
 
     async def expand(self, task: LiveTask) -> None:
         lookups = self._world.vault.lookups(task.run.record.namespace, partial(results.read, self._world, task.run))
         failed_reads = self._world.vault.failed_reads
         try:
-            lists = await rendering.render_lists(self._renderer, lookups, task.spec, facts.of_task(task))
+            known = rendering.live_facts(self._world, task)
+            lists = await rendering.render_lists(self._renderer, lookups, task.spec, known)
         except TemplateError as error:
             lacks_a_value = self._world.vault.failed_reads > failed_reads
             self._inbox.post(
                 late_values.expand_again if lacks_a_value else tasks.expand, task, f"cannot render {error}"
             )
+        except Exception as error:
+            self._inbox.post(tasks.expand, task, _fault("its lists could not be rendered", error))
         else:
             self._inbox.post(tasks.expand, task, lists)
 
@@ -61,7 +65,7 @@ class Errands:
             return
         try:
             url, headers = await self._request(attempt.task)
-            async with self._probes:
+            async with self._probes.take(*attempt.task.run.dag.ident):
                 await call(self._guard, "GET", url, headers, subject="the server", field="wait.http")
         except Unreadable as error:
             self._inbox.post(waits.probed, attempt, str(error), permanent=True)
@@ -71,6 +75,10 @@ class Errands:
             self._inbox.post(waits.probed, attempt, str(error))
         except Undeliverable as error:
             self._inbox.post(waits.probed, attempt, str(error), permanent=error.permanent)
+        except StoreError:
+            raise
+        except Exception as error:
+            self._inbox.post(waits.probed, attempt, _fault("its request could not be made", error), permanent=True)
         else:
             self._inbox.post(waits.probed, attempt, None)
 
@@ -88,11 +96,22 @@ class Errands:
         if (dag := self._world.dags.get(backfill.ident)) is None:
             self._inbox.post(backfills.counted, backfill, "the DAG was deleted", ())
             return
-        span = Span.of(dag, backfill.spec, record.created_at)
         try:
-            total = await asyncio.to_thread(span.count)
+            span = Span.of(dag, backfill.spec, record.created_at)
+            async with self._counts.take(*backfill.ident):
+                total = await asyncio.to_thread(span.count)
+            steps = await span.plan(self._world.database, MAX_PLANNED if backfill.spec.dry_run else 0)
         except (Refused, Invalid) as error:
             self._inbox.post(backfills.counted, backfill, str(error), ())
-            return
-        steps = await span.plan(self._world.database, MAX_PLANNED if backfill.spec.dry_run else 0)
-        self._inbox.post(backfills.counted, backfill, total, [(interval.start, step) for interval, step in steps])
+        except StoreError:
+            raise
+        except Exception as error:
+            self._inbox.post(backfills.counted, backfill, _fault("its intervals could not be counted", error), ())
+        else:
+            self._inbox.post(backfills.counted, backfill, total, [(interval.start, step) for interval, step in steps])
+
+
+def _fault(what: str, error: Exception) -> str:
+    """A fault of Tradewind's own is answered too, or what waits for the errand would wait for ever."""
+    log.error("an errand failed: %s", what, exc_info=error)
+    return f"{what} ({type(error).__name__}); see the controller's log"

@@ -14,6 +14,7 @@ from tradewind.definition.model import (
     Container,
     PodBody,
     Python,
+    SdkBody,
     SendEmail,
     Task,
     TriggerDag,
@@ -22,15 +23,16 @@ from tradewind.definition.model import (
     WaitUntil,
 )
 from tradewind.engine.act.operator_call import render_call
-from tradewind.engine.decide import facts, results
+from tradewind.engine.decide import facts, fan_out, results
 from tradewind.engine.state.live import LiveTask
 from tradewind.engine.state.world import World
+from tradewind.sdk.encoding import strictly_json
 from tradewind.store.history.datasets import list_events
-from tradewind.templating.inputs import Facts, Lookups, Unreadable, Value
+from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups, Unreadable, Value
 from tradewind.templating.masking import MASK, longest_first, mask
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
-from tradewind.templating.structures import filled, templates_in
+from tradewind.templating.structures import filled, sensitive_members, templates_in
 from tradewind.vault.vault import Vault
 
 _INLET_EVENTS = 100  # the latest of each inlet that templates see
@@ -65,7 +67,8 @@ class RenderedTask:
         """For people, with secrets masked: the fields nested as in the task, and `env`."""
         call = self.task.call
         operator = {"operator": {"name": call.operator.name, "with": self.facts.params}} if call else {}
-        return operator | self._shown_body() | {"env": {name: self.masked(text) for name, text in self.env.items()}}
+        env = {name: self.masked(text) for name, text in self.env.items()}
+        return dict(strictly_json(operator | self._shown_body() | {"env": env}))
 
     def _shown_body(self) -> dict[str, Any]:
         if isinstance(python := self.task.body, Python):
@@ -118,15 +121,20 @@ async def render(
 
 
 async def _render_body(
-    renderer: Renderer, lookups: Lookups, body: dict[str, Template], task: Task, known: Facts
+    renderer: Renderer, lookups: NamespaceLookups, body: dict[str, Template], task: Task, known: Facts
 ) -> RenderedTask:
     env = task.env if isinstance(task.body, PodBody) else {}
     templates = body | {f"env.{name}": Template(source) for name, source in env.items()}
     rendering = await renderer.render(templates, known, lookups)
+    secrets = rendering.secrets
+    if isinstance(task.body, SdkBody) and isinstance(item := known.extra.get("item"), Arguments):
+        # Its context has the whole item, whatever its templates read.
+        secrets = longest_first({*secrets, *item.secrets})
+        known = replace(known, extra={**known.extra, "item": item.values})
     return RenderedTask(
         fields={name: rendering.fields[name] for name in body},
         env={name: rendering.fields[f"env.{name}"] for name in env} | dict(rendering.shell_values),
-        secrets=rendering.secrets,
+        secrets=secrets,
         task=task,
         facts=known,
         params=task.params,
@@ -136,7 +144,7 @@ async def _render_body(
 
 async def render_live(renderer: Renderer, world: World, task: LiveTask) -> RenderedTask:
     """A task of a run, with the Variables, results and dataset events of this moment. Raises `TemplateError`."""
-    namespace, known = task.run.record.namespace, facts.of_task(task)
+    namespace, known = task.run.record.namespace, _with_item(world, task, live_facts(world, task))
     if task.spec.inlets and known.task:
         events = []
         for key in task.spec.inlets:
@@ -146,12 +154,32 @@ async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rende
     return await render(renderer, world.vault, namespace, task.spec, known, partial(results.read, world, task.run))
 
 
-async def render_lists(renderer: Renderer, lookups: Lookups, task: Task, known: Facts) -> dict[str, Any]:
+def live_facts(world: World, task: LiveTask) -> Facts:
+    """With the present URIs of its datasets."""
+    known, trigger = facts.of_task(task), task.run.definition.datasets
+    assert known.run is not None
+    keys = (*(trigger.condition.keys if trigger else ()), *(known.task.inlets if known.task else ()))
+    uris = (world.datasets.uri(task.run.record.namespace, key) for key in keys)
+    return replace(known, run=replace(known.run, datasets=(*keys, *uris)))
+
+
+def _with_item(world: World, task: LiveTask, known: Facts) -> Facts:
+    """Facts may be stored, so they come with masks in place of sensitive items. An action has its task's item."""
+    if "item" not in known.extra or known.task is None:
+        return known
+    try:
+        item = fan_out.sensitive_item(world, task.run.task(known.task.task_id), known.task.map_index)
+    except Unreadable as error:
+        raise TemplateError(f"its sensitive items cannot be read: {error}", field="expand") from None
+    return replace(known, extra={**known.extra, "item": item}) if item else known
+
+
+async def render_lists(renderer: Renderer, lookups: NamespaceLookups, task: Task, known: Facts) -> Arguments:
     """The task's `expand`. Raises `TemplateError`."""
     lists = dict(task.expand or {})
     rendering = await renderer.render(templates_in(lists, "expand"), known, lookups)
-    refuse_secrets(rendering.fields)
-    return dict(filled(lists, "expand", rendering.fields))
+    sensitive = sensitive_members(lists, "expand", rendering)
+    return Arguments(filled(lists, "expand", rendering.fields), sensitive, rendering.secrets)
 
 
 def refuse_secrets(fields: Mapping[str, Text]) -> None:

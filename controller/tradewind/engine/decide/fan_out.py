@@ -1,17 +1,23 @@
 """A task with `expand`: its instances, and the one state that sums them up."""
 
+import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
-from tradewind.engine.decide import slots
+from tradewind.engine.decide import facts, slots
+from tradewind.engine.state import stored_results
 from tradewind.engine.state.live import Fan, LiveDag, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.resources.expand import MAX_FAN_OUT
 from tradewind.scheduling.states import FINISHED, TaskState
+from tradewind.sdk.context import OWN_KEYS
+from tradewind.templating.inputs import Arguments, Value
+from tradewind.templating.masking import MASK, NO_SECRETS, Finder, searchable, secrets_in
 
 _INSTANCES_AT_A_TIME = 250
+_SENSITIVE_LISTS = f"{OWN_KEYS}lists"
 
 
 def ask(world: World, task: LiveTask) -> None:
@@ -33,6 +39,48 @@ def width_of(lists: Mapping[str, Any]) -> int | str:
             return f"expand.{name} must be a list, not {type(values).__name__}; {fix}"
     width = prod(map(len, lists.values()))
     return width if width <= MAX_FAN_OUT else f"expand gives {width:,} instances, over the limit of {MAX_FAN_OUT:,}"
+
+
+def keep_lists(world: World, task: LiveTask, lists: Arguments) -> None:
+    """Raises `BadKey`, and has then changed nothing. As its result, sensitive lists get rotated and cleared too."""
+    record = task.record
+    if lists.sensitive:
+        sealed = {
+            _SENSITIVE_LISTS: Value({name: lists.values[name] for name in lists.sensitive}, frozenset(lists.secrets))
+        }
+        record.result, record.result_form = stored_results.dump(world.keyring, task.run.record.namespace, sealed)
+    record.expansion = {
+        name: [MASK] * len(values) if name in lists.sensitive else values for name, values in lists.values.items()
+    }
+    task.opened_items = None
+
+
+def sensitive_item(world: World, task: LiveTask, index: int) -> Arguments | None:
+    """None if none of its lists is sensitive. Raises `Unreadable`."""
+    record = task.record
+    if not (record.expansion and record.result):
+        return None
+    if task.opened_items is None:
+        sealed = stored_results.load(world.keyring, task.run.record.namespace, record)[_SENSITIVE_LISTS]
+        task.opened_items = items_of(
+            Arguments(record.expansion | sealed.value, frozenset(sealed.value), sealed.secrets)
+        )
+    return task.opened_items(index)
+
+
+def items_of(lists: Arguments) -> Callable[[int], Arguments]:
+    """By index, each with its own secrets alone, since those of all the items may be thousands."""
+    finder = Finder(frozenset(lists.secrets))
+
+    def item_at(index: int) -> Arguments:
+        item, secrets = facts.item_at(lists.values, index), set[str]()
+        for value in (item[name] for name in lists.sensitive):
+            secrets |= secrets_in(value if isinstance(value, str) else json.dumps(value))
+            secrets |= finder.found_in(searchable(value))
+        secrets.difference_update(NO_SECRETS)
+        return Arguments(item, lists.sensitive if secrets else frozenset(), secrets)
+
+    return item_at
 
 
 def spread(world: World, task: LiveTask) -> None:

@@ -1,6 +1,7 @@
 """A task's results (XCom), on their way into the store and out again."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,8 +16,8 @@ from tradewind.engine.state.world import World
 from tradewind.sdk.client import RESULT_LIMIT
 from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE
 from tradewind.store.records import ResultForm
-from tradewind.templating.inputs import ANY_TASK, Unreadable, Value
-from tradewind.templating.masking import MASK, mask
+from tradewind.templating.inputs import ANY_TASK, NoSuchTask, Unreadable, Value
+from tradewind.templating.masking import MASK, found_in, mask, searchable
 
 _MAX_KEYS = 256
 _WITH_KEYS = (ResultForm.KEYED, ResultForm.ENCRYPTED)
@@ -64,11 +65,14 @@ def parse(text: str, what: str) -> Any:
 
 
 def read(world: World, run: LiveRun, task_id: str) -> Value | None:
+    """Raises `Unreadable`."""
     if task_id == ANY_TASK:
         return _latest_of_each_key(world, run)
+    if task_id not in run.definition.tasks:
+        raise NoSuchTask(task_id, run.definition.tasks)
     task = run.find(task_id)
     # What it did counts, since its run may have taken another version after that.
-    if task is None or task.record.result_form or not (task.record.width or task.spec.expand):
+    if task is None or not (task.record.width or (task.spec.expand and not task.record.result_form)):
         return read_own(world, task) if task else None
     instances = (run.find(task_id, index) for index in range(task.record.width or 0))
     return Value.of_fan_out([_load(world, instance) if instance else {} for instance in instances])
@@ -106,18 +110,17 @@ def _store(world: World, task: LiveTask, results: dict[str, Value]) -> None:
 
 
 def _with_secrets(value: Any, text: str, secrets: Sequence[str]) -> Value:
-    spellings = (text, json.dumps(value, ensure_ascii=False)) if secrets else ()
-    return Value(value, frozenset(secret for secret in secrets if any(secret in each for each in spellings)))
+    return Value(value, found_in(f"{text}\n{searchable(value)}", secrets) if secrets else frozenset())
 
 
 def _masked(result: Value) -> Any:
     if not result.secrets:
         return result.value
-    return mask(result.value, tuple(result.secrets)) if isinstance(result.value, str) else MASK
+    return mask(result.value, result.secrets) if isinstance(result.value, str) else MASK
 
 
 def _latest_of_each_key(world: World, run: LiveRun) -> Value | None:
-    tasks = [task for task in run.tasks.values() if task.record.result_form in _WITH_KEYS]
+    tasks = [task for task in run.tasks.values() if task.record.result_form in _WITH_KEYS and not task.record.width]
     tasks.sort(key=lambda task: (task.record.ended_at or world.now, task.record.task_id, task.record.map_index))
     latest = {key: result for task in tasks for key, result in _load(world, task).items() if key != RETURN_VALUE}
     return Value.of_results(latest)
@@ -128,13 +131,20 @@ def _compact(value: Any) -> str:
 
 
 def _can_be_passed_on(text: str) -> bool:
-    """Whole, as JSON: no infinity, no half of a surrogate pair, and not too deep a nesting."""
+    """Whole, as Python's JSON: no half of a surrogate pair, and not too deep a nesting."""
     try:
-        orjson.dumps(orjson.loads(text))
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        orjson.dumps(json.loads(text, parse_int=_within_range, parse_float=_within_range))
+    except (ValueError, RecursionError, orjson.JSONEncodeError):
         return False
     return True
 
 
+def _within_range(number: str) -> float:
+    """A commit's hash such as 12e4567 is no way to write infinity."""
+    if math.isinf(value := float(number)):
+        raise ValueError("the number is out of range")
+    return value
+
+
 def _json_or_text(text: str) -> Any:
-    return json.loads(text) if _can_be_passed_on(text) else text.rstrip("\r\n")  # orjson would round a long integer
+    return json.loads(text) if _can_be_passed_on(text) else text.rstrip("\r\n")
