@@ -63,7 +63,7 @@ def test_a_token_for_the_api_server_is_accepted_too(cluster, call):
 @pytest.mark.parametrize("verb", ["get", "create", "update", "delete"])
 def test_a_role_may_use_the_proxy_to_the_api_alone(cluster, verb):
     def may(port):
-        what = {"verb": verb, "resource": "services", "subresource": "proxy", "name": f"{RELEASE}:{port}"}
+        what = {"verb": verb, "resource": "services", "subresource": "proxy", "name": f"https:{RELEASE}:{port}"}
         spec = {
             "user": f"system:serviceaccount:{cluster.namespace}:tradewind-viewer",
             "resourceAttributes": what | {"namespace": cluster.own.namespace},

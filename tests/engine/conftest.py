@@ -22,7 +22,7 @@ def http():
 
 @pytest.fixture
 async def tw(database_url, smtp, caplog):
-    """A running install. The engine logs a handler's fault and goes on, so a logged error fails the test."""
+    """A running install. The engine logs a fault and starts again, so a logged error fails the test."""
     install = Install(database_url, **smtp.settings)
     await create_disposable(install.database)
     await install.start()

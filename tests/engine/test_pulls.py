@@ -1,8 +1,11 @@
 """What a task looks up by a name: a misspelt one must not pass for one that has no value."""
 
+import json
+
 import pytest
 
 from tests.engine.harness import ONE_STORE
+from tradewind.definition.compile import restore_dag
 
 pytestmark = ONE_STORE
 
@@ -22,6 +25,17 @@ async def test_a_computed_id_that_names_no_task_fails_the_task(tw, body):
     tasks = [{"id": "extract", "bash": "echo 42"}, {"id": "load", "dependsOn": ["extract"], **body}]
     await tw.run({"tasks": tasks}, conf={"source": "extarct"})
     assert (tw.states()["load"], tw.tasks()["load"].reason.endswith(MISSPELT)) == ("failed", True)
+
+
+async def test_a_written_id_that_names_no_task_is_refused_but_not_in_a_stored_version(tw):
+    pull = "{{ ti.xcom_pull('extarct') }}"
+    load = {"id": "load", "bash": f"echo {pull}", "env": {"A": pull}, "expand": {"a": pull}}
+    spec = {"tasks": [{"id": "extract", "bash": "echo 42"}, load], "macros": {"rows": pull}}
+    spec["onSuccess"] = [{"bash": f"echo {pull}"}]
+    problems = {problem.field: f"{problem.message}; {problem.fix}" for problem in tw.apply("DAG", "d", spec)}
+    fields = ["macros.rows", "onSuccess[0].bash", "tasks[1].bash", "tasks[1].env.A", "tasks[1].expand.a"]
+    assert problems == {f"spec.{field}": MISSPELT for field in fields}
+    assert list(restore_dag("d", json.dumps(spec).encode()).tasks) == ["extract", "load"]
 
 
 async def test_a_task_that_has_no_result_yet_still_gives_none(tw):

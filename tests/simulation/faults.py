@@ -8,7 +8,11 @@ RELIST = 20  # seconds until a lost event is made up for
 
 
 class Crash(StoreError):
-    """Unwinds the engine, which passes on a store's error and contains every other."""
+    """Unwinds the engine, which passes on a store's error as it is."""
+
+
+class Bug(Exception):
+    """Of the engine's own, in the middle of a step."""
 
 
 class Faults:
@@ -17,9 +21,11 @@ class Faults:
         self._crash_rate, self._crash_at, self._unreliable = crash_rate, crash_at, unreliable
         self.points = 0
         self.died_at = None
+        self.bug_rate = 0
+        self._recurrences = 0
 
     def calm(self):
-        self._crash_rate, self._unreliable = 0, False
+        self._crash_rate, self.bug_rate, self._recurrences, self._unreliable = 0, 0, 0, False
 
     def spare(self):
         self._crash_at = None
@@ -33,6 +39,17 @@ class Faults:
                 self._counts[f"crashes {name}"] += 1
         if self.died_at:
             raise Crash(self.died_at)
+
+    def maybe_bug(self):
+        """Some come back at once, so that a DAG is stalled."""
+        if self._recurrences:
+            self._recurrences -= 1
+        elif self.bug_rate and self._dice.random() < self.bug_rate:
+            self._recurrences = self._dice.choice([0, 0, 1, 2])
+        else:
+            return
+        self._counts["bugs"] += 1
+        raise Bug
 
     def strikes(self, chance, what):
         struck = self._unreliable and self._dice.random() < chance

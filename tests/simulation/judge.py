@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 
 from tests.simulation import cast, commits
+from tests.simulation.faults import Bug
 from tests.simulation.story import HOSTILE, SECRET
 from tradewind.notify.notice import Delivery
 
@@ -16,7 +17,8 @@ class _Log(logging.Handler):
 
     def emit(self, record):
         text = logging.Formatter().format(record)
-        self._judge.expect(record.levelno < logging.ERROR, f"harms only itself: the engine logged {text}")
+        is_planted = record.exc_info and record.exc_info[0] is Bug
+        self._judge.expect(is_planted or record.levelno < logging.ERROR, f"harms only itself: the engine logged {text}")
         self._judge.keeps_secrets(text, "the controller's log")
 
 

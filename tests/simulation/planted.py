@@ -1,9 +1,11 @@
 """Bugs to plant in the engine, each with the words of the promise that the simulation must then find broken."""
 
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from unittest.mock import patch
 
+from tests.simulation.faults import Bug
 from tradewind.engine import recovery
 from tradewind.engine.decide import datasets, gaps, slots, tasks, ticks
 from tradewind.engine.engine import Engine
@@ -59,6 +61,14 @@ def forgetting_the_outbox_at_a_restart(restore=recovery.restore):
         return []
 
     return patch.object(recovery, "restore", without)
+
+
+def going_on_after_a_failed_step(handle=Engine._handle):
+    async def contained(engine, message):
+        with suppress(Bug):
+            await handle(engine, message)
+
+    return patch.object(Engine, "_handle", contained)
 
 
 def believing_a_restored_database():

@@ -20,8 +20,10 @@ from tests.simulation.feed import Feed
 from tests.simulation.judge import Judge
 from tests.simulation.stored import Stored
 from tests.simulation.story import Story
+from tradewind.engine.faults import Restart
 from tradewind.engine.resource import Key
 from tradewind.notify.notice import Channel, Delivery
+from tradewind.store.changes import Changes
 from tradewind.store.in_use import resources_in_use
 from tradewind.store.schema import create_disposable
 
@@ -51,6 +53,10 @@ class Plan:
         return self.crash_at is None and self.seed % 4 == 3
 
     @property
+    def has_bugs(self):
+        return self.crash_at is None and self.seed % 8 in (5, 6)
+
+    @property
     def outlives_retention(self):
         return self.crash_at is None and self.seed % 4 == 0
 
@@ -66,6 +72,7 @@ class Simulation(Install):
         self.dice = random.Random(f"faults {plan.seed}")
         crash_rate = self.dice.choice([0.003, 0.01, 0.03]) if plan.crash_at is None else 0
         self.faults = Faults(self.dice, self.counts, crash_rate=crash_rate, crash_at=plan.crash_at, unreliable=True)
+        self.faults.bug_rate = 0.003 if plan.has_bugs else 0
         self.agenda = Agenda(lambda: self.now, self.faults)
         self.runner, self.recipient, self.stored = Pods(self), Recipient(self), Stored(self.sql)
         self.story = Story(self, random.Random(f"story {plan.seed}"))
@@ -117,6 +124,7 @@ class Simulation(Install):
                 await self._start_from_a_cache()
                 if not self.judge.only_forgetting:
                     self.forgo_retention()
+                self.counts["stalls of a DAG"] += len(self.engine.world.stalled)
                 self.engine.inbox.call = partial(self.agenda.ask, self.engine.inbox.call)
             await self._bury_if_dead()
 
@@ -124,6 +132,20 @@ class Simulation(Install):
         await self.agenda.clear()
         self.feed, self.faults.died_at = Feed(self), None
         await super().kill()
+
+    async def _start_again(self):
+        self._note_restart()
+
+    @contextmanager
+    def _discarding(self):
+        try:
+            yield
+        except Restart:
+            self._note_restart()
+
+    def _note_restart(self):
+        self.faults.died_at = self.faults.died_at or "by its own choice"
+        self.counts["restarts"] += 1
 
     async def pass_time(self, until=None):
         """With no limit, until there is nothing left to do."""
@@ -168,7 +190,7 @@ class Simulation(Install):
             return False
         self.counts["steps"] += 1
         assert self.counts["steps"] < 1000 + 200 * self.plan.scale.moves, "liveness: the install never comes to rest"
-        with suppress(Crash):
+        with suppress(Crash), self._discarding():
             if item := self.dice.choice(due + [None] * turn_is_due):
                 self.note(item.label)
                 await self.agenda.run(item)
@@ -243,11 +265,20 @@ class Simulation(Install):
     def _surroundings(self):
         stack, senders = ExitStack(), dict.fromkeys([Channel.EMAIL, Channel.WEBHOOK], self.recipient)
         stack.enter_context(mock.patch("tradewind.engine.engine.make_senders", return_value=senders))
+        stack.enter_context(mock.patch.object(Changes, "save", self._save_or_fail(Changes.save)))
         # Ids decide the order in which rows are read back.
         stack.enter_context(mock.patch("uuid.os", SimpleNamespace(urandom=random.Random(self.plan.seed).randbytes)))
         logging.getLogger("tradewind").addHandler(self.judge.log_handler)
         stack.callback(logging.getLogger("tradewind").removeHandler, self.judge.log_handler)
         return stack
+
+    def _save_or_fail(self, save):
+        def saving(changes, record):
+            save(changes, record)
+            if self._in_turn:
+                self.faults.maybe_bug()
+
+        return saving
 
     def _account(self, error):
         plan = self.plan

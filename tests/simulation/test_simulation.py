@@ -25,6 +25,11 @@ async def test_the_promises_hold_through_faults(seed):
     assert (await play(Plan(seed))).counts["Pods"]
 
 
+async def test_the_promises_hold_when_steps_fail_half_done():
+    counts = (await play(Plan(5))).counts
+    assert (counts["bugs"] > 0, counts["stalls of a DAG"] > 0) == (True, True)
+
+
 async def test_the_promises_hold_on_postgres_where_a_deposed_leader_lives_on(postgres):
     assert (await play(Plan(1), postgres)).counts["writes of a deposed leader refused"]
 
@@ -56,6 +61,7 @@ async def test_a_seed_replays_step_for_step_in_another_process():
         (planted.forgetting_what_to_mask_at_a_restart, 2, "a secret stays secret"),
         (planted.forgetting_a_retry_at_a_restart, 8, "liveness"),
         (planted.forgetting_the_outbox_at_a_restart, 0, "liveness"),
+        (planted.going_on_after_a_failed_step, 5, "[a-z ]+"),
         (planted.believing_a_restored_database, 19, "never twice"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

@@ -85,7 +85,7 @@ def _build(spec: DAGSpec, source: bytes, bound_to: Mapping[str, Any] = {}, *, tr
 
         problems += schema_problems(spec.params_schema, ("spec", "paramsSchema"))
 
-    templates = Templates(spec.macros, problems, trusted=trusted)
+    templates = Templates(spec.macros, problems, task_ids={task.id for task in spec.tasks}, trusted=trusted)
     operators = {
         Reference(each["name"], each["calledAs"]): restore_operator(
             each["kind"], each["name"], orjson.dumps(each["spec"])

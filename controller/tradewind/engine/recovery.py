@@ -97,11 +97,16 @@ def _restore_dag(world: World, record: DagRecord, definition: Dag, resource: Res
 
 
 def _set_aside(world: World, run: LiveRun, stored: queries.StoredRun) -> None:
+    world.stalled_runs.setdefault(run.dag.ident, []).append(run)
     for record in stored.open_attempts:
-        attempt = world.stalled_attempts[record.name] = LiveAttempt(record, run.tasks[record.task_id, record.map_index])
-        _restore_secrets(world, attempt)
-        if not record.wait and record.ended_at is None:
-            slots.hold(world, attempt.task)
+        attempt = LiveAttempt(record, run.tasks[record.task_id, record.map_index])
+        if record.ended_at is None:
+            attempt.task.attempt = attempt
+        if not record.wait:
+            world.stalled_attempts[record.name] = attempt
+            _restore_secrets(world, attempt)
+            if record.ended_at is None:
+                slots.hold(world, attempt.task)
 
 
 def _restore_pending(world: World, entries: Collection[queries.Entry]) -> None:

@@ -1,6 +1,9 @@
 """Variables, Connections and Pools that were set through the API. One counts only while no resource has its key."""
 
+import logging
+
 from tradewind.definition.parse import parse_spec
+from tradewind.definition.problems import Invalid
 from tradewind.engine.decide import pools
 from tradewind.engine.state.world import World
 from tradewind.resources.connection import ConnectionSpec
@@ -9,12 +12,24 @@ from tradewind.resources.variable import VariableSpec
 from tradewind.store.records import ValueRecord
 from tradewind.store.values import stored_values
 
+log = logging.getLogger(__name__)
+
 Spec = VariableSpec | ConnectionSpec | PoolSpec
 
 
 async def restore(world: World) -> None:
     for record in await stored_values(world.database):
-        _apply(world, record.kind, record.namespace, record.key, parse_spec(record.kind, record.spec))
+        place = (record.kind, record.namespace, record.key)
+        try:
+            _apply(world, *place, parse_spec(record.kind, record.spec))
+        except Invalid as error:  # as with an invalid resource, nothing may quietly take its place
+            log.error("cannot read the stored %s %s/%s: %s", *place, error)
+            if record.kind == "Pool":
+                _apply(world, *place, PoolSpec(slots=0))
+            else:
+                world.vault.put_stored_invalid(
+                    *place, f"its stored form is refused ({error.problems[0]}); set it again"
+                )
 
 
 def put(world: World, kind: str, namespace: str, key: str, spec: Spec) -> None:

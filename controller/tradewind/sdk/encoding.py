@@ -8,7 +8,6 @@ from datetime import date, time, timedelta
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from decimal import Decimal
     from typing import Any
 
 _SCALARS = (str, int, float, type(None))
@@ -27,15 +26,6 @@ def to_json(value: Any, what: str) -> str:
 def strictly_json(value: Any, default: Callable[[Any], Any] | None = None) -> Any:
     """For readers that are not Python: NaN, Infinity and -Infinity become those words."""
     return json.loads(json.dumps(value, default=default), parse_constant=str)
-
-
-def number_or_text(value: Decimal) -> int | float | str:
-    """Text where a number would lose digits."""
-    if not value.is_finite():
-        return float(value)
-    if -(2**63) < value < 2**63 and value == int(value):
-        return int(value)
-    return float(value) if type(value)(repr(float(value))) == value else str(value)
 
 
 def _plain(value: Any) -> Any:
@@ -70,9 +60,7 @@ def _converted(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, Decimal):
-        return number_or_text(value)
-    if isinstance(value, (PurePath, UUID)):
+    if isinstance(value, (Decimal, PurePath, UUID)):
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)

@@ -73,10 +73,7 @@ class Vault:
         self, kind: str, namespace: str, name: str, key: str | None, problem: str, *, created_at: datetime
     ) -> set[Ref]:
         """It keeps its key and cannot be read, so that no default or other source quietly takes its place."""
-        spec = (
-            VariableSpec.model_construct(key=key) if kind == "Variable" else ConnectionSpec.model_construct(conn_id=key)
-        )
-        entry = _entry(namespace, name, spec)
+        entry = _entry(namespace, name, _blank_spec(kind, key))
         health = Health(entry.key, entry.sensitive, problem, "Invalid")
         return self._hold((kind, namespace, name), _Held(entry, created_at, health))
 
@@ -96,6 +93,10 @@ class Vault:
         if isinstance(outcome, Health):
             outcome = replace(outcome, problem=_STORED_UNDER_ANOTHER_KEY)
         self._stored[kind, namespace, key] = _described(None, entry, outcome)
+
+    def put_stored_invalid(self, kind: str, namespace: str, key: str, problem: str) -> None:
+        entry = _entry(namespace, key, _blank_spec(kind, key))
+        self._stored[kind, namespace, key] = _described(None, entry, Health(key, entry.sensitive, problem, "Invalid"))
 
     def remove_stored(self, kind: str, namespace: str, key: str) -> None:
         del self._stored[kind, namespace, key]
@@ -189,6 +190,10 @@ def _entry(namespace: str, name: str, spec: VariableSpec | ConnectionSpec) -> Va
     if isinstance(spec, VariableSpec):
         return VariableEntry(namespace, name, spec)
     return ConnectionEntry(namespace, name, spec)
+
+
+def _blank_spec(kind: str, key: str | None) -> VariableSpec | ConnectionSpec:
+    return VariableSpec.model_construct(key=key) if kind == "Variable" else ConnectionSpec.model_construct(conn_id=key)
 
 
 def _described(

@@ -117,6 +117,12 @@ def test_secrets_stay_out_of_the_message_and_are_restored(container, target):
     assert ran.result.text == text
 
 
+@pytest.mark.parametrize("secret", ["hun~ter2", "~hun~~ter2~", "hunter2~"])
+def test_a_secret_may_hold_the_sign_that_begins_a_placeholder(container, secret):
+    ran = container.run('printf %s "$TEXT"', secrets=(secret,), env={"TEXT": f"a {secret} ~"})
+    assert ("ter2" in ran.message, ran.result.text) == (False, f"a {secret} ~")
+
+
 def test_the_last_line_of_a_secret_is_hidden_too(container):
     key = "first half\nsecond half\n"
     ran = container.run('printf %s "$KEY"', secrets=(key,), env={"KEY": key})

@@ -14,11 +14,14 @@ FRAME = pd.DataFrame({"day": pd.to_datetime(["2024-05-01", None]), "rows": pd.ar
 @pytest.mark.parametrize(
     ("value", "arrives"),
     [
-        ([float("nan"), float("-inf"), np.float32("nan"), Decimal("Infinity")], "[nan, -inf, nan, inf]"),
+        ([float("nan"), float("-inf"), np.float32("nan")], "[nan, -inf, nan]"),
         ([np.int64(3), np.uint64(2**64 - 1), np.float32(0.5), np.float64(0.1)], f"[3, {2**64 - 1}, 0.5, 0.1]"),
         ([np.longdouble(0.5), Fraction(1, 4), np.bool_(True), np.str_("a")], "[0.5, 0.25, True, 'a']"),
         ([np.array([[1, 2], [3, 4]]), np.array(7), pd.Index(["a"])], "[[[1, 2], [3, 4]], 7, ['a']]"),
-        ([Decimal("12.50"), Decimal("10.00"), Decimal("0.1234567890123456789")], "[12.5, 10, '0.1234567890123456789']"),
+        (
+            [Decimal("12.50"), Decimal("10.00"), Decimal("0.1234567890123456789")],
+            "['12.50', '10.00', '0.1234567890123456789']",
+        ),
         (Decimal("1e999999"), "'1E+999999'"),
         ([np.datetime64("2024-05-01"), np.datetime64("NaT", "s")], "['2024-05-01', None]"),
         (np.array(["2024-05-01T12:00"], "datetime64[ns]"), "['2024-05-01T12:00:00']"),

@@ -8,10 +8,10 @@ from tradewind.definition.model import Airflow, PodBody, SdkBody
 from tradewind.engine.act import briefing, in_engine, rendering
 from tradewind.engine.act.log_keeper import LogKeeper
 from tradewind.engine.act.operator_call import WrongParameter
-from tradewind.engine.decide import attempts, deferring, late_values, rules
+from tradewind.engine.decide import attempts, deferring, late_values, rules, slots
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.refusals import Refused
-from tradewind.engine.runner import OUTPUT_LIMIT, Launch, LogWriter, OpenAttempt, Report, Runner
+from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Launch, LogWriter, OpenAttempt, Report, Runner
 from tradewind.engine.state.live import LiveAttempt
 from tradewind.engine.state.world import World
 from tradewind.scheduling.verdicts import Again, failure
@@ -37,7 +37,10 @@ class Launcher:
         self._runner, self._renderer, self._keeper = runner, renderer, keeper
 
     def report(self, report: Report) -> None:
-        self._inbox.post(attempts.hear, report)
+        if (stalled := self._world.stalled_attempts.get(report.name)) is None:
+            self._inbox.post(attempts.hear, report)
+        elif isinstance(report, Ended):  # the runner keeps its outcome, and other DAGs may have its slots
+            self._inbox.post(slots.release, stalled.task)
 
     def open_log(self, name: str) -> LogWriter:
         return self._keeper.writers[name]
@@ -45,13 +48,16 @@ class Launcher:
     async def recover(self) -> None:
         """Hand the runner the attempts that an earlier leader left open, and launch those that it never created."""
         left_open, described = [each for each in self._world.attempts.values() if not each.record.wait], []
-        for attempt in left_open:
+        for attempt in (*left_open, *self._world.stalled_attempts.values()):
             record = attempt.record
             position, cursor = await logs.resume_point(self._world.database, record.name)
             self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position, cursor)
             namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
             described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
         never_created = await self._runner.recover(self, described)
+        for name in never_created.intersection(self._world.stalled_attempts):
+            del self._keeper.writers[name]
+            slots.release(self._world, self._world.stalled_attempts[name].task)
         for attempt in left_open:
             record, attempt.with_runner = attempt.record, attempt.record.name not in never_created
             if attempt.with_runner:

@@ -6,10 +6,12 @@ from typing import Any
 from tradewind.engine.decide import dags, datasets, requests, runs, slas
 from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, Refused
+from tradewind.engine.resource import Key
 from tradewind.engine.state import history
+from tradewind.engine.state.live import LiveDag
 from tradewind.engine.state.world import World
 from tradewind.scheduling.partition_keys import Partition
-from tradewind.scheduling.states import RunType
+from tradewind.scheduling.states import RunState, RunType
 from tradewind.scheduling.timetables import Interval
 from tradewind.store import retention
 from tradewind.store.records import DagSummary, DatasetEventRecord, RunRecord
@@ -54,6 +56,8 @@ async def set_paused(session: Session, dag_id: str, paused: bool) -> None:
 
 async def stop(session: Session, dag_id: str, run_id: str | None) -> list[str]:
     async def handler(world: World) -> list[str]:
+        if (dag := world.dags.get((session.namespace, dag_id))) and dag.ident in world.stalled:
+            return _give_up(world, dag, run_id, f"by {session.user}")
         chosen = [await session.run(world, dag_id, run_id)] if run_id else session.dag(world, dag_id).runs.values()
         unfinished = [run for run in chosen if not run.finished]
         if run_id and not unfinished:
@@ -63,6 +67,18 @@ async def stop(session: Session, dag_id: str, run_id: str | None) -> list[str]:
         return [run.record.run_id for run in unfinished]
 
     return await session.change("stop", dag_id, {"run_id": run_id}, handler)
+
+
+def _give_up(world: World, dag: LiveDag, run_id: str | None, reason: str) -> list[str]:
+    """A stalled DAG's runs end with no teardowns. The engine that takes it up again stops their attempts."""
+    unfinished = [run for run in world.stalled_runs.get(dag.ident, ()) if not run.finished]
+    if not (chosen := [run for run in unfinished if run_id in (None, run.record.run_id)]) and run_id:
+        raise Conflict(f"the DAG is stalled, and has no unfinished run with the id {run_id}")
+    for run in chosen:
+        world.attempts |= {task.attempt.record.name: task.attempt for task in run.tasks.values() if task.attempt}
+        runs.stop(world, run, reason, RunState.FAILED)
+    world.to_retry.add(Key("DAG", *dag.ident))
+    return [run.record.run_id for run in chosen]
 
 
 async def delete_history(session: Session, dag_id: str) -> int:
@@ -89,7 +105,7 @@ async def delete_history(session: Session, dag_id: str) -> int:
         return count
 
     ident, deleted = await session.change("delete", dag_id, {}, begin), 0
-    while count := await session.look(delete_some):
+    while count := await session.apply(delete_some):
         deleted += count
     return deleted
 

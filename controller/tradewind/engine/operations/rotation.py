@@ -30,9 +30,11 @@ async def rotate_fernet_key(session: Session) -> Rotation:
     namespace, count = session.namespace, 0
     keys = await session.change("rotate fernet key", None, {}, partial(_stored_keys, namespace=namespace))
     for start in range(0, len(keys), _AT_A_TIME):
-        count += await session.look(partial(_rotate_values, namespace=namespace, keys=keys[start : start + _AT_A_TIME]))
-    count += await session.look(partial(_rotate_attempts, namespace=namespace))
-    count += await session.look(partial(_rotate_deferrals, namespace=namespace))
+        count += await session.apply(
+            partial(_rotate_values, namespace=namespace, keys=keys[start : start + _AT_A_TIME])
+        )
+    count += await session.apply(partial(_rotate_attempts, namespace=namespace))
+    count += await session.apply(partial(_rotate_deferrals, namespace=namespace))
     page: list[values.EncryptedResult] = []
 
     async def rotate_next_results(world: World) -> int:
@@ -40,15 +42,18 @@ async def rotate_fernet_key(session: Session) -> Rotation:
         page[:] = await values.encrypted_results(world.database, page[-1] if page else None, _AT_A_TIME)
         return await _rotate_results(world, [result for result in page if result.namespace == namespace])
 
-    count += await session.look(rotate_next_results)
+    count += await session.apply(rotate_next_results)
     while len(page) == _AT_A_TIME:
-        count += await session.look(rotate_next_results)
+        count += await session.apply(rotate_next_results)
     return Rotation(count, await session.look(partial(_resources_on_old_keys, namespace=namespace)))
 
 
 def _stored_keys(world: World, namespace: str) -> list[tuple[str, str]]:
     if not world.keyring.fingerprints:
         raise Refused(NO_KEY)
+    for (place, dag_id), reason in world.stalled.items():
+        if place == namespace:  # its open runs are not in memory
+            raise Conflict(f"nothing was changed, as the DAG {dag_id} is stalled: {reason}")
     stored = [(kind, each.health) for kind in _KINDS for each in world.vault.describe_stored(kind, namespace)]
     for kind, health in stored:
         if health.problem:

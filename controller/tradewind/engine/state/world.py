@@ -76,8 +76,9 @@ class World:
         self.vault = Vault(keyring)
         self.dags: dict[Name, LiveDag] = {}
         self.deleted_dags: dict[Name, DagRecord] = {}
-        # DAGs that are set aside, with the reason. Their runs stay in the store, and their events are still recorded.
+        # DAGs that are set aside, with the reason. Nothing of theirs moves, but their events are still recorded.
         self.stalled: dict[Name, str] = {}
+        self.stalled_runs: dict[Name, list[LiveRun]] = {}
         self.stalled_attempts: dict[str, LiveAttempt] = {}  # left to run, and heard of once their DAG is back
         self.unread_namespaces: frozenset[str] = frozenset()  # whose resources are unknown, and not deleted
         self.to_retry: set[Key] = set()  # stalled, and since edited or due: that takes a new engine

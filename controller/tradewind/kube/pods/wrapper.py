@@ -107,7 +107,9 @@ def hidden_values(secrets: Sequence[str]) -> dict[str, str]:
     last_lines = (secret.rstrip().rpartition("\n")[2] for secret in secrets)
     could_fit = (text for text in (*secrets, *last_lines) if 0 < len(text) <= OUTPUT_LIMIT and "\0" not in text)
     longest_first = sorted(dict.fromkeys(could_fit), key=len, reverse=True)
-    return {f"TRADEWIND_HIDDEN_{index}": text for index, text in enumerate(longest_first, 1)}
+    # The wrapper looks for these in a text in which it has already replaced each ~.
+    as_sought = (text[:-1].replace("~", "~0;") + text[-1] for text in longest_first)
+    return {f"TRADEWIND_HIDDEN_{index}": text for index, text in enumerate(as_sought, 1)}
 
 
 def wrapper_command(*, wants_result: bool, secrets: Sequence[str], message_path: str = MESSAGE_PATH) -> list[str]:

@@ -15,7 +15,6 @@ from tradewind.operators.postgres.hook import PostgresHook
 from tradewind.operators.postgres.statements import Statement, statements
 from tradewind.sdk import BaseOperator, ConnectionId, Context, FailTask, NotTemplate
 from tradewind.sdk.client import RESULT_LIMIT
-from tradewind.sdk.encoding import number_or_text
 
 Cursor = psycopg.Cursor[tuple[Any, ...]]
 
@@ -125,8 +124,10 @@ def _plain(value: Any) -> Any:
             return value
         case float() if math.isfinite(value):
             return value
-        case Decimal() if value.is_finite():
-            return number_or_text(value)
+        case Decimal() if value.is_finite() and value == int(value) and abs(value) < 2**63:
+            return int(value)
+        case Decimal() if value.is_finite() and Decimal(repr(float(value))) == value:
+            return float(value)
         case list() | tuple():
             return [_plain(item) for item in value]
         case date() | time():
