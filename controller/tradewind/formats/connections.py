@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from difflib import get_close_matches
 from enum import StrEnum
+from functools import partial
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit, uses_netloc
 
-from tradewind.formats.documents import Document, Malformed, read_env, read_json, read_yaml
-
-FIELDS = ("conn_type", "description", "login", "password", "host", "port", "schema", "extra")
+from tradewind.formats.documents import Document, Malformed, read_env, read_json, read_yaml, unique
+from tradewind.formats.kinds import CONNECTION_FIELDS as FIELDS
+from tradewind.formats.kinds import check_kind
 
 _WHOLE_EXTRA = "__extra__"
 _URI_FORM = "write it as TYPE://LOGIN:PASSWORD@HOST:PORT/SCHEMA, with symbols in each part percent-encoded"
@@ -42,8 +44,11 @@ def read_connections(file: Document) -> list[Connection]:
         content: dict[str, Any] = read_env(file)
     else:
         content = (read_json if format is FileFormat.JSON else read_yaml)(file, _EXAMPLE)
+    check_kind(file, content, "Connection")
     connections = []
     for conn_id, value in content.items():
+        if "://" in conn_id:
+            raise Malformed(f"{file}: has a URI in the place of an id; write it like {_EXAMPLE}")
         try:
             connections.append(_from_entry(conn_id, value))
         except Malformed as error:
@@ -52,7 +57,10 @@ def read_connections(file: Document) -> list[Connection]:
 
 
 def format_connections(connections: Iterable[Connection], format: FileFormat, serialization: Serialization) -> str:
-    content = {each["conn_id"]: {name: each[name] for name in FIELDS} for each in connections}
+    content = {
+        each["conn_id"]: {name: each[name] for name in FIELDS} | {"conn_type": each["conn_type"] or "generic"}
+        for each in connections
+    }
     if format is FileFormat.JSON:
         return json.dumps(content, indent=2) + "\n"
     if format is FileFormat.YAML:
@@ -65,7 +73,7 @@ def format_connections(connections: Iterable[Connection], format: FileFormat, se
 
 def from_json(text: str) -> Connection:
     try:
-        fields = json.loads(text)
+        fields = json.loads(text, object_pairs_hook=partial(unique, ""))
     except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict):
@@ -77,7 +85,10 @@ def from_json(text: str) -> Connection:
 def from_fields(given: Mapping[str, Any]) -> Connection:
     fields = {name: value for name, value in given.items() if value is not None}
     if unknown := fields.keys() - {*FIELDS, "uri", "extra_dejson"}:
-        raise Malformed(f"has the unknown field {min(map(str, unknown))}; use {', '.join(FIELDS)} or uri")
+        # YAML makes a field of what follows a comma in a password, so only a slip in a field's name is quoted.
+        slips = [it for it in map(str, unknown) if it.isidentifier() and get_close_matches(it, FIELDS, cutoff=0.8)]
+        field = f"the unknown field {min(slips)}" if slips else "an unknown field"
+        raise Malformed(f"has {field}; use {', '.join(FIELDS)} or uri")
     if "extra_dejson" in fields:
         if "extra" in fields:
             raise Malformed("has both extra and extra_dejson; keep one")
@@ -91,12 +102,13 @@ def from_fields(given: Mapping[str, Any]) -> Connection:
     if uri := fields.pop("uri", None):
         if port or any(value for name, value in fields.items() if name != "description"):
             raise Malformed("has both a uri and separate fields; keep one of the two")
-        return from_uri(uri) | {"description": fields.get("description")}
+        return from_uri(uri) | {"description": fields.get("description") or None}
     if not fields.get("conn_type"):
         raise Malformed("has no conn_type; add one, such as postgres, http or generic")
     if port and not str(port).isdecimal():
         raise Malformed("port is not a whole number; write it like 5432")
-    return {name: fields.get(name) for name in FIELDS} | {"port": int(port) if port else None}
+    found = {name: fields.get(name) for name in FIELDS}
+    return found | {"description": found["description"] or None, "port": int(port) if port else None}
 
 
 def from_uri(uri: str) -> Connection:
@@ -114,10 +126,17 @@ def from_uri(uri: str) -> Connection:
         raise Malformed("is not a connection URI, since it holds a #; write %23, or give a comment its own line")
     if not is_uri:
         raise Malformed(f"is not a connection URI; {_URI_FORM}")
+    if _may_cut_a_password(schemes, parts):
+        raise Malformed(
+            "is not a connection URI, since an @ follows what would be its host; "
+            "in a password write / as %2F and ? as %3F, and after the host write @ as %40"
+        )
     host = unquote(parts.hostname or "")
     if "/" in host:  # a socket's path, whose case matters
         host = unquote(parts.netloc.rpartition("@")[2].partition(":")[0])
-    query = dict(parse_qsl(parts.query, keep_blank_values=True))
+    query = unique("its setting ", parse_qsl(parts.query, keep_blank_values=True))
+    if _WHOLE_EXTRA in query and len(query) > 1:
+        raise Malformed(f"has settings beside {_WHOLE_EXTRA}; move them into it")
     return {
         "conn_type": _type_named(schemes[0].lower()),
         "description": None,
@@ -153,10 +172,30 @@ def parsed_extra(extra: str | None) -> Any:
     return {}
 
 
+def _may_cut_a_password(schemes: list[str], parts: SplitResult) -> bool:
+    """A bare / or ? ends the host early: `etl:12/ab@db` reads as the host etl, the port 12 and the schema ab@db."""
+    if "@" in parts.path or any("@" in setting.partition("=")[0] for setting in parts.query.split("&")):
+        return True
+    if ":" in parts.netloc:
+        return "@" in parts.query
+    # In `postgres://etl://ab@db` the login reads as the host's protocol, and the password as the login.
+    return "@" in parts.netloc + parts.query and schemes[-1].lower() not in (schemes[0].lower(), *uses_netloc)
+
+
 def _query(extra: str) -> str:
     fields = parsed_extra(extra)
-    is_flat = fields and isinstance(fields, dict) and all(isinstance(value, str) for value in fields.values())
+    is_flat = fields and isinstance(fields, dict) and all(map(_stays_text, fields.values()))
     return urlencode(fields if is_flat else {_WHOLE_EXTRA: extra})
+
+
+def _stays_text(value: object) -> bool:
+    """Airflow 3 reads a setting in a URI as JSON if it can."""
+    if not isinstance(value, str):
+        return False
+    with suppress(ValueError, RecursionError):
+        json.loads(value)
+        return False
+    return True
 
 
 def _type_named(scheme: str) -> str:

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from tradewind.formats import slips
@@ -42,7 +44,7 @@ def by_name(refusal: str, names: Sequence[str]) -> str:
 
 def read_json(file: Document, example: str) -> dict[str, Any]:
     try:
-        return _mapping(file, json.loads(file.text()), example)
+        return _mapping(file, json.loads(file.text(), object_pairs_hook=partial(unique, f"{file}: ")), example)
     except json.JSONDecodeError as error:
         fix = slips.fix_near(error.lineno, error.doc, slips.IN_JSON) or f"write it like {example}"
         raise Malformed(f"{file}:{error.lineno}: is not JSON: {error.msg}; {fix}") from None
@@ -54,8 +56,15 @@ def read_yaml(file: Document, example: str) -> dict[str, Any]:
     """Read as Airflow reads it, which is not quite as kubectl does."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def compose_mapping_node(self, anchor: Any) -> Any:
+            node = super().compose_mapping_node(anchor)
+            names = (key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<")
+            _check_unique(f"{file}: ", names)
+            return node
+
     try:
-        return _mapping(file, yaml.safe_load(file.text()), example)
+        return _mapping(file, yaml.load(file.text(), Loader), example)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         fix = slips.fix_near(line, file.text(), slips.IN_YAML) or "check the indentation, and quote values with symbols"
@@ -73,12 +82,25 @@ def read_env(file: Document) -> dict[str, str]:
         name, _, value = (part.strip() for part in line.strip().removeprefix("export ").partition("="))
         if not line.strip() or name.startswith("#"):
             continue
-        if not (name and value):
+        if not (name and value) or "://" in name:  # a bare URI has an = in its query
             raise Malformed(f"{file}:{number}: has no name or no value; write it as NAME=VALUE")
         if name in values:
             raise Malformed(f"{file}:{number}: {name} is set twice; keep one")
         values[name] = _QUOTED.sub(r"\2", value)
     return values
+
+
+def unique(place: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. By itself, `json` keeps the last of two values without a word."""
+    if len(members := dict(pairs)) < len(pairs):
+        _check_unique(place, (name for name, _ in pairs))
+    return members
+
+
+def _check_unique(place: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise Malformed(f"{place}{name} is set twice; keep one")
 
 
 def _mapping(file: Document, content: object, example: str) -> dict[str, Any]:

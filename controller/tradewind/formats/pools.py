@@ -5,18 +5,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tradewind.formats.documents import Document, Malformed, read_json
+from tradewind.formats.kinds import check_kind
 
 _EXAMPLE = '{"slots": 4, "description": "what it guards"}'
 
 
 def read_pools(file: Document, warn: Callable[[str], None]) -> list[dict[str, Any]]:
+    content = read_json(file, f'{{"name": {_EXAMPLE}}}')
+    check_kind(file, content, "Pool")
     pools = []
-    for name, pool in read_json(file, f'{{"name": {_EXAMPLE}}}').items():
+    for name, pool in content.items():
         if not isinstance(pool, dict) or not str(pool.get("slots")).removeprefix("-").isdecimal():
             raise Malformed(f"{file}: the pool {name} has no whole number of slots; write it like {_EXAMPLE}")
         if pool.get("include_deferred"):
             warn(f"warning: {file}: the pool {name} has include_deferred, but deferred tasks hold no slot here")
-        pools.append({"name": name, "slots": int(pool["slots"]), "description": pool.get("description")})
+        pools.append({"name": name, "slots": int(pool["slots"]), "description": pool.get("description") or None})
     return pools
 
 

@@ -62,6 +62,7 @@ class Kind:
         return (await visit.call(self.revealing, Pager(1, None), visit.query.get("key", ""))).items[0]
 
     async def save(self, visit: Visit, item: dict[str, Any], *, is_new: bool) -> Response:
+        item = item | {"description": item["description"] or ""}  # the form shows it, so an empty one was removed
         batch = self.batch(items=[forms.body(self.model, **item)], on_existing="fail" if is_new else "overwrite")
         await visit.call(self.setting, batch)
         return visit.done(visit.to.page(self.path), f"Saved the {self.name} {item[self.key]}.")
@@ -94,7 +95,7 @@ def pages_of(kind: Kind) -> Pages:
     @pages.get(f"/{kind.path}/upload")
     async def ask_for_file(visit: Visit) -> Response:
         await visit.admitted(kind.setting)
-        fields = {"on_existing": "fail", "sensitive": "on"}
+        fields = {"on_existing": "fail"}
         return await visit.render("upload", kind=kind, fields=fields, problem=None)
 
     @pages.post(f"/{kind.path}/upload")

@@ -63,6 +63,59 @@ def test_an_import_overwrites_skips_or_fails_and_is_never_half_done(tradewind):
     assert values() == ["2", "2"]
 
 
+def test_overwriting_a_variable_keeps_its_description_and_sensitivity_unless_they_are_given(tradewind):
+    def after(line, stdin=None):
+        tradewind(f"variables {line}", stdin=stdin)
+        [variable] = tradewind.json("variables get zone")
+        return variable["value"], variable["description"], variable["sensitive"]
+
+    wrapped = '{"zone": {"description": "Where", "value": "a"}}'
+    assert after("import -", wrapped) == ("a", "Where", True)
+    assert after("set zone b --no-sensitive") == ("b", "Where", False)
+    assert after("import -", '{"zone": "c"}') == ("c", "Where", False)
+    assert after("set zone d") == ("d", "Where", False)
+    assert after("import - --sensitive", '{"zone": "e"}') == ("e", "Where", True)
+    assert after("set zone f --description ''") == ("f", None, True)
+    value, description, _ = after("import - --no-descriptions", wrapped)
+    assert (json.loads(value), description) == ({"description": "Where", "value": "a"}, None)
+
+
+def test_overwriting_a_connection_or_a_pool_keeps_its_description(tradewind):
+    tradewind("connections add noted --conn-uri x://one --conn-description Why")
+    tradewind(
+        "connections import - --overwrite", stdin='{"noted": {"conn_type": "x", "host": "two", "description": ""}}'
+    )
+    [connection] = tradewind.json("connections get noted")
+    assert (connection["host"], connection["description"]) == ("two", "Why")
+    tradewind("pools set noted 1 Why")
+    tradewind("pools import -", stdin='{"noted": {"slots": 2, "description": ""}}')
+    [pool] = tradewind.json("pools set noted 3")
+    assert (pool["slots"], pool["description"]) == (3, "Why")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--conn-uri postgres://etl:1234/canary@h/db",
+        """--conn-json '{"uri": "postgres://etl:1234?canary@h/db"}'""",
+        "--conn-type http --conn-host https://etl:1234/canary@h",
+        "--conn-type jdbc --conn-host jdbc:mysql://etl:canary@h",
+        "--conn-type http --conn-host etl:canary@h",
+    ],
+)
+def test_a_password_never_lands_in_a_field_that_is_listed(tradewind, flags):
+    refusal = tradewind(f"connections add leaky {flags}", exit_code=2).stderr
+    assert "password" in refusal
+    assert "canary" not in refusal + tradewind("connections list -o json").stdout
+
+
+@pytest.mark.parametrize("host", ["jdbc:oracle:thin:@//db:1521/sales", "abfss://files@account", "https://me@h:8443"])
+def test_a_host_may_hold_an_at_sign(tradewind, host):
+    tradewind(f"connections add signed --conn-type generic --conn-host {host}")
+    assert tradewind.json("connections get signed")[0]["host"] == host
+    tradewind("connections delete signed")
+
+
 def test_a_list_longer_than_a_page_is_fetched_whole(tradewind):
     many = {f"many{number:04}": "x" for number in range(1100)}
     tradewind("variables import -", stdin=json.dumps(many))

@@ -1,11 +1,12 @@
 import json
 import stat
+from functools import partial
+from itertools import permutations
 
 import pytest
 
 from tradewind.cli.airflow.files import read, write
 from tradewind.formats.connections import (
-    FIELDS,
     FileFormat,
     Serialization,
     format_connections,
@@ -14,6 +15,7 @@ from tradewind.formats.connections import (
     to_uri,
 )
 from tradewind.formats.documents import Malformed
+from tradewind.formats.kinds import CONNECTION_FIELDS
 from tradewind.formats.pools import format_pools, read_pools
 from tradewind.formats.variables import format_variables, read_variables
 
@@ -51,6 +53,8 @@ def saved(tmp_path):
         ("http://https://u@example.com", {"conn_type": "http", "login": "u", "host": "https://example.com"}),
         ("postgres://%2FRun%2Fpg/db", {"conn_type": "postgres", "host": "/Run/pg", "schema": "db"}),
         ("aws:///?__extra__=%7B%22a%22%3A+1%7D", {"conn_type": "aws", "extra": '{"a": 1}'}),
+        ("pg://u:p@ss:w@h", {"conn_type": "pg", "login": "u", "password": "p@ss:w", "host": "h"}),
+        ("gcp://?as=sa@corp.example", {"conn_type": "gcp", "extra": '{"as": "sa@corp.example"}'}),
         ("redis://@:6379", {"conn_type": "redis", "port": 6379}),
         ("aws://?endpoint_url=http://s3:9000", {"conn_type": "aws", "extra": '{"endpoint_url": "http://s3:9000"}'}),
     ],
@@ -61,7 +65,15 @@ def test_a_uri_is_taken_apart_and_put_together(uri, fields):
     assert {name: value for name, value in from_uri(to_uri(connection)).items() if value} == fields
 
 
-@pytest.mark.parametrize("uri", ["canary", "pg://u:canary/x@h", "pg://u:1#canary@h", "://canary", "a://b://c://canary"])
+@pytest.mark.parametrize(
+    "uri",
+    [
+        *("canary", "://canary", "a://b://c://canary", "pg://u:[canary]@h", "pg://u:canary"),
+        *("pg://u:canary/x@h", "pg://u:1234/canary@h/db", "pg://u:/canary@h", "pg://u:p@ss/canary@h"),
+        *("pg://u:1234?canary@h/db", "pg://u:12?a=canary@h", "pg://u:p@canary?a=b@h", "pg://u:1#canary@h"),
+        *("pg://etl://canary@h", "http://to/canary@h", "http://to?canary@h", "http://https://u:1/canary@h"),
+    ],
+)
 def test_a_bad_uri_is_refused_without_being_quoted(uri):
     with pytest.raises(Malformed, match="is not a connection URI") as refusal:
         from_uri(uri)
@@ -88,7 +100,7 @@ def test_a_connections_file_may_use_each_of_airflows_spellings(saved):
     found = read_connections(saved("c.yml", text))
     assert {(each["conn_type"], each["host"]) for each in found} == {("mysql", "h")}
     assert [(each["port"], each["extra"]) for each in found[3:]] == [(3306, '{"x": 1}'), (None, '{"x": 1}')]
-    assert set(found[0]) == {"conn_id", *FIELDS}
+    assert set(found[0]) == {"conn_id", *CONNECTION_FIELDS}
 
 
 @pytest.mark.parametrize(
@@ -111,6 +123,16 @@ def test_a_connections_file_may_use_each_of_airflows_spellings(saved):
         ("c.env", "# a comment\n\ncanary", "c.env:3: has no name or no value"),
         ("c.env", "a=x://h\na=x://canary", "c.env:2: a is set twice"),
         ("c.env", "a=x://h  # canary", "give a comment its own line"),
+        ("c.env", "pg://u:canary@h/db?sslmode=require", "c.env:1: has no name or no value"),
+        ("c.env", 'a={"conn_type": "x", "host": "h", "host": "canary"}', "a: host is set twice"),
+        ("c.env", "a=x://h?k=1&k=canary", "a: its setting k is set twice"),
+        ("c.env", "a=x://h?__extra__=%7B%7D&k=canary", "has settings beside __extra__"),
+        ("c.json", '{"a": "x://h", "a": "x://canary"}', "c.json: a is set twice"),
+        ("c.json", '{"pg://u:canary@h": "a"}', "has a URI in the place of an id"),
+        ("c.json", '{"a": {"uri": "pg://u:1/canary@h"}}', "a: is not a connection URI"),
+        ("c.yaml", "a: x://h\n'a': x://canary", "c.yaml: a is set twice"),
+        ("c.yaml", "a:\n  password: x\n  password: canary", "password is set twice"),
+        ("c.yaml", "a: {conn_type: x, password: ab,canary: 1}", "a: has an unknown field"),
         ("c.txt", "", "end it in .json, .yaml, .yml or .env"),
     ],
 )
@@ -142,13 +164,56 @@ def test_a_file_in_a_legacy_encoding_is_refused_rather_than_guessed(saved):
 def test_airflows_variables_file_comes_back_byte_for_byte(saved):
     text = json.dumps({"a": "é", "b": {"x": [1]}, "c": 4.5, "d": None, "e": True, "f": ""}, indent=4) + "\n"
     variables = read_variables(saved("v.json", text))
-    assert (variables["b"], variables["d"]) == ('{\n  "x": [\n    1\n  ]\n}', "null")
+    assert (variables[1]["value"], variables[3]["value"]) == ('{\n  "x": [\n    1\n  ]\n}', "null")
     assert format_variables(variables) == text
 
 
-@pytest.mark.parametrize("value", ["1.10", '"quoted"', "1e3", "NaN", "007", " 5", "12"])
-def test_a_variable_that_looks_like_json_survives_export_and_import(saved, value):
-    assert read_variables(saved("v.json", format_variables({"k": value}))) == {"k": value}
+@pytest.mark.parametrize("description", [None, "Why"])
+@pytest.mark.parametrize(
+    "value",
+    ["1.10", '"quoted"', "1e3", "NaN", "007", " 5", "12", '{"value": 1, "description": "d"}', '{"conn_type": "x"}'],
+)
+def test_a_variable_that_looks_like_json_survives_export_and_import(saved, value, description):
+    variables = [{"key": "k", "value": value, "description": description}]
+    assert read_variables(saved("v.json", format_variables(variables, descriptions=True))) == variables
+
+
+@pytest.mark.parametrize(
+    "entry", [{"value": 1}, {"value": 1, "description": "d", "unit": "s"}, {"value": 1, "description": 2}]
+)
+def test_only_airflows_wrapper_is_unwrapped(saved, entry):
+    [variable] = read_variables(saved("v.json", json.dumps({"k": entry})))
+    assert (json.loads(variable["value"]), variable["description"]) == (entry, None)
+
+
+READERS = {"Variables": read_variables, "Connections": read_connections, "Pools": partial(read_pools, warn=print)}
+EXPORTS = {
+    "Variables": {"url": "https://example.com", "b": {"description": "d", "value": "canary"}},
+    "Connections": {"db": {"conn_type": "postgres", "description": None, "password": "canary"}},
+    "Pools": {"db": {"slots": 1, "description": "", "include_deferred": False}},
+}
+
+
+@pytest.mark.parametrize(("given", "wanted"), list(permutations(READERS, 2)))
+def test_an_export_of_another_kind_is_refused(saved, given, wanted):
+    with pytest.raises(Malformed, match=f"f.json: holds {given}, not {wanted}; import it as {given}"):
+        READERS[wanted](saved("f.json", json.dumps(EXPORTS[given])))
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_a_key_that_is_given_twice_is_refused(saved, kind):
+    entries = json.dumps(EXPORTS[kind])[1:-1]
+    with pytest.raises(Malformed, match=r"f\.json: \w+ is set twice"):
+        READERS[kind](saved("f.json", f"{{{entries}, {entries}}}"))
+
+
+def test_a_variable_among_others_may_look_like_a_connection(saved):
+    assert len(read_variables(saved("v.json", json.dumps(EXPORTS["Connections"] | {"region": "eu"})))) == 2
+
+
+def test_a_yaml_entry_may_override_what_it_merges(saved):
+    found = read_connections(saved("c.yaml", "a: &a {conn_type: x, host: one}\nb: {<<: *a, host: two}"))
+    assert [each["host"] for each in found] == ["one", "two"]
 
 
 def test_airflows_pools_file_comes_back_byte_for_byte(saved):

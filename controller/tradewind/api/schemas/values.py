@@ -12,6 +12,7 @@ T = TypeVar("T")
 MAX_BATCH = 10_000
 
 Source = Annotated[str, Field(description="`store`, `built-in`, or the name of the resource that owns it.")]
+Description = Annotated[Text | None, Field(description='Null keeps that of one that exists, and `""` removes it.')]
 
 
 class Variable(Answer):
@@ -26,8 +27,8 @@ class Variable(Answer):
 class NewVariable(Body):
     key: Line
     value: LongText
-    description: Text | None = None
-    sensitive: bool = True
+    description: Description = None
+    sensitive: bool | None = Field(None, description="Null keeps that of one that exists. A new one is sensitive.")
 
 
 class Connection(Answer):
@@ -49,7 +50,7 @@ class Connection(Answer):
 class NewConnection(Body):
     conn_id: Line
     conn_type: Line | None = None
-    description: Text | None = None
+    description: Description = None
     host: Text | None = None
     port: int | None = Field(None, ge=1, le=65535)
     schema_: Text | None = Field(None, alias="schema")
@@ -70,7 +71,7 @@ class Pool(Answer):
 class NewPool(Body):
     name: Line
     slots: int = Field(ge=-1, le=MAX_INT)
-    description: Text | None = None
+    description: Description = None
 
 
 class Batch(Body, Generic[T]):

@@ -32,7 +32,9 @@ def set_pool(
     ctx: typer.Context,
     name: Name,
     slots: Annotated[int, typer.Argument(min=-1, help="How many slots it has, or -1 for no limit.")],
-    description: Annotated[str | None, typer.Argument(help="What it protects.")] = None,
+    description: Annotated[
+        str | None, typer.Argument(help="What it protects. Default: as it was; '' removes it.")
+    ] = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Create or change a Pool."""

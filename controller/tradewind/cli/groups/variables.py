@@ -20,7 +20,9 @@ from tradewind.formats.variables import as_stored, format_variables, read_variab
 from tradewind.wording import counted
 
 Key = Annotated[str, typer.Argument(help="A Variable's key.")]
-Sensitive = Annotated[bool, typer.Option(help="Mask the value in logs, listings and mail.")]
+Sensitive = Annotated[
+    bool | None, typer.Option(help="Mask the value in logs, listings and mail. Default: as it was; a new one is.")
+]
 
 
 class OnExisting(StrEnum):
@@ -64,11 +66,11 @@ def set_variable(
     ctx: typer.Context,
     key: Key,
     value: keys.Value = None,
-    description: Annotated[str | None, typer.Option(help="What it is for.")] = None,
+    description: Annotated[str | None, typer.Option(help="What it is for. Default: as it was; '' removes it.")] = None,
     as_json: Annotated[
         bool, typer.Option("--json", "-j", help="Store the value as a JSON string, in quotes. JSON needs no flag.")
     ] = False,
-    sensitive: Sensitive = True,
+    sensitive: Sensitive = None,
 ) -> None:
     """Set a Variable, which is stored encrypted."""
     api, text = connect(ctx), keys.value_or_input(value)
@@ -91,19 +93,31 @@ def import_variables(
     on_existing: Annotated[
         OnExisting, typer.Option("--action-on-existing-key", "-a", help="What to do with a key that exists.")
     ] = OnExisting.OVERWRITE,
-    sensitive: Sensitive = True,
+    sensitive: Sensitive = None,
+    descriptions: Annotated[
+        bool, typer.Option(help="Read {description, value} as Airflow 3 exports it. If not, that is the value.")
+    ] = True,
 ) -> None:
     """Set the Variables of Airflow's JSON file: all of them, or none."""
-    variables = read_variables(read(file))
-    items = [{"key": key, "value": value, "sensitive": sensitive} for key, value in variables.items()]
+    items = [each | {"sensitive": sensitive} for each in read_variables(read(file), descriptions=descriptions)]
     import_items(connect(ctx), "Variable", file, items, on_existing)
+    if described := sum(bool(each["description"]) for each in items):
+        tell(
+            f"read {counted(described, 'description')}; Airflow 2 exports none, so for its files see --no-descriptions"
+        )
 
 
-def export(ctx: typer.Context, file: ExportFile) -> None:
+def export(
+    ctx: typer.Context,
+    file: ExportFile,
+    descriptions: Annotated[bool, typer.Option(help="Write them as Airflow 3 does. Airflow 2 misreads that.")] = False,
+) -> None:
     """Write every Variable, secrets included, as Airflow's JSON file."""
     variables = readable(connect(ctx).items("sensitive/variables"), "Variable")
-    write(file, format_variables({each["key"]: each["value"] for each in variables}), secret=True)
+    write(file, format_variables(variables, descriptions=descriptions), secret=True)
     tell(f"exported {counted(len(variables), 'Variable')}")
+    if not descriptions and (described := sum(bool(each["description"]) for each in variables)):
+        tell(f"left out {counted(described, 'description')}; for Airflow 3 or Tradewind, pass --descriptions")
 
 
 def _revealed(api: Api, key: str) -> Json:

@@ -40,9 +40,10 @@ def given_values(assignments: Iterable[str], exported: Path | None = None) -> Gi
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not (key and equals):
-            raise BadInput(f"--var: {assignment!r} has no key and value; write it as KEY=VALUE")
-        named[key] = value
-    return Given(named, read_variables(read(exported)) if exported else None)
+            raise BadInput("--var: one has no key and value; write it as KEY=VALUE")
+        if named.setdefault(key, value) != value:
+            raise BadInput(f"--var: {key} is set twice; keep one")
+    return Given(named, {each["key"]: each["value"] for each in read_variables(read(exported))} if exported else None)
 
 
 def check_paths(paths: Sequence[Path], folder: Path | None) -> None:

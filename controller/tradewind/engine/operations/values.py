@@ -1,6 +1,7 @@
 """Operations on Variables, Connections and Pools. No value reaches the audit log or an error."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -19,6 +20,7 @@ from tradewind.engine.stored_values import Spec
 from tradewind.resources.connection import ConnectionSpec
 from tradewind.resources.fields import MAX_TEXT_LENGTH
 from tradewind.resources.pool import UNLIMITED, PoolSpec
+from tradewind.resources.variable import VariableSpec
 from tradewind.scheduling.errors import shown
 from tradewind.templating.inputs import ConnectionValue, Value
 from tradewind.vault.entries import is_json_object
@@ -31,6 +33,7 @@ OnExisting = Literal["overwrite", "skip", "fail"]
 STORE = "store"
 BUILT_IN = "built-in"
 _KEYS_IN_AN_AUDIT_LINE = 100
+_PASSWORD_IN_A_HOST = re.compile(r"(?:^|//)[^/:]*:(?!//)[^@]*[^@:]@")  # but not `jdbc:oracle:thin:@db`
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class NewVariable:
     key: str
     value: str = field(repr=False)
     description: str | None = None
-    sensitive: bool = True
+    sensitive: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +112,8 @@ async def get_connection(session: Session, key: str, *, reveal: bool) -> Connect
 
 async def set_connections(session: Session, items: Sequence[ConnectionValue], *, on_existing: OnExisting) -> list[str]:
     def fields(item: ConnectionValue, seal: Callable[[str, str], str]) -> dict[str, Any]:
+        if item.host and _PASSWORD_IN_A_HOST.search(item.host):
+            raise Refused("the host holds a password, and a host is not kept secret; give it in the password field")
         extra = None if item.extra is None else seal("extra", item.extra)
         if item.extra and not is_json_object(item.extra):
             raise Refused('the extra is not a JSON object; write it like {"region": "eu"}')
@@ -197,12 +202,27 @@ async def _set(
     def handler(world: World) -> list[str]:
         keys = [key for key in specs if _may_write(world, kind, namespace, key, on_existing)]
         for key in keys:
-            stored_values.put(world, kind, namespace, key, specs[key])
+            stored_values.put(world, kind, namespace, key, _over(specs[key], _stored(world, kind, namespace, key)))
         detail.update(keys=keys[:_KEYS_IN_AN_AUDIT_LINE], count=len(keys))
         return keys
 
     specs = await asyncio.to_thread(prepare)
     return await session.change(f"set {kind.lower()}s", None, detail, handler)
+
+
+def _stored(world: World, kind: str, namespace: str, key: str) -> Spec | None:
+    if kind == "Pool":
+        return world.pools.get((namespace, key), {}).get(None)
+    return world.vault.stored_spec(kind, namespace, key)
+
+
+def _over(new: Spec, old: Spec | None) -> Spec:
+    """A description and a sensitivity stay unless they are given. An empty description is none."""
+    description = old.description if old and new.description is None else new.description
+    kept: dict[str, Any] = {"description": description or None}
+    if isinstance(new, VariableSpec) and new.sensitive is None:
+        kept["sensitive"] = old.sensitive if isinstance(old, VariableSpec) else True
+    return new.model_copy(update=kept)
 
 
 async def _delete(session: Session, kind: str, key: str) -> None:

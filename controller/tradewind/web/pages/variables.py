@@ -15,8 +15,7 @@ from tradewind.web.visit import Visit
 
 
 def _read(document: Document, fields: forms.Fields) -> list[dict[str, Any]]:
-    sensitive = bool(fields.get("sensitive"))
-    return [{"key": key, "value": value, "sensitive": sensitive} for key, value in read_variables(document).items()]
+    return [each | forms.texts(fields, ["sensitive"]) for each in read_variables(document)]
 
 
 VARIABLES = Kind(
