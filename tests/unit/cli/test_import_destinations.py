@@ -1,6 +1,9 @@
 """What `tradewind import` may replace and delete."""
 
+import shutil
+import subprocess
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,9 +14,9 @@ from tradewind.cli.remote.link import Answer
 from tradewind.importer.yaml_writer import as_yaml
 
 
-def dag(file, **spec):
+def dag(file, folder=Path("/sales/dags"), **spec):
     resource = {"metadata": {"name": "etl"}, "spec": {"description": f"<{file}>", **spec}}
-    return Dag(resource, as_yaml(resource, [f"{HEADER} {file}"]), file)
+    return Dag(resource, as_yaml(resource, [f"{HEADER} {file}"]), file, folder)
 
 
 class OneDagServer:
@@ -33,7 +36,7 @@ def place(request, tmp_path):
     """Each `command` is another import to the same place."""
     if request.param == "folder":
         return SimpleNamespace(
-            command=partial(Folder, tmp_path), text=lambda: "".join(it.read_text() for it in tmp_path.iterdir())
+            command=partial(Folder, tmp_path), text=lambda: "".join(it.read_text() for it in tmp_path.glob("*.yaml"))
         )
     server = OneDagServer()
     return SimpleNamespace(command=partial(Cluster, server, "default"), text=lambda: str(server.stored))
@@ -49,6 +52,42 @@ def test_another_files_dag_is_neither_replaced_nor_deleted_unless_asked(place):
     assert "<a.py>" in place.text()
     assert not list(place.command(replaces=True).put([dag("b.py")]))
     assert "<b.py>" in place.text()
+
+
+def test_another_projects_dag_from_a_file_of_the_same_name_is_left_alone(place):
+    assert not list(place.command().put([dag("a.py", owner="sales")]))
+    theirs = dag("a.py", Path("/finance/dags"), owner="theirs")
+    [trouble] = place.command().put([theirs])
+    assert ("sales/dags, not in " in trouble, "theirs" in place.text()) == (True, False)
+    assert not list(place.command(replaces=True).put([theirs]))
+    assert "theirs" in place.text()
+
+
+def test_a_repository_is_one_project_wherever_it_is_checked_out(place, tmp_path_factory):
+    def checkout(remote):
+        folder = tmp_path_factory.mktemp("checkout")
+        (folder / "dags").mkdir()
+        for command in (["init", "--quiet"], ["remote", "add", "origin", remote]):
+            subprocess.run(["git", "-C", folder, *command], check=True)
+        return [dag("a.py", folder / "dags")]
+
+    assert not list(place.command().put(checkout("git@example.com:Sales/etl.git")))
+    assert not list(place.command().put(checkout("https://ci:canary@example.com/sales/etl")))
+    [trouble] = place.command().put(checkout("git@example.com:finance/etl.git"))
+    assert "in sales/etl/dags, not in finance/etl/dags" in trouble
+    assert "canary" not in place.text()
+
+
+def test_a_project_may_move_together_with_its_yaml(tmp_path):
+    assert not list(Folder(tmp_path / "old/out").put([dag("a.py", tmp_path / "old/dags")]))
+    shutil.move(tmp_path / "old", tmp_path / "new")
+    assert not list(Folder(tmp_path / "new/out").put([dag("a.py", tmp_path / "new/dags", owner="moved")]))
+
+
+def test_yaml_that_names_no_project_belongs_to_its_file(tmp_path):
+    (tmp_path / "etl.yaml").write_text(dag("a.py").yaml)
+    assert not list(Folder(tmp_path).put([dag("a.py", owner="again")]))
+    assert "again" in (tmp_path / "etl.yaml").read_text()
 
 
 def test_a_watch_follows_its_own_dag_to_another_file_and_deletes_it(place):

@@ -26,7 +26,7 @@ def import_(
     out: Annotated[Path | None, typer.Option(help="Write a YAML file for each DAG into this folder.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Apply to the `tradewind up` here, or the cluster.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Again at each save. Without --out, it applies.")] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a DAG that came from another file.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a DAG of another file or project.")] = False,
     image: Annotated[str | None, typer.Option(help="For a cluster: an image with Airflow and the files.")] = None,
     assignments: AirflowVariables = None,
     variables: Annotated[Path | None, typer.Option(help="The same, from `airflow variables export`.")] = None,

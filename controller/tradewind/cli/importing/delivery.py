@@ -26,7 +26,7 @@ class Delivery:
         """Whether all went well."""
         files = self._project.refresh(changed)
         dags = [
-            Dag(resource, report.document(file, dag_id), harmless(file.source.name))
+            Dag(resource, report.document(file, dag_id), harmless(file.source.name), file.source.folder)
             for file in files
             for dag_id, resource in file.resources.items()
         ]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tradewind.cli.failures import BadInput, Failure, Missing
+from tradewind.cli.importing.origins import project_of
 from tradewind.cli.importing.report import HEADER
 from tradewind.cli.remote.api import Api, path
 from tradewind.cli.remote.link import Answer, Link
@@ -19,6 +20,8 @@ _PATIENCE_SECONDS = 30
 _MANAGER = "tradewind-import"
 _HEADER = f"# {HEADER} "
 _FILE_ANNOTATION = f"{GROUP}/imported-from"
+_PROJECT_ANNOTATION = f"{GROUP}/imported-project"
+_PROJECT_LINE = "# Project: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,7 @@ class Dag:
     resource: dict[str, Any]
     yaml: str
     file: str  # in the DAGs folder
+    folder: Path
 
     @property
     def name(self) -> str:
@@ -37,7 +41,7 @@ class Dag:
 
 
 class Destination(ABC):
-    """Unless it `replaces`, it leaves alone a DAG that came from another file."""
+    """Unless it `replaces`, it leaves alone a DAG that came from another file or another project."""
 
     def __init__(self, *, replaces: bool) -> None:
         self._replaces = replaces
@@ -55,11 +59,16 @@ class Destination(ABC):
     @abstractmethod
     def _delete(self, name: str) -> None: ...
 
-    def _objection(self, dag: Dag, file: str | None) -> str | None:
-        """To replacing the DAG of the same name that came from `file`, or from no import."""
-        if file == dag.file or self._replaces or self._own.get(dag.name) == dag.id:
+    def _project(self, dag: Dag) -> str:
+        return project_of(dag.folder)
+
+    def _objection(self, dag: Dag, file: str | None, project: str | None) -> str | None:
+        """To replacing the DAG of the same name that came from `file`, or from no import. Not all name a `project`."""
+        is_same_project = project in (None, self._project(dag))
+        if (file == dag.file and is_same_project) or self._replaces or self._own.get(dag.name) == dag.id:
             return None
         origin = f"came from {file}" if file else "was not applied by an import"
+        origin += "" if is_same_project else f" in {project}, not in {self._project(dag)}"
         return f"DAG/{dag.name} {origin}, and is left as it is; rename the one in {dag.file}, or pass --replace"
 
 
@@ -77,18 +86,26 @@ class Folder(Destination):
     def put(self, dags: Sequence[Dag]) -> Iterator[str]:
         return filter(None, map(self._write, dags))
 
+    def _project(self, dag: Dag) -> str:
+        return project_of(dag.folder, self._folder)
+
+    def _text_for(self, dag: Dag) -> str:
+        return dag.yaml.replace("\n", f"\n{_PROJECT_LINE}{self._project(dag)}\n", 1)
+
     def _write(self, dag: Dag) -> str | None:
         """Gives what went wrong."""
-        file = self._folder / f"{dag.name}.yaml"
+        file, text = self._folder / f"{dag.name}.yaml", self._text_for(dag)
         try:
             if (before := self._text_of(dag.name)) is not None:
                 if not before.startswith(_HEADER):
                     return f"{file} was not written by an import, and is left as it is; move it to import that DAG"
-                if objection := self._objection(dag, before.partition("\n")[0].removeprefix(_HEADER)):
+                first, second, *_ = *before.split("\n", 2), ""
+                project = second.removeprefix(_PROJECT_LINE) if second.startswith(_PROJECT_LINE) else None
+                if objection := self._objection(dag, first.removeprefix(_HEADER), project):
                     return f"{file}: {objection}"
-            if before != dag.yaml:
+            if before != text:
                 draft = file.with_name(".draft")
-                draft.write_text(dag.yaml, "utf-8")
+                draft.write_text(text, "utf-8")
                 draft.replace(file)
         except OSError as error:
             return f"cannot write {file}: {error.strerror}"
@@ -112,7 +129,7 @@ class Up(Folder):
         self._api = api
 
     def put(self, dags: Sequence[Dag]) -> Iterator[str]:
-        before = {dag.name: self._version(dag) for dag in dags if self._text_of(dag.name) != dag.yaml}
+        before = {dag.name: self._version(dag) for dag in dags if self._text_of(dag.name) != self._text_for(dag)}
         written = []
         for dag in dags:
             if before.get(dag.name) and self._text_of(dag.name) is None:
@@ -173,11 +190,12 @@ class Cluster(Destination):
         url = f"{self._path}/{dag.name}"
         answer = self._link.send("GET", url)
         if answer.ok:
-            file = answer.body["metadata"].get("annotations", {}).get(_FILE_ANNOTATION)
-            if objection := self._objection(dag, file):
+            before = answer.body["metadata"].get("annotations", {})
+            if objection := self._objection(dag, before.get(_FILE_ANNOTATION), before.get(_PROJECT_ANNOTATION)):
                 return objection
         if answer.ok or answer.status == HTTPStatus.NOT_FOUND:
-            metadata = dag.resource["metadata"] | {"annotations": {_FILE_ANNOTATION: dag.file}}
+            origin = {_FILE_ANNOTATION: dag.file, _PROJECT_ANNOTATION: self._project(dag)}
+            metadata = dag.resource["metadata"] | {"annotations": origin}
             answer = self._link.send(
                 "PATCH",
                 f"{url}?fieldManager={_MANAGER}&fieldValidation=Strict",
