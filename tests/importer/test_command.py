@@ -56,6 +56,7 @@ def test_good_files_are_written_and_bad_ones_reported(tradewind, tmp_path):
         (["d.py", "--python", "./absent"], "cannot run ./absent: No such file or directory"),
         (["absent.py"], "absent.py: there is no such file or folder"),
         (["d.py", "--var", "key"], "write it as KEY=VALUE"),
+        (["d.py", "--var", "a=1", "--var", "a=2"], "--var: a is set twice"),
         (["d.py", "--without", "tasks"], "there is no feature 'tasks'"),
     ],
 )
@@ -74,6 +75,21 @@ def test_run_imports_a_file_and_runs_it_with_the_values_given(tradewind, tmp_pat
     done = tradewind("run", "d.py", "--var", "names=x,y", "--var", "word=b", "-o", "json")
     assert done.returncode == 0, done.stderr
     assert {task_id: task["result"] for task_id, task in tasks_of(done).items()} == {"x": "a b", "y": "a b"}
+
+
+def test_a_secret_that_a_run_is_given_is_masked(tradewind, tmp_path):
+    tasks = """BashOperator(task_id="t", bash_command="echo " + Variable.get("api_token"))"""
+    (tmp_path / "d.py").write_text(source(MAJOR, tasks))
+    done = tradewind("run", "d.py", "--var", "api_token=canary")
+    assert (done.returncode, "| ***" in done.stderr, "canary" in done.stdout + done.stderr) == (0, True, False)
+
+
+def test_a_connection_whose_uri_would_be_misread_is_not_used(tradewind, environment, tmp_path):
+    environment["AIRFLOW_CONN_DB"] = "postgres://etl:1234/canary@h/db"
+    (tmp_path / "d.py").write_text(source(MAJOR, "EmptyOperator(task_id=BaseHook.get_connection('db').schema)"))
+    done = tradewind("import", "d.py")
+    assert "AIRFLOW_CONN_DB is not a connection URI" in done.stderr
+    assert (done.returncode, "canary" in done.stdout + done.stderr) == (1, False)
 
 
 def test_watch_applies_each_saved_file_to_a_running_up(environment, tmp_path):

@@ -43,6 +43,7 @@ spec:
   defaultArgs:
     retries: 2
     pool: db
+    scratchDir: true
   tasks:
   - id: extract
     bash: "yes"

@@ -13,22 +13,6 @@ def scripts(imported, commands, dag="schedule=None"):
     return [task.get("bash") for task in imported(tasks, dag).tasks.values()]
 
 
-def test_a_value_is_raw_only_where_the_shell_must_read_it(imported):
-    changed = {
-        "{{ params.cmd }}": "{{ params.cmd | raw }}",
-        "ls {{ params.a if params.b else '-l' }}": "ls {{ (params.a if params.b else '-l') | raw }}",
-        'sh -c "{{ params.cmd }}"': 'sh -c "{{ params.cmd | raw }}"',
-        'ls "{{ params.home }}"': 'ls "{{ params.home | raw }}"',
-        "cat <<'E'\n{{- params.cmd -}}\nE": "cat <<'E'{{- params.cmd | raw -}}\nE",
-    }
-    same = [
-        "load {{ ds }} {{ macros.ds_add(ds, 1) }} {{ team }}",
-        """echo "{{ dag_run.conf['x'] }}" '{{ params.cmd }}'""",
-    ]
-    dag = "schedule=None, params={'cmd': 'ls -l', 'home': '$HOME'}, user_defined_macros={'team': 'sales'}"
-    assert scripts(imported, [*changed, *same], dag) == [*changed.values(), *same]
-
-
 def test_a_template_that_only_airflow_can_render_stays_with_it(imported):
     commands = [
         "echo {{ conf.get('core', 'executor') }}",
@@ -68,6 +52,7 @@ def test_a_script_keeps_its_file_folder_environment_and_exit_codes(imported):
             "bash": "cd '/my data' || exit 1\nmake",
             "env": {"ROWS": "{{ ti.xcom_pull('a') }}"},
             "skipOnExitCode": [3],
+            "scratchDir": False,
         },
     }
 

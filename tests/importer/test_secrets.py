@@ -1,11 +1,14 @@
 """Passwords and tokens that a DAG file spells out, or puts where no task needs them."""
 
+import pytest
+
 from tests.importer.support import kept
 
 HOLDING = [
     "bash_command='x', env={'PGPASSWORD': 'canary1'}",
     "bash_command=f'curl -H X-Auth:{API_TOKEN}'",
     "bash_command='psql postgres://me:canary3@db/sales'",
+    "bash_command='psql postgres://me:1234/canary@db/sales'",
     "bash_command='MYSQL_PWD=canary4 mysql'",
     "bash_command='load --api-key canary5'",
     "bash_command='curl -H \"Authorization: Bearer canary6\"'",
@@ -18,6 +21,7 @@ HARMLESS = [
     'load --token "{{ var.value.token }}" --token-file /run/token --sort-key name',
     "kubectl get secret db-login",
     "run postgres_backup",
+    "curl http://host:8080/notify?to=me@example.com docker://host:5000/app@sha256:0",
 ]
 
 
@@ -55,3 +59,55 @@ def test_a_dataset_that_holds_one_is_an_error(imported):
     outcome = imported("EmptyOperator(task_id='t', outlets=[Dataset('x://host/' + os.environ['TEAM_TOKEN'])])")
     assert "task t: its outlets would hold a value of the environment variable TEAM_TOKEN" in outcome.errors
     assert "canary" not in outcome.yaml + outcome.errors
+
+
+def test_no_note_or_error_quotes_one(imported):
+    given = {"exported": {"api_key": "canary'1", "db": '{"url": "pg://me:12/canary@db", "pin_token": 987654}'}}
+    before = """
+        found = {"key": Variable.get("api_key") or None, "db": Variable.get("db") or None}
+    """
+    noted = imported("EmptyOperator(task_id=Variable.get(f'{found}id', '') or 't')", before=before, **given)
+    assert "***" in noted.yaml
+    said = noted.yaml + noted.notes
+    for failing in ("int(found['key'])", "exit(found)", "raise GeneratorExit(found)", "int(os.getenv('TEAM_TOKEN'))"):
+        said += (errors := imported(failing, before=before, **given).errors)
+        assert "***" in errors
+    assert ("canary" in said, "987654" in said) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "dag", "field"),
+    [
+        ("task_id='for_' + secret", "", "id"),
+        ("task_id='t', pool=secret", "", "pool"),
+        ("task_id='t', email=secret + '@example.com'", "", "email"),
+        ("task_id='t'", ", tags=[secret]", "tags"),
+        ("task_id='t'", ", params={secret: 1}", "params"),
+        ("task_id='t'", ", default_args={'owner': secret}", "owner"),
+    ],
+)
+def test_a_dag_that_cannot_do_without_one_is_refused(imported, arguments, dag, field):
+    outcome = imported(
+        f"BashOperator({arguments}, bash_command='x')",
+        f"schedule=None{dag}",
+        "secret = Variable.get('db_password') or None",
+        var={"db_password": "canary"},
+    )
+    assert f"its {field} would hold a value of the Variable db_password" in outcome.errors
+    assert (outcome.specs, "canary" in outcome.errors) == ({}, False)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "is_refused"),
+    [("password_prod", "canary7", True), ("stripe_key", "4eC39HqLyjWD", True), ("partition_key", "customerId", False)],
+)
+def test_under_a_vague_name_the_value_decides(imported, key, value, is_refused):
+    outcome = imported(f"EmptyOperator(task_id=Variable.get({key!r}))", var={key: value})
+    assert (bool(outcome.errors), value in outcome.yaml + outcome.errors) == (is_refused, not is_refused)
+
+
+def test_a_password_that_is_a_word_of_the_file_is_a_coincidence_in_an_id(imported):
+    outcome = imported(
+        "EmptyOperator(task_id='postgres')", before="bool(Variable.get('db_password'))", var={"db_password": "postgres"}
+    )
+    assert list(outcome.tasks) == ["postgres"]

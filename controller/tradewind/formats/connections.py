@@ -134,7 +134,7 @@ def from_uri(uri: str) -> Connection:
     host = unquote(parts.hostname or "")
     if "/" in host:  # a socket's path, whose case matters
         host = unquote(parts.netloc.rpartition("@")[2].partition(":")[0])
-    query = unique("its setting ", parse_qsl(parts.query, keep_blank_values=True))
+    query = unique("is not a connection URI, since ", parse_qsl(parts.query, keep_blank_values=True))
     if _WHOLE_EXTRA in query and len(query) > 1:
         raise Malformed(f"has settings beside {_WHOLE_EXTRA}; move them into it")
     return {

@@ -9,10 +9,11 @@ from re import Match
 from typing import Any
 
 from tradewind.importer.features import FEATURES
-from tradewind.importer.inside.credentials import occurs_in, spells_out_a_credential
+from tradewind.importer.inside.credentials import is_part_of_a_word, spells_out_a_credential
 from tradewind.importer.inside.marks import MARK
 from tradewind.importer.inside.values import DATE, OBJECT, SECONDS, TIME, XCOM
 from tradewind.importer.loader import Description, Json, Source
+from tradewind.importer.secrecy import Secrets
 from tradewind.scheduling.durations import format_duration
 
 _PROSE = ("description", "doc_md", "doc", "doc_rst", "doc_yaml", "doc_json")
@@ -57,6 +58,14 @@ class Conversion:
     def positions(self) -> dict[str, int]:
         return {task_id: index for index, task_id in enumerate(self.tasks)}
 
+    @cached_property
+    def _secrets(self) -> Secrets:
+        return Secrets(self.description.secrets)
+
+    @cached_property
+    def _credentials(self) -> Secrets:
+        return Secrets(self.description.credentials)
+
     def note(self, message: str, task: Json | None = None) -> None:
         self._find(message, task, is_error=False)
 
@@ -73,15 +82,14 @@ class Conversion:
 
     def secret_in(self, value: Any) -> str | None:
         """What the value holds, if that may be secret."""
-        secrets = self.description.secrets
-        found = (f"a value of {secrets[it]}" for text in texts_in(value) for it in secrets if it in text)
+        found = (f"a value of {origin}" for text in texts_in(value) for _, origin in self._secrets.found_in(text))
         return next(found, None) or self.credential_in(value)
 
     def credential_in(self, value: Any) -> str | None:
         """What the value holds, if that is surely secret."""
         for text in texts_in(value, with_keys=False):
-            for credential, origin in self.description.credentials.items():
-                if occurs_in(text, credential):
+            for credential, origin in self._credentials.found_in(text):
+                if not is_part_of_a_word(text, credential):
                     return f"a value of {origin}"
             if spells_out_a_credential(text):
                 return "a password or a token"

@@ -11,13 +11,14 @@ from typing import Any
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
 from tradewind.importer.bodies import body_of
-from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, present
+from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, present, texts_in
 from tradewind.importer.inside.values import SECONDS
 from tradewind.importer.interpreter import local_environment
 from tradewind.importer.loader import Json
 from tradewind.importer.mapping import expand_of, has_plain_items
 from tradewind.importer.pods import pod_settings
 from tradewind.importer.schedules import dataset_keys, schedule_of
+from tradewind.importer.secrecy import for_resources
 from tradewind.importer.settings import own_settings, settings_of, shared_settings
 from tradewind.importer.templates import macros_of
 from tradewind.resources.kinds import API_VERSION
@@ -43,10 +44,10 @@ def resource_of(conversion: Conversion) -> Json:
     shared = shared_settings(conversion, settings)
     tasks = [_task(conversion, *pair, own_settings(own, shared)) for pair, own in zip(pairs, settings, strict=True)]
     owner = shared.pop("owner", None)
-    if options.image:
-        shared = {"image": options.image} | shared
-    elif options.is_local and uses_airflow(actions | {"tasks": tasks}):
-        shared["env"] = local_environment(conversion.source.folder, options.python)
+    shared |= _scratch_folders(dag["tasks"], tasks)
+    image, local = present({"image": options.image or None}), {}
+    if not image and options.is_local and uses_airflow(actions | {"tasks": tasks}):
+        local["env"] = local_environment(conversion.source.folder, options.python)
     name = name_of(dag["dag_id"])
     spec = {
         "dagId": None if dag["dag_id"] == name else dag["dag_id"],
@@ -58,14 +59,14 @@ def resource_of(conversion: Conversion) -> Json:
         **_params(conversion),
         "macros": macros_of(dag) or None,
         **actions,
-        "defaultArgs": shared or None,
+        "defaultArgs": image | shared | local or None,
         "tasks": tasks,
         "docMd": _markdown(dag["doc_md"]),
     }
     _note_what_is_left(conversion)
     metadata = present({"name": name, "namespace": options.namespace})
     resource = {"apiVersion": API_VERSION, "kind": "DAG", "metadata": metadata, "spec": present(spec)}
-    _refuse_credentials(conversion, spec)
+    _refuse_credentials(conversion, spec | {"dagId": dag["dag_id"], "defaultArgs": shared})
     _check(conversion, resource)
     return resource
 
@@ -152,6 +153,18 @@ def _task(conversion: Conversion, task: Json, body: Json, settings: Json) -> Jso
     return present(fields)
 
 
+def _scratch_folders(described: list[Json], tasks: list[Json]) -> Json:
+    """Airflow runs a script in a new folder, unless it has a `cwd`, which may be relative. Gives the default."""
+    scripts = [
+        (it["native"]["arguments"]["cwd"], task) for it, task in zip(described, tasks, strict=True) if "bash" in task
+    ]
+    if all(cwd is not None for cwd, _ in scripts):
+        return {}
+    for cwd, task in scripts:
+        task |= {} if cwd is None else {"scratchDir": False}
+    return {"scratchDir": True}
+
+
 def _limits(conversion: Conversion) -> Json:
     dag = conversion.dag
     runs, tasks = dag["max_active_runs"], dag["max_active_tasks"]
@@ -222,10 +235,12 @@ def _markdown(text: Any) -> str | None:
 
 
 def _refuse_credentials(conversion: Conversion, spec: Json) -> None:
-    """In fields that the resource cannot do without. An id is no place for one, so there it is a coincidence."""
-    for task, fields in [(None, spec), *zip(conversion.dag["tasks"], spec["tasks"], strict=True)]:
-        for name in _OPEN_FIELDS:
-            if secret := conversion.credential_in(fields.get(name)):
+    """In fields that the resource cannot do without, where a mask would change what it means."""
+    secrets = for_resources(conversion.description, conversion.source)
+    for task, fields in [(None, spec | {"tasks": None}), *zip(conversion.dag["tasks"], spec["tasks"], strict=True)]:
+        for name, value in fields.items():
+            found = (f"a value of {origin}" for text in texts_in(value) for _, origin in secrets.found_in(text))
+            if secret := next(found, None) or (name in _OPEN_FIELDS and conversion.credential_in(value)):
                 conversion.refuse(f"its {name} would hold {secret}; take that out of it", task)
 
 

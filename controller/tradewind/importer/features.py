@@ -9,6 +9,7 @@ FEATURES = {
     "mapped_group_skips": "do the group's steps in one mapped task, or accept that one skip skips every instance",
     "max_consecutive_failed_dag_runs": "pause the DAG from an onFailure action",
     "on_skipped_callback": "call it from a task that follows",
+    "pasted_code": "write the command in the script, or accept that the value is plain words and may name any program",
     "queue": "choose nodes with pod.nodeSelector",
     "run_as_user": "give the user's number as runAsUser",
     "schedule": "write a schedule that Tradewind has, or trigger the DAG",

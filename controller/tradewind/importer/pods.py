@@ -5,8 +5,10 @@ from typing import Any
 
 from tradewind.definition.pod_overlay import MAIN
 from tradewind.importer.bash import skip_codes
+from tradewind.importer.commands import SHELLS
 from tradewind.importer.conversion import Conversion, NotNative, duration, is_plain, present, texts_in
 from tradewind.importer.loader import Json
+from tradewind.importer.scripts import for_a_container
 from tradewind.importer.templates import template
 from tradewind.resources.pod import ContainerShortcuts, PodShortcuts
 from tradewind.templating.syntax import is_template
@@ -30,6 +32,7 @@ def container(conversion: Conversion, task: Json, arguments: Json) -> Json:
     names = "\\w+" if main.get("envFrom") else "|".join(re.escape(entry["name"]) for entry in entries)
     if any(re.search(rf"\$\$|\$\((?:{names})\)", text) for text in texts_in([words, env])):
         raise NotNative("it counts on Kubernetes to expand $(NAME) or $$")
+    env |= _keep_values_from_its_shell(conversion, task, words["command"], words["args"])
     pod = pod | {"spec": pod["spec"] | {"containers": [main, *pod["spec"]["containers"][1:]]}}
     settings = pod_settings(conversion, task, pod)
     if not is_plain(settings) or any(map(is_template, texts_in([settings, list(env)]))):
@@ -40,6 +43,18 @@ def container(conversion: Conversion, task: Json, arguments: Json) -> Json:
         settings["pendingTimeout"] = duration(arguments["startup_timeout_seconds"])
     body = {"container": {name: given for name, given in words.items() if given}}
     return body | ({"env": env} if env else {}) | settings | skip_codes(arguments.get("skip_on_exit_code"))
+
+
+def _keep_values_from_its_shell(conversion: Conversion, task: Json, command: list[str], args: list[str]) -> Json:
+    """Rewrites the script of an `sh -c` in place, and gives the variables that it then needs."""
+    words = command + args
+    shell = next((index for index, word in enumerate(words) if word.rpartition("/")[2] in SHELLS), len(words))
+    for index in range(shell + 2, len(words)):
+        if re.fullmatch(r"-[a-z]*c[a-z]*", words[index - 1]) and is_template(words[index]):
+            words[index], env = for_a_container(conversion, task, words[index])
+            command[:], args[:] = words[: len(command)], words[len(command) :]
+            return env
+    return {}
 
 
 def pod_settings(conversion: Conversion, task: Json, pod: Json) -> Json:

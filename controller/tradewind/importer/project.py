@@ -1,14 +1,15 @@
 """Imports a set of files, and again those that a change touches."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tradewind.importer.conversion import Conversion, Finding, Options
 from tradewind.importer.dags import name_of, resource_of
 from tradewind.importer.inside.marks import CONNECTION
 from tradewind.importer.loader import Description, Json, Loader, Source
+from tradewind.importer.secrecy import Secrets, for_messages, for_resources
 from tradewind.importer.variables import Given, needs_of
 
 
@@ -53,8 +54,8 @@ class Project:
         self.files = {file.source: file for file in known if not file.is_stale(touched)}
         values: dict[Source, dict[str, str | None]] = {source: {} for source in sources if source not in self.files}
         descriptions = self._describe(values)
-        for description in descriptions.values():
-            self._uris |= _asset_uris(description)
+        for source, description in descriptions.items():
+            self._uris |= _asset_uris(description, source)
         fresh = [self._convert(source, description, values[source]) for source, description in descriptions.items()]
         self._keep_apart(fresh)
         self.files |= {file.source: file for file in fresh}
@@ -78,7 +79,7 @@ class Project:
             values |= jobs
         return descriptions
 
-    def _convert(self, source: Source, description: Description, shaping: Collection[str]) -> ImportedFile:
+    def _convert(self, source: Source, description: Description, shaping: Mapping[str, str | None]) -> ImportedFile:
         file = ImportedFile(source, used=description.used)
         needs = needs_of(description)
         errors = [*(() if needs.surely else description.errors), *needs.errors(description.read)]
@@ -97,6 +98,8 @@ class Project:
             file.findings += dict.fromkeys(errors_found or conversion.findings)
             if not errors_found:
                 file.resources[dag["dag_id"]] = resource
+        secrets = for_messages(description, shaping)
+        file.findings = [_masked(finding, secrets) for finding in file.findings]
         return file
 
     def _keep_apart(self, fresh: Sequence[ImportedFile]) -> None:
@@ -123,8 +126,18 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
-def _asset_uris(description: Description) -> dict[str, str]:
+def _masked(finding: Finding, secrets: Secrets) -> Finding:
+    """A note's ids are those of a resource, which has none with a secret."""
+    names = ("message", "dag_id", "task_id") if finding.is_error else ("message",)
+    texts: Json = {name: secrets.masked(text) for name in names if (text := getattr(finding, name))}
+    return replace(finding, **texts)
+
+
+def _asset_uris(description: Description, source: Source) -> dict[str, str]:
+    """For other files, which do not know this one's secrets."""
     if needs_of(description).blocks:
         return {}
     outlets = (outlet for dag in description.dags for task in dag["tasks"] for outlet in task["outlets"])
-    return {outlet["known_as"]: outlet["uri"] for outlet in outlets if outlet.get("known_as")}
+    uris = {outlet["known_as"]: outlet["uri"] for outlet in outlets if outlet.get("known_as")}
+    secrets = for_resources(description, source)
+    return {name: uri for name, uri in uris.items() if secrets.masked(uri) == uri}

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from tradewind.formats.connections import from_uri
+from tradewind.formats.documents import Malformed
 from tradewind.importer.conversion import marks_in
 from tradewind.importer.inside.marks import CONNECTION, Shape
 from tradewind.importer.loader import Description, Json
@@ -23,7 +25,7 @@ class Given:
         values: dict[str, str | None] = {key: self.named[key] for key in needs.perhaps if key in self.named}
         for source in needs.surely:
             if source.startswith(CONNECTION):
-                values |= {source: None} if _variable_of(source) in os.environ else {}
+                values |= {source: None} if _variable_of(source) in os.environ and not _fault_of(source) else {}
             elif source in self.named or self.exported is not None:
                 values[source] = self.named.get(source, (self.exported or {}).get(source))
         return values
@@ -38,7 +40,8 @@ class Needs:
     def errors(self, places: Mapping[str, str]) -> Iterator[str]:
         for source in self.surely:
             if source.startswith(CONNECTION):
-                subject, fix = f"Connection {source.removeprefix(CONNECTION)}", f"set {_variable_of(source)}"
+                subject = f"Connection {source.removeprefix(CONNECTION)}"
+                fix = _fault_of(source) or f"set {_variable_of(source)}"
             else:
                 subject, fix = f"Variable {source}", f"give it with --var {source}=VALUE or --variables FILE"
             yield f"the value of the {subject} (read at {places[source]}) shapes the DAG; {fix}"
@@ -70,6 +73,16 @@ def needs_of(description: Description) -> Needs:
 def _recipients(task: Json) -> list[object]:
     arguments = task["native"].get("arguments") if isinstance(task["native"], dict) else None
     return [task["email"], *(arguments.get(name) for name in ("to", "cc", "bcc") if isinstance(arguments, dict))]
+
+
+def _fault_of(source: str) -> str | None:
+    """Airflow would take a part of a mistyped URI's password for its port or schema."""
+    if not (uri := os.environ.get(_variable_of(source), "{")).lstrip().startswith("{"):
+        try:
+            from_uri(uri)
+        except Malformed as error:
+            return f"{_variable_of(source)} {error}"
+    return None
 
 
 def _variable_of(source: str) -> str:

@@ -125,7 +125,7 @@ def test_a_connections_file_may_use_each_of_airflows_spellings(saved):
         ("c.env", "a=x://h  # canary", "give a comment its own line"),
         ("c.env", "pg://u:canary@h/db?sslmode=require", "c.env:1: has no name or no value"),
         ("c.env", 'a={"conn_type": "x", "host": "h", "host": "canary"}', "a: host is set twice"),
-        ("c.env", "a=x://h?k=1&k=canary", "a: its setting k is set twice"),
+        ("c.env", "a=x://h?k=1&k=canary", "a: is not a connection URI, since k is set twice"),
         ("c.env", "a=x://h?__extra__=%7B%7D&k=canary", "has settings beside __extra__"),
         ("c.json", '{"a": "x://h", "a": "x://canary"}', "c.json: a is set twice"),
         ("c.json", '{"pg://u:canary@h": "a"}', "has a URI in the place of an id"),

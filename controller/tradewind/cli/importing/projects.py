@@ -16,8 +16,10 @@ from tradewind.cli.output import fail, tell
 from tradewind.formats.variables import read_variables
 from tradewind.importer import loader
 from tradewind.importer.conversion import Options
+from tradewind.importer.inside.credentials import secrets_under
 from tradewind.importer.interpreter import usual_python
 from tradewind.importer.project import Project
+from tradewind.importer.secrecy import Secrets, in_the_environment
 from tradewind.importer.variables import Given
 from tradewind.importer.yaml_writer import as_yaml
 from tradewind.local.files import Loaded, load
@@ -36,7 +38,7 @@ _IDLE_IN_ONE_RUN = {
 
 
 def given_values(assignments: Iterable[str], exported: Path | None = None) -> Given:
-    named = {}
+    named: dict[str, str] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not (key and equals):
@@ -64,7 +66,7 @@ def opened(
         with loader.started(python or usual_python(), seconds) as started:
             yield Project(started, paths, folder, options, given)
     except loader.CannotLoad as error:
-        raise BadInput(str(error)) from None
+        raise BadInput(Secrets(in_the_environment()).masked(str(error))) from None
 
 
 def load_for_a_run(
@@ -85,7 +87,9 @@ def load_for_a_run(
     defined = {it.value.pool or it.name for it in load(others).documents if it.kind == "Pool"}
     pools = sorted({it["pool"] for it in holders if "pool" in it} - defined)
     specs = [("Pool", {"pool": pool, "slots": UNLIMITED}) for pool in pools]
-    specs += [("Variable", {"key": key, "value": value}) for key, value in given.named.items()]
+    for key, value in given.named.items():
+        sensitive = any(is_sure for _, is_sure in secrets_under(key, value))
+        specs.append(("Variable", {"key": key, "value": value, "sensitive": sensitive}))
     extras = [
         {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": f"imported-{index}"}, "spec": spec}
         for index, (kind, spec) in enumerate(specs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from itertools import takewhile
 from typing import Any
 
@@ -30,6 +31,8 @@ def describe_file(
         described, errors = [], []
     except SystemExit as error:
         described, errors = [], [f"the file calls exit({error.code!r})"]
+    except BaseException:  # here, so that the answer has the secrets which the traceback may quote
+        described, errors = [], [traceback.format_exc(limit=-3).strip()]
     new = {name: sys.modules.get(name) for name in list(takewhile(last_known.__ne__, reversed(sys.modules)))[::-1]}
     used = {file} | readings.opened | {getattr(module, "__dict__", {}).get("__file__") or "" for module in new.values()}
     return {

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import unquote
 
 SHORTEST = 4
 
 _WORDS = "password|passwd|passphrase|(?:db|_)pass|pwd|token|(?:api|access|private|secret)[-_]?key"
 _NAME = re.compile(f"(?:{_WORDS})$", re.IGNORECASE)
+_PERHAPS = re.compile("secret|pass|pwd|token|key|auth|credential|webhook|dsn|conn(ection)?_?str", re.IGNORECASE)
+_FOLDERS = ("PWD", "OLDPWD")
+_RANDOM = re.compile(r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}", re.IGNORECASE)
+_IN_AN_ADDRESS = re.compile(r"://[^/\s:]*:(\S+)@")
+_IN_A_SETTING = re.compile("(password|pwd|sig|token|key)=", re.IGNORECASE)
 _WHERE_ONE_IS_KEPT = re.compile(r"[a-z]+([-_./][a-z0-9]+)*")  # as in `secret="db-login"`
 _IN_A_TEXT = re.compile(
-    rf"""://[^/\s:@]*:[^\s@/$<{{\ue000]+@
+    rf"""://[^/\s:@]*:(?!@) [^\s@/$<{{\ue000]* (?:/[^\s@$<{{\ue000?"']*(?<!/))? @(?!sha256:)
     | (?: (?:{_WORDS})["']?= | --[\w-]*(?:{_WORDS})\ + | "[\w-]*(?:{_WORDS})":\ *(?=") ) ["']?\w[^\s"']{{3}}
     | Authorization:\ *(?:Bearer|Basic|Token)\ +\w""",
     re.IGNORECASE | re.VERBOSE,
@@ -26,14 +34,43 @@ def is_credential(name: str, value: str) -> bool:
     return bool(_NAME.search(name) or (name.lower().endswith("secret") and not _WHERE_ONE_IS_KEPT.fullmatch(value)))
 
 
+def looks_random(text: str) -> bool:
+    return bool(_RANDOM.search(text))
+
+
+def secrets_under(name: str, value: object) -> Iterator[tuple[str, bool]]:
+    """The texts in a value, or in its JSON, that may be secret by their names or forms, and whether each surely is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):
+            yield from secrets_under(name, json.loads(value))
+            return
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from secrets_under(f"{name} {key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from secrets_under(name, item)
+    elif isinstance(value, int) and not isinstance(value, bool):
+        yield from [(str(value), True)] * is_credential(name, str(value))
+    elif isinstance(value, str) and len(value) >= SHORTEST and name not in _FOLDERS:
+        passwords = _IN_AN_ADDRESS.findall(value)
+        if passwords or _PERHAPS.search(name) or _IN_A_SETTING.search(value):
+            is_a_password = "passw" in name.lower() and not _WHERE_ONE_IS_KEPT.fullmatch(value)
+            yield (
+                value,
+                is_a_password or is_credential(name, value) or looks_random(value) or spells_out_a_credential(value),
+            )
+        yield from ((text, True) for it in passwords for text in {it, unquote(it)} if len(text) >= SHORTEST)
+
+
 def spells_out_a_credential(text: str) -> bool:
     """As in `PGPASSWORD=...`, `--token ...` or an address, and not through a template or the shell's `$`."""
     return bool(_IN_A_TEXT.search(text))
 
 
-def occurs_in(text: str, credential: str) -> bool:
+def is_part_of_a_word(text: str, credential: str) -> bool:
     """A password such as `postgres` is not taken to be in `postgres_backup`."""
-    return bool(re.search(rf"\b{credential}\b", text)) if credential.isalpha() else credential in text
+    return credential.isalpha() and credential in text and not re.search(rf"\b{credential}\b", text)
 
 
 def credentials_in(module: ast.AST) -> Iterator[tuple[str, str]]:

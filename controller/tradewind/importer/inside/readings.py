@@ -14,15 +14,13 @@ from typing import Any
 
 from tradewind.importer.inside.clock import later
 from tradewind.importer.inside.comparisons import watch_comparisons
-from tradewind.importer.inside.credentials import SHORTEST, credentials_in, is_credential
+from tradewind.importer.inside.credentials import SHORTEST, credentials_in, secrets_under
 from tradewind.importer.inside.marks import CONNECTION, Probe, Shape
 from tradewind.importer.inside.stand_ins import Ledger, StandIn
 
 _REQUIRED: Any = object()
 _USES = {"open", "os.listdir", "os.scandir", "os.system", "glob.glob", "subprocess.Popen", "socket.getaddrinfo"}
 _ACTS = {"os.mkdir", "os.remove", "os.rename", "os.system", "shutil.rmtree", "socket.connect", "subprocess.Popen"}
-_SECRET_NAME = re.compile("secret|pass|pwd|token|key|auth|credential|webhook|dsn|conn(ection)?_?str", re.IGNORECASE)
-_HOLDS_A_PASSWORD = re.compile(r"://[^/\s:]*:\S+@|(password|pwd|sig|token|key)=", re.IGNORECASE)
 _CONNECTION_TEXTS = ("conn_type", "description", "extra", "host", "login", "password", "schema")
 
 
@@ -68,8 +66,6 @@ class Readings:
             self.ledger.shapes(source)
         if key in self._values:
             if (text := self._values[key]) is not None:
-                with suppress(ValueError):
-                    self._keep_secret(json.loads(text), f"the Variable {key}", key)
                 self._keep_secret(text, f"the Variable {key}", key)
                 return json.loads(text) if is_json else text
             if default is _REQUIRED:
@@ -107,17 +103,10 @@ class Readings:
         setattr(connection, method, staticmethod(get))
 
     def _keep_secret(self, value: Any, origin: str, name: str = "secret") -> None:
-        """Each text in the value, if it holds a password, or the value's name or a key above it says it is a secret."""
-        if isinstance(value, dict):
-            for key, item in value.items():
-                self._keep_secret(item, origin, f"{name} {key}")
-        elif isinstance(value, list):
-            for item in value:
-                self._keep_secret(item, origin, name)
-        elif isinstance(value, str) and _is_secret(name, value):
-            self.secrets[value] = origin
-            if is_credential(name, value):
-                self.credentials[value] = origin
+        for text, is_sure in secrets_under(name, value):
+            self.secrets[text] = origin
+            if is_sure:
+                self.credentials[text] = origin
 
     def _keep_constants(self, module: ast.AST) -> None:
         self.credentials |= {value: f"{name}, which the file sets" for name, value in credentials_in(module)}
@@ -183,7 +172,9 @@ class Readings:
                     value = read(environ, name)
                     return value + ("17" if value.isdigit() else "_17")  # still a number or an id, but no host
                 return "17"
-            self._keep_secret(value := read(environ, name), f"the environment variable {name}", f"secret {name}")
+            self._keep_secret(value := read(environ, name), origin := f"the environment variable {name}", name)
+            if len(value) >= SHORTEST:
+                self.secrets[value] = origin
             return value
 
         type(os.environ).__getitem__ = watched  # type: ignore[method-assign]
@@ -212,10 +203,6 @@ class _Connection:
         if name not in (*_CONNECTION_TEXTS, "port", "extra_dejson"):
             self._whole.ledger.shapes(self._whole.source)
         return self._whole.derived(Shape.TEXT if name in _CONNECTION_TEXTS else Shape.JSON, f".{name}")
-
-
-def _is_secret(name: str, value: str) -> bool:
-    return len(value) >= SHORTEST and bool(_SECRET_NAME.search(name) or _HOLDS_A_PASSWORD.search(value))
 
 
 def _member(owner: str, key: str) -> str:
