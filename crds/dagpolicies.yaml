@@ -402,6 +402,9 @@ spec:
                         type: object
                         maxProperties: 256
                         x-kubernetes-preserve-unknown-fields: true
+                  scratchDir:
+                    description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                    type: boolean
                   env:
                     description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                     type: object

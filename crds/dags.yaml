@@ -677,6 +677,10 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    scratchDir:
+                      description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                      type: boolean
+                      nullable: true
                     env:
                       description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                       type: object
@@ -1020,6 +1024,10 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    scratchDir:
+                      description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                      type: boolean
+                      nullable: true
                     env:
                       description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                       type: object
@@ -1363,6 +1371,10 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    scratchDir:
+                      description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                      type: boolean
+                      nullable: true
                     env:
                       description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                       type: object
@@ -1632,6 +1644,10 @@ spec:
                         type: object
                         maxProperties: 256
                         x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  scratchDir:
+                    description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                    type: boolean
                     nullable: true
                   env:
                     description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
@@ -2099,6 +2115,10 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        scratchDir:
+                          description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                          type: boolean
+                          nullable: true
                         env:
                           description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                           type: object
@@ -2443,6 +2463,10 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        scratchDir:
+                          description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                          type: boolean
+                          nullable: true
                         env:
                           description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                           type: object
@@ -2787,6 +2811,10 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        scratchDir:
+                          description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                          type: boolean
+                          nullable: true
                         env:
                           description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                           type: object
@@ -3131,6 +3159,10 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        scratchDir:
+                          description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                          type: boolean
+                          nullable: true
                         env:
                           description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                           type: object
@@ -3854,6 +3886,10 @@ spec:
                           maxProperties: 256
                           x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+                    scratchDir:
+                      description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                      type: boolean
+                      nullable: true
                     env:
                       description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                       type: object
@@ -4320,6 +4356,10 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          scratchDir:
+                            description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                            type: boolean
+                            nullable: true
                           env:
                             description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                             type: object
@@ -4664,6 +4704,10 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          scratchDir:
+                            description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                            type: boolean
+                            nullable: true
                           env:
                             description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                             type: object
@@ -5008,6 +5052,10 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          scratchDir:
+                            description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                            type: boolean
+                            nullable: true
                           env:
                             description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                             type: object
@@ -5352,6 +5400,10 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          scratchDir:
+                            description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
+                            type: boolean
+                            nullable: true
                           env:
                             description: Environment variables, each a template. Merged by name with those of `defaultArgs`.
                             type: object

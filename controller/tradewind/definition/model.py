@@ -197,6 +197,7 @@ class PodSettings:
     resources: Mapping[str, Any] | None = None
     service_account_name: str | None = None
     run_as_user: int | None = None
+    scratch_dir: bool = False  # counts only for a script
     overlay: Mapping[str, Any] | None = None  # shaped like a Pod; the task's container is named `main`
 
 

@@ -29,7 +29,7 @@ _RETRY_FIELDS = {
     "retry_exponential_backoff": "exponential",
     "max_retry_delay": "max_delay",
 }
-_POD_FIELDS = {name: name for name in ("image", "resources", "service_account_name", "run_as_user")} | {
+_POD_FIELDS = {name: name for name in ("image", "resources", "service_account_name", "run_as_user", "scratch_dir")} | {
     "pod": "overlay"
 }
 _SETTINGS = frozenset(TaskSettings.model_fields)
@@ -201,6 +201,9 @@ class TaskCompiler:
         return body, {name: value for name, value in settings.items() if value is not None and name not in unused}
 
     def _check_needs_pod(self, spec: TaskSpec | Action | TaskOperatorSpec, body: model.Body, path: FieldPath) -> None:
+        if spec.scratch_dir and not isinstance(body, model.Bash | model.BashFrom | model.Call):
+            message = f"has no effect on {model.body_name(body)}, which is no script"
+            self._problems.append(Problem((*path, "scratchDir"), message, "remove it"))
         if not isinstance(body, _MAY_HAVE_POD) and body_names(spec):
             for name in sorted(spec.model_fields_set & POD_ONLY.keys()):
                 if getattr(spec, name) is not None:

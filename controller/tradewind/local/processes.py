@@ -29,6 +29,7 @@ from tradewind.engine.runner import (
     Started,
     python_command,
 )
+from tradewind.local.scratch import working_folder
 from tradewind.local.task_api import LocalTaskApi
 from tradewind.templating.masking import StreamMasker
 from tradewind.waiting import wait_for
@@ -153,7 +154,8 @@ class ProcessRunner:
 
         try:
             with self._admit(launch) as access:
-                return await self._execute(launch, access, _Child(on_output))
+                async with working_folder(launch) as folder:
+                    return await self._execute(launch, access, _Child(on_output), folder)
         except (OSError, ValueError) as error:
             return Ended(launch.name, wall_clock(), Ending.REFUSED, message=_why_not_started(error))
         finally:
@@ -164,7 +166,7 @@ class ProcessRunner:
     def _admit(self, launch: Launch) -> contextlib.AbstractContextManager[dict[str, str]]:
         return self._task_api.admit(launch) if launch.is_python and self._task_api else contextlib.nullcontext({})
 
-    async def _execute(self, launch: Launch, access: dict[str, str], child: _Child) -> Ended:
+    async def _execute(self, launch: Launch, access: dict[str, str], child: _Child, folder: str | None) -> Ended:
         output, stop = self._folder / launch.name, self._stops[launch.name]
         environment = {name: text.value for name, text in launch.env.items()} | {OUTPUT_VARIABLE: str(output)}
         transport, _ = await asyncio.get_running_loop().subprocess_exec(
@@ -175,6 +177,7 @@ class ProcessRunner:
             stderr=subprocess.STDOUT,
             env=self._environment | environment | access,
             start_new_session=True,
+            cwd=folder,
         )
         started_at = wall_clock()
         self._observer.report(Started(launch.name, started_at))

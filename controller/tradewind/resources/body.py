@@ -144,6 +144,9 @@ class InheritedSettings(Model):
     service_account_name: Name | None = Field(None, description="The Pod's service account.")
     run_as_user: int | None = Field(None, ge=0, le=2**31 - 1, description="The user id that the task runs as.")
     pod: Pod | None = Field(None, description="Merged into the Pod. Shaped like one, or with common fields directly.")
+    scratch_dir: bool | None = Field(
+        None, description="Run a script in a new, empty folder, which is removed after the attempt. Default: false."
+    )
     env: TextMap | None = Field(
         None, description="Environment variables, each a template. Merged by name with those of `defaultArgs`."
     )

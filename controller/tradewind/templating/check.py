@@ -191,7 +191,8 @@ def _certain_pieces(tree: nodes.Template) -> Iterator[Piece]:
             return
         for node in statement.nodes:
             if any(
-                isinstance(part, nodes.Filter) and part.name == "raw" for part in (node, *node.find_all(nodes.Filter))
+                isinstance(part, nodes.Filter) and part.name in ("raw", "code")
+                for part in (node, *node.find_all(nodes.Filter))
             ):
                 return
             yield Piece(node.data, code=True) if isinstance(node, nodes.TemplateData) else Piece("", line=node.lineno)

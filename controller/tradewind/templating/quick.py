@@ -35,7 +35,7 @@ _NODES = _words("""Output TemplateData If Assign Name Const List Tuple Dict Pair
 _TESTS = _words("defined undefined none boolean true false integer float number string mapping sequence iterable")
 _FREE_FILTERS = _words("default d length count first last")
 _PAID_FILTERS = {*DATE_FILTERS} | _words(
-    "raw string int float abs lower upper capitalize trim replace join list tojson urlencode escape e"
+    "raw code words string int float abs lower upper capitalize trim replace join list tojson urlencode escape e"
 )
 _TEXT_METHODS = _words("lower upper strip lstrip rstrip replace split rsplit startswith endswith join")
 _DATE_METHODS = _words("""strftime isoformat format timestamp date time weekday isoweekday replace astimezone add

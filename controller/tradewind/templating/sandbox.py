@@ -12,6 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from tradewind.templating.filters import DATE_FILTERS, raw
 from tradewind.templating.instrument import HOOKS, instrument, scope_of
 from tradewind.templating.pieces import splice
+from tradewind.templating.shell.filters import code, words
 from tradewind.templating.views import Undefined
 
 _MUTATORS = ("add", "append", "clear", "extend", "insert", "pop", "remove", "reverse", "setdefault", "sort", "update")
@@ -32,7 +33,7 @@ class Sandbox(SandboxedEnvironment):
 
     def __init__(self) -> None:
         super().__init__(undefined=Undefined, optimized=False, cache_size=0)
-        self.filters.update(DATE_FILTERS, raw=raw, **HOOKS)
+        self.filters.update(DATE_FILTERS, raw=raw, words=words, code=code, **HOOKS)
         self.filters.update(
             {name: _eager(self.filters[name]) for name in ("map", "selectattr", "rejectattr", "unique")}
         )

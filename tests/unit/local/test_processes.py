@@ -4,6 +4,7 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from tradewind.definition.model import PodSettings
 from tradewind.engine.runner import Ended, Ending
 from tradewind.local.processes import ProcessRunner
 from tradewind.templating.outputs import Text
@@ -13,7 +14,9 @@ async def end_of(runner, script):
     reports = asyncio.Queue()
     await runner.recover(Mock(report=reports.put_nowait, open_log=lambda name: Mock(close=AsyncMock())), [])
     runner.launch(
-        SimpleNamespace(name="a", script=Text(script), env={}, secrets=(), wants_result=True, is_python=False)
+        SimpleNamespace(
+            name="a", script=Text(script), env={}, pod=PodSettings(), secrets=(), wants_result=True, is_python=False
+        )
     )
     async with asyncio.timeout(30):
         while not isinstance(report := await reports.get(), Ended):

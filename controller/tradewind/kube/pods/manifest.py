@@ -23,6 +23,7 @@ GRACE_SECONDS = 10
 DEFAULT_USER = 65532
 TOKEN_VOLUME = "tradewind-task-token"
 TASK_AUDIENCE = "tradewind-task"  # neither Kubernetes nor the users' API accepts a token for it
+_SCRATCH = "tradewind-scratch"  # a volume, so that it can be written under a read-only root
 _TOKEN_FOLDER = "/var/run/secrets/tradewind.dev"
 
 STRING_LIMIT = 128 * 1024  # Linux passes no longer argument or NAME=value to a program, the closing NUL included
@@ -216,6 +217,9 @@ def _pod(launch: Launch, metadata: Json, main: Json, sidecar: Json | None) -> Js
         token = {"serviceAccountToken": {"audience": TASK_AUDIENCE, "path": "token"}}
         pod["spec"]["volumes"] = [{"name": TOKEN_VOLUME, "projected": {"sources": [token]}}]
         main["volumeMounts"] = [{"name": TOKEN_VOLUME, "mountPath": _TOKEN_FOLDER, "readOnly": True}]
+    if settings.scratch_dir and launch.script is not None:
+        pod["spec"]["volumes"] = [{"name": _SCRATCH, "emptyDir": {}}]
+        main |= {"volumeMounts": [{"name": _SCRATCH, "mountPath": f"/{_SCRATCH}"}], "workingDir": f"/{_SCRATCH}"}
     if settings.service_account_name:
         pod["spec"]["serviceAccountName"] = settings.service_account_name
     try:

@@ -90,6 +90,8 @@ class Scanner(WordScanner):
                 self._add(word, command)
                 if command and command[-1] is word:
                     word.restrict(invocation.add(word.text))
+                    for position in word.positions:
+                        position.command, position.word = invocation.words, len(invocation.words) - 1
                     pipeline.feed(word.positions if invocation.prints_its_words else [])
                 elif not command:
                     invocation = Invocation()

@@ -30,6 +30,7 @@ class Invocation:
     """Follows one command, word by word."""
 
     def __init__(self) -> None:
+        self.words: list[str] = []
         self._name: str | None = None
         self._rule = Rule.ANY  # of every word from here on
         self._takes_command_option = self._script_is_next = False
@@ -48,6 +49,7 @@ class Invocation:
 
     def add(self, word: str) -> Rule:
         """Return what the word may hold."""
+        self.words.append(word)
         text = word.translate(_QUOTES)
         if self._rule is Rule.REMOTE:
             self._follow_ssh(text)

@@ -1,7 +1,7 @@
 """The places where a value can stand in a script, and what each place allows."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 HOLE = "\0"  # stands for a value in a script that is being scanned
@@ -55,6 +55,9 @@ class Position:
     # and what it stands for is put before the value.
     takes: str = ""
     gives: str = ""
+    # The words of its command, and which of them holds it. An assignment or a redirection is in none.
+    command: list[str] = field(default_factory=list)
+    word: int = 0
 
     def narrow(self, plain: re.Pattern[str]) -> None:
         self.plain += (plain,)
