@@ -15,6 +15,7 @@ class Tier(Enum):
     LUA = "Lua (install lua5.1)"
     GRAPHS = "graphs (install Graphviz's libraries: `apt-get install libexpat1 libglib2.0-0 libxext6 libxrender1`)"
     BROWSER = "browser (install Chromium, such as `apt-get install chromium`)"
+    UPGRADE = "upgrade (use a Git clone with its history: `git fetch --unshallow`)"
     CLUSTER = "cluster (run `make cluster`)"
 
     def skip(self) -> NoReturn:

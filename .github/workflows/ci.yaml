@@ -36,7 +36,7 @@ jobs:
           - {name: Cluster, python: "3.12", tests: tests/cluster}
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        with: {persist-credentials: false, fetch-depth: 0} # the upgrade tier unpacks the released commit
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}

@@ -42,6 +42,8 @@ def eventually(check):
 
 
 class Up:
+    command = COMMAND
+
     def __init__(self, folder):
         self.folder, self.state, self.process = folder, folder / ".tradewind", None
         (folder / "dags").mkdir(parents=True)
@@ -55,7 +57,7 @@ class Up:
 
     def start(self, *arguments):
         with (self.folder / "stderr").open("w") as stderr:
-            command = [*COMMAND, *(arguments or ["dags"]), "--port", "0"]
+            command = [*self.command, *(arguments or ["dags"]), "--port", "0"]
             self.process = subprocess.Popen(command, cwd=self.folder, stderr=stderr)
         eventually(lambda: "is up at" in self.told or self.process.poll() is not None)
         assert self.process.poll() is None, self.told
