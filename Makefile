@@ -11,7 +11,7 @@ DEV := .venv/.requirements-dev
 IMAGE_SOURCES := $(shell find controller images/* hack/postgres -name __pycache__ -prune -o -print)
 
 .PHONY: help demo test lint generate requirements cluster images cluster-down bench soak faults runbook airflow-examples
-.PHONY: airflow-tasks airflow-on-cluster
+.PHONY: airflow-tasks airflow-on-cluster upgrade
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -78,6 +78,9 @@ faults: $(DEV) .cluster/images ## Run 2,000 tasks under 100 faults on that clust
 
 runbook: $(DEV) .cluster/images ## Run the commands of docs/runbook.md on that cluster
 	$(BIN)/pytest --exitfirst --verbose tests/faults/runbook.py
+
+upgrade: $(DEV) .cluster/images ## Upgrade the released chart and images to these on that cluster, under running tasks
+	$(BIN)/pytest tests/cluster/upgrade.py
 
 .cluster/images: $(IMAGE_SOURCES) pyproject.toml requirements.txt
 	@hack/dev-cluster images

@@ -115,6 +115,8 @@ class Database:
             url = make_url(address)
         except (ArgumentError, ValueError):
             raise StoreError("the database URL is malformed; write postgresql://USER:PASSWORD@HOST/DATABASE") from None
+        if "@" in (url.host or ""):  # part of the password, which a connection's error would quote
+            raise StoreError("the database URL has an @ in its password; write that as %40")
         if url.get_backend_name() == "sqlite":
             url = url.set(drivername="sqlite+aiosqlite")
         elif url.get_backend_name() in ("postgres", "postgresql"):

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
-from tradewind.store.database import StoreError
+from tradewind.store.database import Database, StoreError
 from tradewind.store.schema import migrate
 
 pytestmark = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
@@ -25,6 +25,11 @@ async def test_an_encoding_that_cannot_hold_every_text_is_refused(database, admi
     administer(f"CREATE DATABASE {{}} TEMPLATE template0 ENCODING '{encoding}'")
     with pytest.raises(StoreError, match=f"encoding is {encoding}; create it with ENCODING 'UTF8'"):
         await migrate(database)
+
+
+def test_a_password_that_would_be_read_as_the_host_is_refused_unquoted(database_url):
+    with pytest.raises(StoreError, match=r"^the database URL has an @ in its password; write that as %40$"):
+        Database.at("postgresql://etl:a@SECRET@host/db")
 
 
 async def test_times_are_read_whatever_the_servers_date_style(database, administer):

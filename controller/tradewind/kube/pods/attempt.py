@@ -12,7 +12,7 @@ from tradewind.kube.pods import collector, status
 from tradewind.kube.pods.api import PodApi
 from tradewind.kube.pods.creation import create
 from tradewind.kube.pods.logs import keep_log
-from tradewind.kube.pods.manifest import TOKEN_VOLUME, Unlaunchable, build_manifests, variable_of
+from tradewind.kube.pods.manifest import Unlaunchable, build_manifests, variable_of
 from tradewind.kube.pods.progress import Progress
 from tradewind.kube.tls import ApiTls
 from tradewind.sdk.client import ADDRESS_VARIABLE, AUTHORITY_VARIABLE
@@ -202,7 +202,7 @@ class Attempt:
 
 
 def _mounts_volumes(pod: Json) -> bool:
+    """Other than those that Kubernetes and Tradewind add, which never fail to mount."""
     return any(
-        not volume["name"].startswith(("kube-api-access-", TOKEN_VOLUME, collector.NAME))
-        for volume in pod["spec"].get("volumes", ())
+        not each["name"].startswith(("kube-api-access-", "tradewind-")) for each in pod["spec"].get("volumes", ())
     )
