@@ -203,6 +203,5 @@ class Attempt:
 
 def _mounts_volumes(pod: Json) -> bool:
     """Other than those that Kubernetes and Tradewind add, which never fail to mount."""
-    return any(
-        not each["name"].startswith(("kube-api-access-", "tradewind-")) for each in pod["spec"].get("volumes", ())
-    )
+    volumes = pod["spec"].get("volumes", ())
+    return any(not volume["name"].startswith(("kube-api-access-", "tradewind-")) for volume in volumes)
