@@ -124,7 +124,9 @@ class ScheduledKeys:
 
     def of(self, logical_date: datetime) -> Partition:
         date, ticks = logical_date, self.ticks.counted_from(logical_date)
-        for _ in range(abs(self.offset)):
+        # A run that begins between two ticks, after an edit, is offset from the tick before it.
+        is_between = self.offset < 0 and ticks.at_or_before(date) < date
+        for _ in range(abs(self.offset) + is_between):
             moved = ticks.after(date) if self.offset > 0 else ticks.before(date)
             date = moved if 1 < moved.year < 9999 else date  # at the ends of the calendar, a zone would overflow
         return Partition(self.format.write(date.astimezone(self.format.zone)), date)

@@ -48,21 +48,23 @@ class Schedule:
             return self._only_run(applied_at, now) if self.timetable.once and last is None else NextRun(None)
 
         first = date = self._first_date(ticks, last, applied_at)
+        if self.start_date and first < self.start_date and now < (earliest := _earliest(ticks, self.start_date)):
+            first = date = earliest  # nothing is passed over yet, so that an edit can still move startDate back
         passed: Interval | None = None
         reasons = []
         for target, reason in self._skips(ticks, first, applied_at, now):
             if target > date and self._within_end(date):
                 own = ticks.counted_from(date)
-                latest = own.before(min(target, shifted(self.end_date or NEVER, INSTANT)))
+                latest = max(date, own.before(min(target, shifted(self.end_date or NEVER, INSTANT))))
                 # Where `@every` moves to another grid, the last interval on the old one is cut short.
-                passed = Interval(latest, min(self.interval_for(latest).end, target))
+                passed = Interval(_unused(latest, last), min(self.interval_for(latest).end, target))
                 reasons.append(reason)
                 date = target
 
-        interval = self.interval_for(date)
+        interval = Interval(_unused(date, last), self.interval_for(date).end)
         return NextRun(
             interval if self._within_end(date) and interval.end < NEVER else None,
-            PassedOver(first, passed.start, "; ".join(reasons), passed) if passed else None,
+            PassedOver(_unused(first, last), passed.start, "; ".join(reasons), passed) if passed else None,
         )
 
     def coming(self, *, last: Interval | None, applied_at: datetime, now: datetime) -> Iterator[Interval]:
@@ -96,23 +98,12 @@ class Schedule:
         return (None if previous == DAWN else previous), (None if following == NEVER else following)
 
     def between(
-        self,
-        start: datetime,
-        end: datetime,
-        *,
-        backwards: bool = False,
-        after: datetime | None = None,
-        last: Interval | None = None,
+        self, start: datetime, end: datetime, *, backwards: bool = False, last: Interval | None = None
     ) -> Iterator[Interval]:
         """The intervals with a logical date from `start` to `end`, even outside the DAG's own dates.
 
-        `after` is the last logical date already taken, in either direction. `last` is as for `next_run`, and tells
-        where the runs of `@every` and `@once` really fell.
+        `last` is as for `next_run`, and tells where the runs of `@every` and `@once` really fell.
         """
-        if after and backwards:
-            end = min(end, shifted(after, -INSTANT))
-        elif after:
-            start = max(start, shifted(after, INSTANT))
         if self.timetable.ticks is None:
             if (only := self._only_date(last)) and start <= only <= end:
                 yield Interval(only, only)
@@ -124,6 +115,12 @@ class Schedule:
                 yield interval
             date = step(date)
 
+    def date_of(self, moment: datetime, *, last: Interval | None = None) -> datetime:
+        """The logical date of the interval that holds this moment; where runs cover no time, the moment itself."""
+        if self.timetable.ticks is None or not self.timetable.spans:
+            return moment
+        return self._grids(self.timetable.ticks, last)[0].at_or_before(moment)
+
     def nearest(self, logical_date: datetime, *, last: Interval | None = None) -> list[datetime]:
         """The scheduled logical dates on each side of one that the schedule never gives. Otherwise nothing."""
         if self.timetable.ticks is None:
@@ -131,7 +128,8 @@ class Schedule:
             return [only] if only and only != logical_date else []
         start, end = self.start_date or DAWN, self.end_date or NEVER
         grids = self._grids(self.timetable.ticks, last)
-        if start <= logical_date <= end and any(ticks.at_or_after(logical_date) == logical_date for ticks in grids):
+        is_tick = any(ticks.at_or_after(logical_date) == logical_date for ticks in grids)
+        if start <= logical_date <= end and (is_tick or (self.timetable.spans and last and last.end == logical_date)):
             return []
         around = grids[0].at_or_before(min(logical_date, end)), grids[0].at_or_after(max(logical_date, start))
         return [date for date in around if start <= date <= end and DAWN < date < NEVER]
@@ -167,20 +165,20 @@ class Schedule:
         return NextRun(interval)
 
     def _first_date(self, ticks: Ticks, last: Interval | None, applied_at: datetime) -> datetime:
-        """The next logical date, if nothing is passed over."""
-        earliest = self.start_date and ticks.counted_from(self.start_date).at_or_after(self.start_date)
-        if last is None:
-            return earliest or self._first_due(ticks, shifted(applied_at, INSTANT))
-        ticks = ticks.counted_from(last.end)
-        date = ticks.at_or_before(last.end)
-        if date <= last.start or not self.timetable.spans:
-            date = ticks.after(last.end)
-        return max(date, earliest or DAWN)
+        """The next logical date, if nothing is passed over. After an edit it may lie between two ticks."""
+        if last:
+            return last.end if self.timetable.spans else ticks.counted_from(last.end).after(last.end)
+        if self.start_date:
+            return _earliest(ticks, self.start_date)
+        return self._first_due(ticks, shifted(applied_at, INSTANT))
 
     def _skips(
         self, ticks: Ticks, date: datetime, applied_at: datetime, now: datetime
     ) -> Iterator[tuple[datetime, str]]:
         """For each setting that passes intervals over, the earliest logical date that it lets run, and why."""
+        if self.start_date and date < self.start_date:
+            date = _earliest(ticks, self.start_date)
+            yield date, "before the startDate"
         if self.start_date is None:
             date = max(date, self._first_due(ticks.counted_from(date), applied_at))
             yield date, "due before the DAG was applied, and it has no startDate"
@@ -208,6 +206,21 @@ class Schedule:
 
     def _within_end(self, date: datetime) -> bool:
         return self.end_date is None or date <= self.end_date
+
+
+def covered_by(interval: Interval, last: Interval | None) -> Interval:
+    """The data of the run that `next_run` gives after `last`. See `_unused` for when the two differ."""
+    is_moved = last is not None and interval.start == _unused(last.end, last)
+    return Interval(last.end, interval.end) if last and is_moved else interval
+
+
+def _unused(date: datetime, last: Interval | None) -> datetime:
+    """A run of one instant keeps its logical date, so an interval that begins there is dated an instant later."""
+    return shifted(date, INSTANT) if last and date == last.start else date
+
+
+def _earliest(ticks: Ticks, start_date: datetime) -> datetime:
+    return ticks.counted_from(start_date).at_or_after(start_date)
 
 
 def _cutoff(deadline: timedelta, now: datetime) -> tuple[datetime, str]:

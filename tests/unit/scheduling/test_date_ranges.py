@@ -37,11 +37,9 @@ def test_a_range_ignores_the_dags_own_dates():
     [
         ({}, ["01:00", "02:00", "03:00"]),
         ({"backwards": True}, ["03:00", "02:00", "01:00"]),
-        ({"after": at("02:00")}, ["03:00"]),
-        ({"after": at("02:00"), "backwards": True}, ["01:00"]),
     ],
 )
-def test_a_range_includes_its_ends_and_resumes_either_way(options, expected):
+def test_a_range_includes_its_ends_either_way(options, expected):
     assert clocks(schedule("@hourly").between(at("01:00"), at("03:00"), **options)) == expected
 
 
@@ -64,7 +62,6 @@ def test_the_latest_run_tells_where_every_really_falls():
 def test_once_gives_its_run_and_no_schedule_gives_none():
     once = schedule("@once", start_date=at("10:20"))
     assert clocks(once.between(at("10:00"), at("11:00"))) == ["10:20"]
-    assert clocks(once.between(at("10:00"), at("11:00"), after=at("10:20"))) == []
     assert clocks(once.between(at("11:00"), at("12:00"))) == []
     assert (once.nearest(at("10:20")), once.nearest(at("10:00"))) == ([], [at("10:20")])
     unscheduled = schedule(None, start_date=at("10:20"))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tradewind.scheduling.schedule import NextRun, Schedule
+from tradewind.scheduling.schedule import NextRun, Schedule, covered_by
 from tradewind.scheduling.ticks import DAWN, NEVER
 from tradewind.scheduling.timetables import Interval, parse_timetable
 
@@ -167,6 +167,7 @@ SCHEDULES = st.builds(
     catchup=st.booleans(),
     starting_deadline=st.sampled_from([None, 5 * MINUTE, 200 * MINUTE]),
 )
+UNSCHEDULED = st.sampled_from([schedule(None), schedule("@once")])
 
 
 def drive(subject, last, applied_at, now):
@@ -214,14 +215,33 @@ def test_runs_and_passed_over_ranges_cover_every_interval_once(subject, applied_
         assert last.start <= subject.end_date < subject.neighbours(last.start)[1]
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(SCHEDULES, SCHEDULES, MOMENTS, st.integers(0, 900))
-def test_an_edit_never_repeats_a_logical_date(before, after, applied_at, minutes):
-    edited_at = applied_at + minutes * MINUTE
-    old, _ = drive(before, None, applied_at, edited_at)
-    new, coming = drive(after, old[-1] if old else None, edited_at, edited_at + 300 * MINUTE)
-    dates = [run.start for run in [*old, *new, coming] if run]
-    assert dates == sorted(set(dates))
+@settings(derandomize=True, deadline=None, max_examples=1000)
+@given(st.lists(st.tuples(SCHEDULES | UNSCHEDULED, st.integers(0, 400)), min_size=2, max_size=5), MOMENTS)
+def test_intervals_tile_across_any_edits(edits, now):
+    last = None
+    for subject, minutes in edits:
+        applied_at, now = now, now + minutes * MINUTE
+        for moment in (applied_at, now):
+            for first, interval in accounted(subject, last, applied_at, moment):
+                assert interval.start >= first
+                assert interval.end <= moment
+                if last and subject.timetable.spans:
+                    assert first > last.start
+                    assert covered_by(Interval(first, interval.end), last).start == last.end
+                elif last:
+                    assert last.end < first <= subject.neighbours(last.end)[1]
+                last = interval
+
+
+def accounted(subject, last, applied_at, now):
+    """Each range that is passed over and each run that is due, as its first logical date and its last interval."""
+    while True:
+        result = subject.next_run(last=last, applied_at=applied_at, now=now)
+        if skipped := result.passed_over:
+            yield skipped.first, skipped.resume_after
+        if result.interval is None or result.interval.end > now:
+            return
+        yield result.interval.start, (last := result.interval)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

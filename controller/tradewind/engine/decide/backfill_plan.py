@@ -1,5 +1,6 @@
 """What a backfill covers, and what it does with each interval. The dry run and the real one share this."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,17 +11,20 @@ from typing import Self
 from tradewind.definition.model import Dag
 from tradewind.definition.runs import check_conf, task_matcher
 from tradewind.engine.refusals import Refused
-from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import LiveDag
 from tradewind.resources.backfill import BackfillSpec
 from tradewind.scheduling.selection import select_tasks
-from tradewind.scheduling.states import RunState, RunType
+from tradewind.scheduling.states import RunState
+from tradewind.scheduling.tiling import Tiling
 from tradewind.scheduling.timetables import Interval
-from tradewind.store import queries
 from tradewind.store.database import Database
+from tradewind.store.history import intervals
 from tradewind.store.records import RunRecord
 
 MOST_INTERVALS = 100_000
+_PAGE = 200
+
+Page = list[tuple[Interval, RunRecord | None]]  # each interval, with the scheduled or backfilled run that it has
 
 
 class Step(StrEnum):
@@ -47,11 +51,24 @@ class Span:
     def of(cls, dag: LiveDag, spec: BackfillSpec, now: datetime) -> Self:
         return cls(dag.record.namespace, dag.definition, dag.cursor, spec, now)
 
-    def intervals(self, after: datetime | None = None) -> Iterator[Interval]:
-        """One that has not ended is left to the schedule, which would otherwise never run it with all its data."""
-        start, end = self.spec.start_date, min(self.spec.end_date, self.now)
-        found = self.dag.schedule.between(start, end, backwards=self.spec.run_backwards, after=after, last=self.cursor)
-        return (interval for interval in found if interval.end <= self.now)
+    async def page(self, database: Database, after: datetime | None, size: int = _PAGE) -> Page:
+        """Its next intervals beyond the logical date `after`: about `size` of them, and none once it is through."""
+        backwards, spans, grid = self.spec.run_backwards, self.dag.schedule.timetable.spans, self._grid(after)
+        while some := list(islice(grid, size)):
+            span = Interval(min(each.start for each in some), max(each.end for each in some))
+            runs = await intervals.runs_during(database, self.namespace, self.dag.dag_id, span, reaching_in=spans)
+            by_date = {run.logical_date: run for run in runs}
+            tiling = Tiling({run.logical_date: run.interval for run in runs})
+            found = (piece for whole in some for piece in self._pieces(whole, by_date.get(whole.start), tiling))
+            # One that has not ended is left to the schedule, which would otherwise never run it with all its data.
+            page = [
+                (piece, by_date.get(piece.start))
+                for piece in sorted(found, key=lambda piece: piece.start, reverse=backwards)
+                if piece.end <= self.now and (not after or (piece.start < after if backwards else piece.start > after))
+            ]
+            if page:
+                return page
+        return []
 
     def chosen_tasks(self) -> list[str] | None:
         """None for all."""
@@ -61,8 +78,27 @@ class Span:
         chosen = select_tasks(self.dag.graph, matches, upstream=not self.spec.ignore_dependencies, downstream=False)
         return None if len(chosen) == len(self.dag.tasks) else sorted(chosen)
 
-    def count(self) -> int:
-        """Slow. Raises `Refused` or `Invalid` if the backfill cannot be done."""
+    async def count(self, database: Database) -> int:
+        """Raises `Refused` or `Invalid` if the backfill cannot be done."""
+        await asyncio.to_thread(self._check)
+        total, after = 0, None
+        while page := await self.page(database, after):
+            total, after = total + len(page), page[-1][0].start
+        if total:
+            return total
+        schedule, spec = self.dag.schedule, self.spec
+        nearest = " and ".join(date.isoformat() for date in schedule.nearest(spec.start_date, last=self.cursor))
+        span = f"from {spec.start_date.isoformat()} to {spec.end_date.isoformat()}"
+        hint = f"; the nearest begin at {nearest}" if nearest else ""
+        raise Refused(f"no interval that has ended begins {span}{hint}")
+
+    async def plan(self, database: Database, most: int) -> list[tuple[Interval, Step]]:
+        chosen, steps = self.chosen_tasks(), list[tuple[Interval, Step]]()
+        while len(steps) < most and (page := await self.page(database, steps[-1][0].start if steps else None)):
+            steps += [(interval, step_for(run, self.spec, chosen)) for interval, run in page]
+        return steps[:most]
+
+    def _check(self) -> None:
         dag, spec, chosen = self.dag, self.spec, self.chosen_tasks()
         if not dag.schedule.scheduled:
             raise Refused(f"{dag.dag_id} has no schedule, and so no intervals; use `dags trigger -e DATE`")
@@ -72,29 +108,26 @@ class Span:
             raise Refused("a DAG with dependsOnPast cannot be backfilled backwards")
         if spec.conf:
             check_conf(dag, spec.conf)
-        total = sum(1 for _ in islice(self.intervals(), MOST_INTERVALS + 1))
-        if total > MOST_INTERVALS:
+        whole = (each for each in self._grid() if spec.start_date <= each.start and each.end <= self.now)
+        if next(islice(whole, MOST_INTERVALS, None), None):
             raise Refused(f"the range is over the limit of {MOST_INTERVALS:,} intervals; split it")
-        if total == 0:
-            nearest = " and ".join(date.isoformat() for date in dag.schedule.nearest(spec.start_date, last=self.cursor))
-            span = f"from {spec.start_date.isoformat()} to {spec.end_date.isoformat()}"
-            hint = f"; the nearest begin at {nearest}" if nearest else ""
-            raise Refused(f"no interval that has ended begins {span}{hint}")
-        return total
 
-    async def plan(self, database: Database, most: int) -> list[tuple[Interval, Step]]:
-        chosen, remaining, steps = self.chosen_tasks(), islice(self.intervals(), most), []
-        while page := list(islice(remaining, 200)):
-            existing = await existing_runs(database, (self.namespace, self.dag.dag_id), page)
-            steps += [(interval, step_for(existing.get(interval.start), self.spec, chosen)) for interval in page]
-        return steps
+    def _grid(self, after: datetime | None = None) -> Iterator[Interval]:
+        """The present schedule's intervals that hold a part of what is left of the range."""
+        schedule, backwards = self.dag.schedule, self.spec.run_backwards
+        start, end = self.spec.start_date, min(self.spec.end_date, self.now)
+        if after:
+            start, end = (start, min(end, after)) if backwards else (after, end)
+        return schedule.between(schedule.date_of(start, last=self.cursor), end, backwards=backwards, last=self.cursor)
 
-
-async def existing_runs(database: Database, ident: Name, page: Sequence[Interval]) -> dict[datetime, RunRecord]:
-    """The one scheduled or backfilled run that each interval may have."""
-    dates = [interval.start for interval in page]
-    found = await queries.runs_by_date(database, *ident, min(dates), max(dates)) if page else []
-    return {run.logical_date: run for run in found if run.run_type in (RunType.SCHEDULED, RunType.BACKFILL)}
+    def _pieces(self, whole: Interval, run: RunRecord | None, tiling: Tiling) -> list[Interval]:
+        """Time that the runs of an earlier schedule cover is theirs. Only a reset runs it again under another date."""
+        spec = self.spec
+        if whole.start < spec.start_date:
+            return [piece for piece in tiling.pieces(whole) if spec.start_date <= piece.start <= spec.end_date]
+        if whole.start == whole.end or (spec.reset_dagruns and run is None and whole.end <= self.now):
+            return [whole]
+        return list(tiling.pieces(whole))
 
 
 def step_for(run: RunRecord | None, spec: BackfillSpec, chosen: Sequence[str] | None) -> Step:

@@ -4,14 +4,17 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 
-from tradewind.engine.decide import backfill_plan, reopening, runs
+from tradewind.engine.decide import reopening, runs
 from tradewind.engine.state import history
 from tradewind.engine.state.live import LiveDag
 from tradewind.engine.state.measures import Measure
 from tradewind.engine.state.world import World
+from tradewind.scheduling.schedule import covered_by
 from tradewind.scheduling.states import RunType
+from tradewind.scheduling.ticks import INSTANT
 from tradewind.scheduling.timetables import Interval
-from tradewind.store.records import PassedOverRecord
+from tradewind.store.history import intervals
+from tradewind.store.records import PassedOverRecord, RunRecord
 
 
 def create_due_runs(world: World, dag: LiveDag) -> None:
@@ -29,18 +32,37 @@ def create_due_runs(world: World, dag: LiveDag) -> None:
 
 
 def record_passed_over(world: World, dag: LiveDag, first: datetime, last: Interval, reason: str) -> None:
+    _record(world, dag, first, last.start, reason)
+    _move_cursor(world, dag, last)
+
+
+def mind_start_date(world: World, dag: LiveDag) -> None:
+    """The schedule never goes back, so what a new startDate adds before the DAG's first interval is passed over."""
+
+    async def look() -> None:
+        schedule, earliest = dag.definition.schedule, await intervals.earliest_date(world.database, *dag.ident)
+        if schedule.start_date and earliest:
+            added = partial(schedule.between, schedule.start_date, earliest - INSTANT, last=dag.cursor)
+            if (first := next(added(), None)) and (last := next(added(backwards=True), None)):
+                _record(world, dag, first.start, last.start, "startDate was moved before the DAG's first interval")
+
+    if dag.cursor:
+        world.gather((dag, "startDate"), look)
+
+
+def _record(world: World, dag: LiveDag, first: datetime, last: datetime, reason: str) -> None:
     namespace, dag_id = dag.ident
     record = PassedOverRecord(
         namespace=namespace,
         dag_id=dag_id,
         first_logical_date=first,
-        last_logical_date=last.start,
+        last_logical_date=last,
         reason=reason,
         recorded_at=world.now,
     )
     world.changes.save(record)
-    dag.record.summary.last_passed_over = (first, last.start, reason)
-    _move_cursor(world, dag, last)
+    dag.record.summary.last_passed_over = (first, last, reason)
+    world.save_dag(dag)
 
 
 def _create(world: World, dag: LiveDag, interval: Interval) -> None:
@@ -50,9 +72,8 @@ def _create(world: World, dag: LiveDag, interval: Interval) -> None:
     due_at = interval.end if interval.end >= dag.record.live_since else None
     if due_at:
         world.measure(Measure.LAG_SECONDS, dag.record.namespace, amount=(world.now - due_at).total_seconds())
-    runs.create(
-        world, dag, RunType.SCHEDULED, RunType.SCHEDULED.run_id(interval.start), interval.start, interval, due_at
-    )
+    run_id, covered = RunType.SCHEDULED.run_id(interval.start), covered_by(interval, dag.cursor)
+    runs.create(world, dag, RunType.SCHEDULED, run_id, interval.start, covered, due_at)
     _move_cursor(world, dag, interval)
 
 
@@ -61,14 +82,22 @@ async def _create_unless_backfilled(world: World, dag: LiveDag, interval: Interv
     if not (dag.starts_runs and dag.upcoming_known and dag.upcoming == interval):
         return
     await world.flush()
-    record = (await backfill_plan.existing_runs(world.database, dag.ident, [interval])).get(interval.start)
+    found = await intervals.runs_during(world.database, *dag.ident, interval, reaching_in=interval.start < interval.end)
+    # After an edit, a backfill's runs may lie anywhere in the interval. One of an instant covers no time.
+    record = next((run for run in found if run.logical_date == interval.start or _overlaps(run, interval)), None)
     if record is None:
         _create(world, dag, interval)
-        return
-    if record.only_tasks is not None and (run := await history.find_run(world, dag.ident, record.run_id)):
-        run.record.only_tasks = None  # the schedule owes it the tasks that the backfill left out
-        reopening.clear(world, run, [])
-    _move_cursor(world, dag, interval)
+    elif record.logical_date > interval.start:
+        _create(world, dag, Interval(interval.start, record.logical_date))
+    else:
+        if record.only_tasks is not None and (run := await history.find_run(world, dag.ident, record.run_id)):
+            run.record.only_tasks = None  # the schedule owes it the tasks that the backfill left out
+            reopening.clear(world, run, [])
+        _move_cursor(world, dag, Interval(interval.start, record.interval_end))
+
+
+def _overlaps(run: RunRecord, interval: Interval) -> bool:
+    return max(run.interval_start, interval.start) < min(run.interval_end, interval.end)
 
 
 def _look_ahead(world: World, dag: LiveDag) -> None:

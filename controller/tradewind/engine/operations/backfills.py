@@ -1,6 +1,5 @@
 """Backfills that a command asks for. They live in the engine, so the command may go away."""
 
-import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import uuid4
@@ -61,4 +60,4 @@ async def stop(session: Session, backfill_id: str) -> BackfillRecord:
 
 async def _measure(session: Session, spec: BackfillSpec) -> tuple[Span, int]:
     span = await session.look(lambda world: Span.of(session.present_dag(world, spec.dag_id), spec, world.now))
-    return span, await asyncio.to_thread(span.count)
+    return span, await span.count(session.database)
