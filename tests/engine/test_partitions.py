@@ -117,7 +117,6 @@ async def test_a_queued_run_takes_later_events_of_its_own_partition(tw, runs, co
 @pytest.mark.parametrize(
     ("datasets", "key", "reason"),
     [
-        ("", "us", "it has the partition key 'us'; set `match: partition`"),
         (", match: partition", None, "it has no partition key"),
         (", match: partition, partitions: [{only: [eu]}]", "us", "'us' is not among those under `only`"),
         (", match: partition, partitions: [{period: day}]", "0001-01-01T00:00:00", "is not a date as"),
@@ -132,6 +131,22 @@ async def test_an_event_that_fits_no_partition_is_dropped_and_why_says_so(tw, da
     assert (row.fate, tw.runs()) == ("dropped", [])
     assert reason in row.reason
     assert reason in await why(tw)
+
+
+@pytest.mark.parametrize("match", ["latest", "interval"])
+async def test_a_consumer_goes_on_when_its_producer_takes_up_partitions(tw, match):
+    producer = {"schedule": "@hourly", "tasks": [{"id": "p", "empty": {}, "outlets": ["a"]}]}
+    tw.dag("hourly", producer)
+    consumer(tw, f"all: [a], match: {match}")
+    await tw.run_for("61m")
+    tw.dag("hourly", producer | {"partitions": {}})
+    await tw.run_for("1h")
+    consumer(tw, f"all: [a], match: {match}", "paused: true")
+    await tw.run_for("1h")
+    await tw.restart()
+    consumer(tw, f"all: [a], match: {match}")
+    await tw.run_for("1m")
+    assert taken(tw) == [(None, [None]), (None, ["2024-03-01T01:00:00"]), (None, ["2024-03-01T02:00:00"])]
 
 
 async def test_an_edit_keeps_the_pending_events_that_still_belong_to_their_partition(tw):

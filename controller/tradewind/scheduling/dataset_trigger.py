@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from tradewind.scheduling.dataset_condition import Condition
-from tradewind.scheduling.errors import RuleError, shown
+from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.partition_mapping import KeyMapping, Target, targets_of
 from tradewind.scheduling.ticks import DAWN, shifted
 
@@ -24,9 +24,7 @@ class DatasetTrigger:
     def targets(self, key: str, partition_key: str | None) -> Mapping[str, Target | None]:
         """The partitions that an event counts for, by key; "" stands for none. Raises `RuleError`."""
         if self.match != "partition":
-            if partition_key is None:
-                return _WHOLE
-            raise RuleError(f"it has the partition key {shown(partition_key)}", "set `match: partition` to consume it")
+            return _WHOLE
         if partition_key is None:
             raise RuleError("it has no partition key", "have its producer give one")
         return targets_of(self.mappings[key], partition_key)

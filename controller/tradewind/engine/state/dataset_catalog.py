@@ -149,11 +149,12 @@ class DatasetCatalog:
 
 
 def _always_takes(consumer: Dag, key: str, producer: Dag) -> bool:
-    """An event with a partition key may be dropped, or be mapped to a run that waits for more."""
+    """Under `match: partition` an event may be dropped, or be mapped to a run that waits for more."""
     assert consumer.datasets is not None
-    if producer.datasets and producer.datasets.match == "partition":
-        return consumer.datasets.mappings.get(key) is AS_IT_IS
-    return consumer.datasets.match != "partition"
+    if consumer.datasets.match != "partition":
+        return True
+    has_keys = producer.datasets is not None and producer.datasets.match == "partition"
+    return has_keys and consumer.datasets.mappings.get(key) is AS_IT_IS
 
 
 def sees(here: str, owner: str, consumer: str) -> bool:
