@@ -142,7 +142,7 @@ async def test_a_run_keeps_its_operator_across_an_edit_and_a_restart_until_it_is
     assert tw.tasks()["t"].try_number == 3
 
 
-async def test_a_dag_whose_operator_is_deleted_goes_on_in_its_last_valid_version(tw):
+async def test_a_dag_whose_operator_is_deleted_goes_on_but_for_its_calls_to_that(tw):
     publish(tw, "bash: echo old")
     tw.dag("d", TWO_STEPS)
     await tw.run_for(0)
@@ -151,7 +151,10 @@ async def test_a_dag_whose_operator_is_deleted_goes_on_in_its_last_valid_version
     tw.trigger("d")
     await tw.run_for("1m")
     assert "goes on running" in tw.condition("DAG", "d", "Stalled")["message"]
-    assert await tw.log("t") == "old\n"
+    assert (tw.states(), tw.started("t")) == ({"first": "success", "t": "failed"}, [])
+    publish(tw, "bash: echo new")
+    await tw.do(tasks.clear, "d", tasks.Clearing(only_failed=True), dry_run=False)
+    assert await tw.log("t") == "new\n"
 
 
 @ONE_STORE

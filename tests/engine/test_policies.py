@@ -84,8 +84,8 @@ async def test_a_last_valid_version_and_its_actions_do_not_get_past_it(tw):
         ({"allowedOperators": ["*"]}, "{parameters: {properties: {to: {}}}, bash: echo mended}", False, False),
         (REVIEWED, "{parameters: {properties: {to: {}}}, bash: echo, description: reworded}", False, True),
         (REVIEWED, "bahs: echo", True, True),
-        (REVIEWED | {"mode": "warn"}, None, True, True),
-        ({"allowedImages": []}, None, True, True),
+        (REVIEWED | {"mode": "warn"}, None, True, False),
+        ({}, "{parameters: {properties: {to: {}}}, bash: echo mended}", False, False),
     ],
     ids=["deleted", "tightened", "changed", "reworded", "invalid", "warn", "any-code"],
 )

@@ -67,15 +67,6 @@ def launch_refusal(policies: Iterable[Policy], dag: model.Dag, task: model.Task,
     return None
 
 
-def old_operator_refusal(policies: Iterable[Policy], operator: model.Operator) -> str | None:
-    """Of a copy that its resource no longer vouches for. Where any code may run, so may that."""
-    for policy in policies:
-        if policy.spec.mode == "enforce" and _limits_code(policy.spec):
-            message = f"does not allow the {operator.kind} {operator.name} as it was before it was changed or deleted"
-            return str(_breach(policy, ("operator",), Problem((), message, "mend the DAG; its status says how")))
-    return None
-
-
 def _limits_code(rules: DAGPolicySpec) -> bool:
     return rules.allowed_bodies is not None or rules.allowed_operators is not None
 

@@ -1,6 +1,6 @@
 """Operators and policies come and go. DAGs arrive already bound and judged; what is left is to check each launch."""
 
-from tradewind.definition.breaches import launch_refusal, old_operator_refusal
+from tradewind.definition.breaches import launch_refusal
 from tradewind.definition.model import Operator
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state.live import LiveDag, LiveTask
@@ -31,7 +31,10 @@ def refusal(world: World, task: LiveTask) -> Verdict | None:
     policies = world.policies.of(run.record.namespace)
     reason = launch_refusal(policies, run.definition, task.spec, is_action=task.is_action)
     if not reason and call and _is_stuck_with(world, run.dag, call.operator):
-        reason = old_operator_refusal(policies, call.operator)
+        reason = (
+            f"its DAG is invalid, and has the {call.operator.kind} {call.operator.name} as it was before it was "
+            "changed or deleted; mend the DAG, whose status says how, and clear the task"
+        )
     return failure(f"not launched: {reason}", Again.NEVER) if reason else None
 
 
