@@ -290,3 +290,7 @@ class Dag:
     has_policy_defaults: bool
     usage: Usage
     sends_mail: bool
+
+    def members(self, group: str) -> list[str]:
+        """The ids of the group's tasks, with those of the groups inside it."""
+        return [task.id for task in self.tasks.values() if f"{task.group or ''}.".startswith(f"{group}.")]

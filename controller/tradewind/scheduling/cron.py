@@ -16,8 +16,8 @@ from functools import lru_cache
 from croniter import CroniterBadDateError
 
 from tradewind.scheduling.cron_syntax import parse_cron
-from tradewind.scheduling.ticks import DAWN, INSTANT, NEVER, Ticks
-from tradewind.scheduling.zones import ClockChange, change_around, offset_at
+from tradewind.scheduling.ticks import DAWN, INSTANT, NEVER, Ticks, shifted
+from tradewind.scheduling.zones import ClockChange, change_around, instant_of, offset_at
 
 # Looking for a clock change needs a few days of calendar on each side.
 _FIRST = DAWN + timedelta(days=7)
@@ -66,6 +66,18 @@ class Cron(Ticks):
                 return tick
             moment = change.end
         return DAWN
+
+    def earlier(self, moment: datetime, by: timedelta) -> datetime:
+        """Across a clock change, 06:00 less a day is 06:00 and less six hours is midnight, if those are ticks."""
+        elapsed = shifted(moment, -by)
+        if self._every_hour or not by or not (_FIRST <= moment <= _LAST and _FIRST <= elapsed <= _LAST):
+            return elapsed
+        offsets = [offset_at(moment, self._zone)]
+        if (change := change_around(moment, self._zone)) and change.old_offset < change.new_offset:
+            offsets.append(change.old_offset)  # it may stand for a time that the clock skipped
+        found = [instant_of((elapsed + offset).replace(tzinfo=None), self._zone) for offset in offsets]
+        ticks = [each for each in (*found, elapsed) if self.at_or_after(each) == each]
+        return min(ticks, key=lambda tick: tick == moment, default=elapsed)
 
     # A wall time is held as the UTC datetime with the same reading, so that an offset converts it by addition.
 

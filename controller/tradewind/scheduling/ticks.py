@@ -41,6 +41,10 @@ class Ticks(ABC):
         """These ticks, moved so that one falls on `moment`, unless they are tied to the wall clock."""
         return self
 
+    def earlier(self, moment: datetime, by: timedelta) -> datetime:
+        """The time so long before `moment`, by the clock that these ticks follow. `by` may be negative."""
+        return shifted(moment, -by)
+
 
 @dataclass(frozen=True, slots=True)
 class Every(Ticks):

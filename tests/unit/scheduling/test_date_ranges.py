@@ -1,4 +1,4 @@
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
@@ -91,6 +91,28 @@ def test_a_run_is_the_latest_until_the_next_is_due(kind, start, now, latest):
 
 def test_the_only_run_is_always_the_latest():
     assert schedule("@once").is_latest(Interval(at("01:00"), at("01:00")), at("23:00"))
+
+
+@pytest.mark.parametrize(
+    ("text", "moment", "hours", "expected"),
+    [
+        ("0 6 * * *", "2024-03-31T06:00+02", 24, "2024-03-30T06:00+01"),
+        ("0 6 * * *", "2024-10-26T06:00+02", -24, "2024-10-27T06:00+01"),
+        ("0 5,6 * * *", "2024-03-31T06:00+02", 24, "2024-03-30T06:00+01"),
+        ("@daily", "2024-10-27T06:00+01", 6, "2024-10-27T00:00+02"),
+        ("30 2 * * *", "2024-03-31T03:30+02", 24, "2024-03-30T02:30+01"),
+        ("30 2 * * *", "2024-04-01T02:30+02", 24, "2024-03-31T03:30+02"),
+        ("30 2 * * *", "2024-10-28T02:30+01", 24, "2024-10-27T02:30+01"),
+        ("0 2 * * *", "2024-03-31T03:00+02", 1, "2024-03-31T03:00+02"),
+        ("0 1-5 * * *", "2024-03-31T03:00+02", 1, "2024-03-31T01:00+01"),
+        ("@hourly", "2024-10-27T02:00+01", 1, "2024-10-27T02:00+02"),
+        ("@every 1d", "2024-03-31T06:00+02", 24, "2024-03-30T05:00+01"),
+    ],
+)
+def test_a_delta_is_counted_on_the_clock_that_the_ticks_follow(text, moment, hours, expected):
+    ticks = schedule(text, zone="Europe/Berlin").timetable.ticks
+    earlier = ticks.earlier(datetime.fromisoformat(moment).astimezone(UTC), timedelta(hours=hours))
+    assert earlier == datetime.fromisoformat(expected)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Attempts that wait in the engine. Each costs a timer or an entry in an index, and nothing while it waits."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -60,7 +61,7 @@ def defer(world: World, attempt: LiveAttempt, target: WaitTarget) -> None:
         attempts.end_in_engine(world, attempt)
         return
     attempts.start(world, attempt, world.now)
-    attempt.record.wait = target
+    attempt.record.wait = _on_its_clock(world, attempt.task.run, target)
     attempt.record.state = attempt.task.record.state = TaskState.DEFERRED
     world.changes.save(attempt.record)
     world.save_in(attempt.task.run, attempt.task.record)
@@ -124,6 +125,15 @@ def describe(attempt: LiveAttempt) -> str:
     return f"{subject} of {target.dag_id} for {at}{seen}"
 
 
+def _on_its_clock(world: World, run: LiveRun, target: WaitTarget) -> WaitTarget:
+    """Count an `executionDelta` as the other DAG's schedule counts time, or else as the waiting DAG's does."""
+    if target.kind != "externalTask" or target.at is None:
+        return target
+    other, date = world.dags.get((run.record.namespace, target.dag_id or "")), run.record.logical_date
+    ticks = (other and other.definition.schedule.timetable.ticks) or run.definition.schedule.timetable.ticks
+    return replace(target, at=ticks.earlier(date, date - target.at)) if ticks else target
+
+
 def _unwatch(world: World, watched: Watched, attempt: LiveAttempt) -> None:
     del world.watchers[watched][attempt]
     if not world.watchers[watched]:
@@ -146,8 +156,7 @@ def _subjects(world: World, watched: Watched, target: WaitTarget) -> list[str | 
     """The tasks whose states count, or None for the run's own."""
     if target.group is None:
         return list(target.task_ids or [target.task_id])
-    tasks = dag.definition.tasks.values() if (dag := world.dags.get(watched[0])) else ()
-    return [task.id for task in tasks if f"{task.group or ''}.".startswith(f"{target.group}.")]
+    return list(dag.definition.members(target.group)) if (dag := world.dags.get(watched[0])) else []
 
 
 def _all_subjects(world: World, watched: Watched) -> set[str | None]:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from tradewind.engine.decide import fan_out, past, runs, slots, waits
 from tradewind.engine.operations.session import Session
-from tradewind.engine.refusals import NotFound
+from tradewind.engine.refusals import NotFound, Refused
 from tradewind.engine.resource import Key
 from tradewind.engine.state.live import LiveAttempt, LiveDag, LiveRun, LiveTask
 from tradewind.engine.state.world import World
@@ -27,6 +27,8 @@ class Answer:
 
 async def why(session: Session, dag_id: str, run_id: str | None, task_id: str | None) -> list[Answer]:
     async def handler(world: World) -> list[Answer]:
+        if task_id and run_id is None:
+            raise Refused("task_id has no effect without run_id; name the run too")
         if run_id is None:
             return list(_about_id(session, world, dag_id))
         run = await session.run(world, dag_id, run_id)
@@ -181,13 +183,17 @@ def _about_attempt(world: World, attempt: LiveAttempt, logs: str) -> tuple[str, 
 
 def _why_never(world: World, attempt: LiveAttempt) -> str:
     target = attempt.record.wait
-    if target is None or target.kind != "externalTask" or target.at is None or attempt.waiting_for:
+    if target is None or target.kind != "externalTask" or target.at is None:
         return ""
     other = world.dags.get((attempt.task.run.record.namespace, target.dag_id or ""))
     if other is None:
-        return ", but there is no such DAG in this namespace"
-    if target.task_id and target.task_id not in other.definition.tasks:
-        return ", but that DAG has no such task"
+        return "" if attempt.waiting_for else ", but there is no such DAG in this namespace"
+    if missing := [each for each in (target.task_id, *target.task_ids) if each and each not in other.definition.tasks]:
+        return ", but that DAG has no such task" if target.task_id else f", but that DAG has no task {missing[0]}"
+    if target.group and not other.definition.members(target.group):
+        return ", but that DAG has no such group"
+    if attempt.waiting_for:
+        return ""
     if any(run.record.logical_date == target.at for run in other.runs.values()):
         return " (it is not started)"
     if not other.definition.schedule.scheduled:
