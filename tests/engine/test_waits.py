@@ -1,7 +1,7 @@
 """Waits, sensors, and tasks that trigger other DAGs."""
 
 from datetime import UTC, datetime, timedelta
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, patch
 
 import pytest
 
@@ -126,6 +126,25 @@ async def test_waits_on_other_dags_end_at_the_moment_that_those_succeed(tw):
 
 
 @ONE_STORE
+@pytest.mark.parametrize("own", [{"schedule": "0 6 * * *", "timezone": "Europe/Berlin"}, {}])
+async def test_a_delta_finds_the_other_run_on_the_day_that_the_clocks_change(tw, own):
+    other = {"schedule": "0 0,6 * * *", "timezone": "Europe/Berlin", "tasks": [{"id": "t", "empty": {}}]}
+    await tw.restart(down_for="31d")
+    tw.dag("other", other | {"startDate": "2024-03-24", "catchup": True})
+    deltas = {"day": "1d", "hours": "6h", "week": "1w"}
+    waits = [
+        {"id": name, "wait": {"externalTask": {"dagId": "other", "executionDelta": it}}} for name, it in deltas.items()
+    ]
+    await tw.run(own | {"tasks": waits}, "1m", logicalDate="2024-03-31T06:00+02:00")
+    assert tw.states() == dict.fromkeys(deltas, "success")
+    assert {each.task_id: f"{each.wait.at:%d %H}" for each in tw.rows("attempt")} == {
+        "day": "30 05",
+        "hours": "30 23",
+        "week": "24 05",
+    }
+
+
+@ONE_STORE
 async def test_only_failed_states_fail_a_wait_and_a_mark_ends_the_others(tw):
     tw.dag("other", "tasks: [{id: t, bash: sleep 10; exit 1}]")
     tw.trigger("other", "o")
@@ -213,6 +232,55 @@ async def test_a_sensors_timeout_counts_from_its_first_try(tw, soft, state):
     await tw.restart()
     await tw.run_for("1h")
     assert (tw.started(), ending(tw)) == ([0, 120, 180], (state, 200))
+
+
+@ONE_STORE
+@pytest.mark.parametrize("timeout", ["95s", "145s"], ids=["between pokes", "during a poke"])
+@pytest.mark.parametrize(
+    ("pokes", "state"),
+    [
+        (["exit 1", "exit 2"], "skipped"),
+        (["exit 127", "exit 255"], "skipped"),
+        (["exit 1", "exit 127"], "failed"),
+        (["exit 1", "exit 139"], "failed"),
+        (["exit 1", "echo 'bash: -c: line 2: unexpected EOF'; exit 2"], "failed"),
+    ],
+)
+async def test_soft_fail_skips_a_sensor_only_if_its_last_poke_answered(tw, pokes, timeout, state):
+    tw.runner.mishaps.extend([*pokes, "sleep 5; evict"])
+    await tw.run(f"tasks: [{{id: w, bash: sleep 99, sensor: {{timeout: {timeout}, softFail: true}}}}]", "90s")
+    await tw.restart()
+    await tw.run_for("40s")
+    await tw.restart()
+    await tw.run_for("1m")
+    assert ending(tw) == (state, int(timeout.removesuffix("s")))
+
+
+@ONE_STORE
+@pytest.mark.parametrize(
+    "task",
+    [
+        "bash: pend no such image, sensor: {%s}",
+        "bash: 'echo {{ var.value.misspelt }}', retries: 9, sensor: {%s}",
+        "wait: {until: '{{ var.value.misspelt }}', %s}, retries: 9",
+    ],
+)
+async def test_soft_fail_does_not_skip_what_never_began_to_wait(tw, task):
+    await tw.run(f"tasks: [{{id: w, {task % 'timeout: 2m, softFail: true'}}}]")
+    assert ending(tw) == ("failed", 120)
+
+
+@ONE_STORE
+@pytest.mark.parametrize(("code", "state"), [(1, "skipped"), (127, "failed")])
+async def test_a_poke_that_ended_before_the_timeout_counts_however_late_the_news(tw, code, state):
+    await tw.run(f"tasks: [{{id: w, bash: sleep 50; exit {code}, sensor: {{timeout: 1m, softFail: true}}}}]", "1s")
+    await tw.kill()
+    tw.now += timedelta(minutes=5)
+    with patch.object(tw.runner, "play"):
+        await tw.start()
+        await tw.engine.turn()
+    await tw.run_for("1s")
+    assert ending(tw)[0] == state
 
 
 async def test_trigger_dag_passes_conf_with_its_types_and_gives_the_run_id(tw):

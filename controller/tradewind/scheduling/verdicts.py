@@ -1,5 +1,6 @@
 """What the end of an attempt means for its task."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -7,6 +8,11 @@ from enum import StrEnum
 from tradewind.scheduling.states import TaskState
 
 DISRUPTION_BUDGET = 5
+
+_NOT_RUN, _KILLED = (126, 127), range(129, 160)
+_SHELLS_COMPLAINT = re.compile(
+    r"(\S*/)?(ba|da|a)?sh: (-c: |.*([Ss]yntax error|not found$))"
+)  # of bash, dash or BusyBox
 
 
 class Again(StrEnum):
@@ -35,6 +41,11 @@ def judge_exit(code: int, message: str, skip_codes: frozenset[int]) -> Verdict:
     if code == 0:
         return Verdict(TaskState.SUCCESS, "")
     return failure(message or f"exited with code {code}")
+
+
+def is_broken_command(code: int, last_line: str) -> bool:
+    """Whether a command that failed never came to an answer. A syntax error exits with 2, but so does `ls`."""
+    return code in _NOT_RUN or code in _KILLED or bool(_SHELLS_COMPLAINT.match(last_line))
 
 
 def judge_disruption(message: str, *, had_started: bool, repeatable: bool) -> Verdict:

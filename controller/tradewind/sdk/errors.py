@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+RETURNED = "returned "  # begins the reason of a sensor's "not yet", by which the controller tells it from an error
+
 
 class SkipTask(Exception):
     """Ends the task as `skipped`, with the message as its reason."""

@@ -10,7 +10,7 @@ import sys
 from tradewind.sdk import calling
 from tradewind.sdk.client import RESULT_LIMIT, Client, result_as_json
 from tradewind.sdk.encoding import to_json
-from tradewind.sdk.errors import Defer, FailTask, SkipTask, TaskApiError
+from tradewind.sdk.errors import RETURNED, Defer, FailTask, SkipTask, TaskApiError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _run(client: Client) -> dict[str, Any]:
             resume = {"wait": json.loads(to_json(deferral.wait, "its wait")), "method": deferral.method}
             return {"state": "deferred", "deferral": {**resume, "kwargs": kwargs}, **_events(outlets)}
         if briefing["sensor"] and is_answer and not value:
-            return {"state": "failed", "reason": f"returned {value!r}"}
+            return {"state": "failed", "reason": f"{RETURNED}{value!r}"}
         return {"state": "success", "result": _result(value, briefing), **_events(outlets)}
     except SkipTask as skip:
         return {"state": "skipped", "reason": str(skip) or "raised SkipTask"}

@@ -13,7 +13,7 @@ from tradewind.engine.state.names import attempt_name
 from tradewind.engine.state.world import World
 from tradewind.notify.notice import Channel
 from tradewind.scheduling.states import TaskState
-from tradewind.scheduling.verdicts import Verdict, failure
+from tradewind.scheduling.verdicts import Again, Verdict, failure
 from tradewind.store.records import AttemptRecord
 from tradewind.templating.masking import mask
 
@@ -40,6 +40,7 @@ def create(world: World, task: LiveTask) -> LiveAttempt:
         try_number=record.try_number,
         queued_at=world.now,
         deadline=None,
+        reason=record.reason if judging.is_sensor(task) else "",  # its timeout may come during this poke
     )
     return track(world, task, attempt)
 
@@ -172,7 +173,7 @@ def _give_up(world: World, task: LiveTask) -> None:
     if limit is None or limit.at > world.now:  # the deferral that set this timer is over
         watch_patience(world, task)
         return
-    verdict = judging.of_limit(limit, task.attempt.waiting_for if task.attempt else task.record.reason)
+    verdict = judging.of_limit(task, limit)
     if task.attempt:
         stop(world, task.attempt, verdict)
     else:
@@ -187,6 +188,7 @@ def _watch_deadline(world: World, attempt: LiveAttempt) -> None:
 
 def _end(world: World, attempt: LiveAttempt, verdict: Verdict, at: datetime) -> None:
     record, task = attempt.record, attempt.task
+    last_poke = record.reason
     record.state, record.reason, record.ended_at = verdict.state, verdict.reason, at
     world.changes.save(record)
     world.timers.cancel(attempt)
@@ -202,6 +204,8 @@ def _end(world: World, attempt: LiveAttempt, verdict: Verdict, at: datetime) -> 
             world.measure(Measure.ATTEMPT_SECONDS, namespace, amount=(at - began).total_seconds())
     if not record.abandoned:
         tasks.end_try(world, task, verdict, at, record.name)
+        if verdict.again is Again.FREE and judging.is_sensor(task) and task.record.state is TaskState.SCHEDULED:
+            task.record.reason = last_poke  # a disruption says nothing of what it senses
     else:
         task.run.stopping -= 1
         if task.record.state is TaskState.SCHEDULED and not fan_out.awaits_lists(task):

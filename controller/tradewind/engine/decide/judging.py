@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 from tradewind.engine.decide import results
 from tradewind.engine.decide.patience import Limit
@@ -11,32 +10,42 @@ from tradewind.engine.state.live import LiveAttempt, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.scheduling.durations import format_duration
 from tradewind.scheduling.states import TaskState
-from tradewind.scheduling.verdicts import Again, Verdict, failure, judge_disruption, judge_exit
+from tradewind.scheduling.verdicts import Again, Verdict, failure, is_broken_command, judge_disruption, judge_exit
+from tradewind.sdk.errors import RETURNED
 from tradewind.templating.masking import mask
+
+_NOT_YET = "its last poke "  # begins the stored reason of a poke that gave an answer, and of no other
 
 
 def of_end(world: World, attempt: LiveAttempt, report: Ended) -> Verdict:
     """Also keeps the result, if it succeeded."""
     record, spec = attempt.record, attempt.task.spec
-    message = mask(report.message, attempt.secrets)
-    repeatable = spec.restartable or spec.retry.retries > 0 or spec.patience is not None
-    disrupted = partial(judge_disruption, had_started=record.started_at is not None, repeatable=repeatable)
-    if record.stop_verdict and record.stopped_at:
+    if (stop := record.stop_verdict) and record.stopped_at:
         finished_first = report.ending is Ending.EXITED and report.at <= record.stopped_at
-        if record.abandoned or not finished_first or (spec.patience and report.exit_code):
+        if record.abandoned or not finished_first:
             # A quota can free up, and the task start, just as its wait is given up.
-            blameless = record.stop_verdict.again is Again.FREE
-            return disrupted(record.stop_verdict.reason) if blameless and record.started_at else record.stop_verdict
+            return _disrupted(attempt, stop.reason) if stop.again is Again.FREE and record.started_at else stop
+        if spec.patience and report.exit_code:  # its timeout was judged before the news of this poke came
+            poke = _of_report(world, attempt, report)
+            is_broken = poke.state is not TaskState.SKIPPED and not poke.reason.startswith(_NOT_YET)
+            return failure(poke.reason, Again.NEVER) if is_broken and stop.state is TaskState.SKIPPED else stop
+    return _of_report(world, attempt, report)
+
+
+def _of_report(world: World, attempt: LiveAttempt, report: Ended) -> Verdict:
+    spec, message = attempt.task.spec, mask(report.message, attempt.secrets)
     if report.ending is Ending.REFUSED:
         return failure(message, Again.NEVER)
     # Code that has returned may still fail as its process ends, as when a file cannot be flushed.
-    if (outcome := record.outcome) and not (outcome.state is TaskState.SUCCESS and report.exit_code):
-        return _poke(outcome) if spec.patience and outcome.again is Again.RETRY else outcome
+    if (outcome := attempt.record.outcome) and not (outcome.state is TaskState.SUCCESS and report.exit_code):
+        is_poke = spec.patience and outcome.again is Again.RETRY
+        return _poke(outcome, answered=outcome.reason.startswith(RETURNED)) if is_poke else outcome
     if report.ending is Ending.DISRUPTED or report.exit_code is None:
-        return disrupted(message)
+        return _disrupted(attempt, message)
     verdict = judge_exit(report.exit_code, message, spec.skip_on_exit_codes)
     if verdict.state is TaskState.FAILED and spec.patience and not message:
-        return _poke(verdict)
+        last_line = report.output.text if report.output and report.output.last_line else ""
+        return _poke(verdict, answered=not is_broken_command(report.exit_code, last_line))
     if verdict.state is TaskState.SUCCESS and report.output:
         return _with_result(world, attempt, verdict, report.output)
     return verdict
@@ -51,11 +60,15 @@ def of_deadline(attempt: LiveAttempt) -> Verdict:
     return failure(reason, Again.FREE if attempt.waiting_is_blameless else Again.RETRY, timed_out=True)
 
 
-def of_limit(limit: Limit, last_seen: str) -> Verdict:
+def of_limit(task: LiveTask, limit: Limit) -> Verdict:
     if limit.is_execution_timeout:
         return _ran_past(limit.length)
-    reason = f"waited past its timeout of {format_duration(limit.length)}" + (f" ({last_seen})" if last_seen else "")
-    return _given_up(reason, soft_fail=limit.soft_fail, timed_out=True)
+    # An attempt that is open holds how the one before it ended.
+    last_end = task.attempt.record.reason if task.attempt else task.record.reason
+    seen = (task.attempt and task.attempt.waiting_for) or last_end
+    reason = f"waited past its timeout of {format_duration(limit.length)}" + (f" ({seen})" if seen else "")
+    is_broken = task.record.started_at is None or (is_sensor(task) and last_end and not last_end.startswith(_NOT_YET))
+    return _given_up(reason, soft_fail=limit.soft_fail and not is_broken, timed_out=True)
 
 
 def of_giving_up(task: LiveTask, reason: str) -> Verdict:
@@ -63,8 +76,19 @@ def of_giving_up(task: LiveTask, reason: str) -> Verdict:
     return _given_up(reason, soft_fail=patience is not None and patience.soft_fail)
 
 
-def _poke(failed: Verdict) -> Verdict:
-    return Verdict(TaskState.UP_FOR_RESCHEDULE, f"its last poke {failed.reason}", Again.POKE)
+def is_sensor(task: LiveTask) -> bool:
+    return task.spec.patience is not None and task.spec.patience.poke_interval is not None
+
+
+def _poke(failed: Verdict, *, answered: bool) -> Verdict:
+    reason = _NOT_YET + failed.reason if answered else f"a broken poke {failed.reason}"
+    return Verdict(TaskState.UP_FOR_RESCHEDULE, reason, Again.POKE)
+
+
+def _disrupted(attempt: LiveAttempt, message: str) -> Verdict:
+    spec = attempt.task.spec
+    repeatable = spec.restartable or spec.retry.retries > 0 or spec.patience is not None
+    return judge_disruption(message, had_started=attempt.record.started_at is not None, repeatable=repeatable)
 
 
 def _ran_past(timeout: timedelta) -> Verdict:
