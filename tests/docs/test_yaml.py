@@ -54,7 +54,9 @@ def validate(folder, text, *others):
 def test_a_resource_or_a_part_of_one_is_valid(block, tmp_path):
     operators = [CALLED_OPERATORS.read_text(), *(each.text for each in OURS if "TaskOperator\n" in each.text)]
     done = validate(tmp_path, block.text, *(operators if "operator:" in block.text else ()))
-    assert (done.exit_code, done.stderr.split(":")[0]) == (0, "valid"), done.stderr
+    warnings = [line for line in done.stderr.splitlines() if line.startswith("warning:")]
+    assert done.exit_code == 0, done.stderr
+    assert all("these files have no" in line for line in warnings), done.stderr  # a block may name another's DAG
 
 
 @pytest.mark.parametrize("block", [block for block in OURS if is_values(block.text)], ids=str)

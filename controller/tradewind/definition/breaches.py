@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import orjson
-
 from tradewind.definition import model
+from tradewind.definition.places import Places
 from tradewind.definition.policies import Policy
 from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Problem
 from tradewind.resources.policy import DAGPolicySpec
@@ -46,7 +45,7 @@ class Breach(Problem):
 
 def breaches_of(policies: Sequence[Policy], dag: model.Dag) -> list[Breach]:
     """Each at the place in the DAG's spec that causes it."""
-    places = _Places(dag)
+    places = Places(dag)
     found: dict[Breach, None] = {}
     for policy in policies:
         own = dict.fromkeys(_breach(policy, ("spec", *each.path), each) for each in _of_dag(policy.spec, dag))
@@ -159,35 +158,3 @@ def _service_accounts(pod: model.PodSettings) -> Iterator[tuple[FieldPath, Any]]
 def _maps_in(items: Any) -> list[Mapping[str, Any]]:
     """Any other shape is refused by Kubernetes."""
     return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []
-
-
-class _Places:
-    """Finds where a task's field is written. The spec is read only if a breach is found."""
-
-    def __init__(self, dag: model.Dag) -> None:
-        self._dag = dag
-        self._spec: dict[str, Any] = {}
-        self._index: dict[str, int] = {}
-
-    def of(self, task_id: str, field: FieldPath) -> FieldPath:
-        if not self._spec:
-            self._spec = orjson.loads(self._dag.source)
-            self._index = {name: index for index, name in enumerate(self._dag.tasks)}
-        owner, *action = task_id.split(":")
-        path: FieldPath = ("tasks", self._index[owner]) if owner else ()
-        if action:
-            path = (*self._holder(path, (action[0],)), action[0], int(action[1]))
-        return ("spec", *self._holder(path, field), *field)
-
-    def _holder(self, path: FieldPath, field: FieldPath) -> FieldPath:
-        written = field if field[0] == "env" else field[:1]
-        from_defaults = not self._has((*path, *written)) and self._has(("defaultArgs", *written))
-        return ("defaultArgs",) if path and from_defaults else path
-
-    def _has(self, path: FieldPath) -> bool:
-        node: Any = self._spec
-        for step in path:
-            if not (isinstance(node, list) or (isinstance(node, dict) and step in node)):
-                return False
-            node = node[step]  # type: ignore[index]
-        return True
