@@ -40,7 +40,7 @@ async def meddle(tw, dice):
     match dice.choice(["clear", "clear", "clear", "mark", "mark", "stop", "edit", "edit", "restart", "backfill"]):
         case "clear":
             flags = dict.fromkeys(dice.sample(["upstream", "downstream", "only_failed", "keep_version"], 2), True)
-            clearing = tasks.Clearing(run_id=run_id, task_regex=dice.choice([None, f"^{task_id}$"]), **flags)
+            clearing = tasks.Clearing(run_id=run_id, task_regex=dice.choice([".", f"^{task_id}$"]), **flags)
             await tw.do(tasks.clear, "d", clearing, dry_run=False)
         case "mark":
             state = dice.choice([TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED])

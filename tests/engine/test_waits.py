@@ -235,7 +235,7 @@ async def test_a_sensors_timeout_counts_from_its_first_try(tw, soft, state):
 
 
 @ONE_STORE
-@pytest.mark.parametrize("timeout", ["95s", "145s"], ids=["between pokes", "during a poke"])
+@pytest.mark.parametrize("limit", [95, 145], ids=["between pokes", "during a poke"])
 @pytest.mark.parametrize(
     ("pokes", "state"),
     [
@@ -246,14 +246,14 @@ async def test_a_sensors_timeout_counts_from_its_first_try(tw, soft, state):
         (["exit 1", "echo 'bash: -c: line 2: unexpected EOF'; exit 2"], "failed"),
     ],
 )
-async def test_soft_fail_skips_a_sensor_only_if_its_last_poke_answered(tw, pokes, timeout, state):
+async def test_soft_fail_skips_a_sensor_only_if_its_last_poke_answered(tw, pokes, limit, state):
     tw.runner.mishaps.extend([*pokes, "sleep 5; evict"])
-    await tw.run(f"tasks: [{{id: w, bash: sleep 99, sensor: {{timeout: {timeout}, softFail: true}}}}]", "90s")
+    await tw.run(f"tasks: [{{id: w, bash: sleep 99, sensor: {{timeout: {limit}, softFail: true}}}}]", "90s")
     await tw.restart()
     await tw.run_for("40s")
     await tw.restart()
     await tw.run_for("1m")
-    assert ending(tw) == (state, int(timeout.removesuffix("s")))
+    assert ending(tw) == (state, limit)
 
 
 @ONE_STORE

@@ -8,6 +8,7 @@ import typer
 
 from tradewind.cli.failures import BAD_INPUT
 from tradewind.cli.framing import LazyCommands, Root
+from tradewind.cli.target import refuse_unused
 
 COMMANDS = {
     "run": "run:run",
@@ -32,6 +33,7 @@ COMMANDS = {
     "rotate-fernet-key": "groups.keys:rotate_fernet_key",
     "install": "install:app",
 }
+_CALL_NO_SERVER = ("run", "up", "validate", "controller", "manifests", "install")
 
 
 class _Tradewind(Root):
@@ -57,9 +59,12 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    ctx: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Airflow's scheduling model as a Kubernetes operator."""
+    if ctx.invoked_subcommand in _CALL_NO_SERVER:
+        refuse_unused(ctx, f"on `{ctx.invoked_subcommand}`, which calls no server")
 
 
 def main() -> None:

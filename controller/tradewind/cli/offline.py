@@ -25,6 +25,7 @@ def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders;
     from tradewind.definition.nulls import fragile_nulls
     from tradewind.local.admitted import load_admitted
     from tradewind.local.catalog import loop_errors
+    from tradewind.local.links import loose_links
     from tradewind.local.repository import Repository
     from tradewind.resources.kinds import KINDS
 
@@ -37,8 +38,10 @@ def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders;
     for document in loaded.documents:
         for problem in fragile_nulls(document.kind, document.body.get("spec") or {}):
             tell(f"warning: {document.error(problem)}")
-    if errors := [*loaded.errors, *loop_errors(loaded), *_conf_errors(loaded)]:
+    if errors := [*loaded.errors, *loop_errors(loaded), *_request_errors(loaded)]:
         fail(errors)
+    for link in loose_links(loaded):  # only now, since an invalid resource would seem to be missing
+        tell(f"warning: {link}")
     counts = Counter(document.kind for document in loaded.documents if document.kind in KINDS)
     if not counts:
         fail([f"no Tradewind resource in {', '.join(map(str, paths))}"])
@@ -107,13 +110,17 @@ def _plural(kind: str) -> str:
     return f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
 
 
-def _conf_errors(loaded: Loaded) -> Iterator[FileError]:
+def _request_errors(loaded: Loaded) -> Iterator[FileError]:
+    """What the controller finds only as it takes up a DAGRun or a Backfill."""
+    from tradewind.definition import no_effect
     from tradewind.definition.problems import Invalid
     from tradewind.definition.runs import check_conf
 
     dags = {(each.namespace, each.value.dag_id): each.value for each in loaded.documents if each.kind == "DAG"}
     for document in loaded.documents:
-        if document.kind == "DAGRun" and (dag := dags.get((document.namespace, document.value.dag_id))):
+        if document.kind == "Backfill":
+            yield from map(document.error, no_effect.in_backfill(document.value))
+        elif document.kind == "DAGRun" and (dag := dags.get((document.namespace, document.value.dag_id))):
             try:
                 check_conf(dag, document.value.conf)
             except Invalid as invalid:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 import typer.main
 
+from tradewind.cli.failures import BadInput
+
 if TYPE_CHECKING:
     from tradewind.cli.remote.api import Api
     from tradewind.cli.remote.route import Route
@@ -44,9 +46,23 @@ def given(ctx: typer.Context, name: str) -> str | None:
     return value
 
 
+def refuse_unused(ctx: typer.Context, when: str, *, but: str = "") -> None:
+    """For a command that calls no server, where such a flag would mislead about where it acts."""
+    for name in _NAMES:
+        if name != but and given(ctx, name):
+            raise BadInput(f"--{name} has no effect {when}; leave it out")
+
+
+def namespace_in_files(ctx: typer.Context) -> str | None:
+    refuse_unused(ctx, "with --file, which needs no server", but="namespace")
+    return given(ctx, "namespace")
+
+
 def route_finder(ctx: typer.Context) -> Callable[[], "Route"]:
     from tradewind.cli.remote.finding import choose
 
+    if given(ctx, "server") and given(ctx, "context"):
+        raise BadInput("--context has no effect with --server; keep one")
     return choose(**{name: given(ctx, name) for name in _NAMES})
 
 

@@ -39,7 +39,7 @@ def compile_dag(name: str, spec: Any) -> Dag:
 
 def restore_dag(dag_id: str, source: bytes, stored_format: int = STORED_FORMAT) -> Dag:
     """Make a `Dag` again from its `source`, without the slow checks that it has passed before. Raises `Invalid`."""
-    data = upgraded(orjson.loads(source), stored_format) | {"dagId": dag_id}
+    data: dict[str, Any] = upgraded(orjson.loads(source), stored_format) | {"dagId": dag_id}
     bound_to = data.pop(BOUND_TO, {})
     return _build(parse_model(DAGSpec, data, ("spec",)), source, bound_to, trusted=True)
 

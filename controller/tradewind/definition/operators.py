@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from tradewind.definition import no_effect
 from tradewind.definition.arguments import default_problems, defaults_of, names_in_params, parameter_named_by
 from tradewind.definition.model import Operator
 from tradewind.definition.parse import parse_model
@@ -78,7 +79,8 @@ def _body_problems(kind: str, spec: TaskOperatorSpec) -> list[Problem]:
     problems: list[Problem] = []
     templates = Templates({}, problems)
     own = templates if (names := names_in_params(spec)) is None else templates.with_params(names)
-    TaskCompiler(own, problems).operator_parts(spec, own)
+    body, _ = TaskCompiler(own, problems).operator_parts(spec, own)
+    problems += no_effect.in_operator(spec, body)
     for steps, source in sources_in(defaults_of(spec)):
         templates.check(source, (*_PARAMETERS, "properties", steps[0], "default", *steps[1:]))
     if kind == "ClusterTaskOperator" and spec.bash_from:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tradewind.definition import no_effect
 from tradewind.definition.parse import parse_model
 from tradewind.definition.problems import Invalid, Problem
 from tradewind.definition.tasks import TaskCompiler
@@ -32,7 +33,8 @@ def compile_policy(name: str, spec: Any) -> Policy:
         problems.append(Problem(("spec",), "must be a map", "write it as {key: value}"))
     while True:
         try:
-            return Policy(name, _parsed(fields), fields.get("defaults") or None, tuple(problems))
+            parsed = _parsed(fields)
+            return Policy(name, parsed, fields.get("defaults") or None, tuple(problems or no_effect.in_policy(parsed)))
         except Invalid as invalid:
             problems += invalid.problems
             damaged = {str(problem.path[1]) for problem in invalid.problems if problem.path[1:]} & fields.keys()

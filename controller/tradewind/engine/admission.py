@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from tradewind.definition import no_effect
 from tradewind.definition.binding import bind_dag
 from tradewind.definition.breaches import Breach, breaches_of
 from tradewind.definition.model import Dag, Operator, Reference
@@ -97,7 +98,7 @@ class Admission:
             defaults = [policy.defaults for policy in policies if policy.defaults]
             dag = bind_dag(dag, partial(self._find, namespace), defaults)
             breaches = tuple(breaches_of(policies, dag)) if policies else ()
-            if refusals := [breach for breach in breaches if breach.enforced]:
+            if refusals := [*(breach for breach in breaches if breach.enforced), *no_effect.in_dag(dag)]:
                 raise Invalid(refusals)
         except Invalid as invalid:
             problems = invalid.problems

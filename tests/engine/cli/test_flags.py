@@ -67,10 +67,12 @@ def test_a_trigger_can_keep_its_microseconds(tradewind):
 
 
 def test_a_backfills_flags_become_its_spec(tradewind):
-    flags = "-t second --ignore-dependencies --rerun-failed-tasks --mark-success --max-active-runs 2 --no-emit-events"
+    flags = "-t second --ignore-dependencies --mark-success --max-active-runs 2 --no-emit-events"
     [backfill] = tradewind.json(f"dags backfill refill -s 2024-01-01 {flags} -I --continue-on-failures")
-    switches = dict.fromkeys(("ignoreDependencies", "rerunFailedTasks", "markSuccess"), True)
+    switches = dict.fromkeys(("ignoreDependencies", "markSuccess"), True)
     assert backfill["spec"].items() >= (switches | {"maxActiveRuns": 2, "emitEvents": False}).items()
+    [backfill] = tradewind.json("dags backfill refill -s 2024-01-01 --rerun-failed-tasks")
+    assert backfill["spec"]["rerunFailedTasks"]
 
 
 def test_a_backfill_can_be_left_running_and_stopped_by_its_id(tradewind):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -103,8 +104,61 @@ def test_render_prints_a_tasks_fields_with_secrets_masked(run):
 
 
 def test_validate_counts_what_is_valid(run):
-    result = run("validate dag.yaml", SALES, TOKEN, relay("a", "x", "y"))
-    assert (result.exit_code, result.stderr) == (0, "valid: 2 DAGs, 1 Variable\n")
+    result = run("validate dag.yaml", SALES, TOKEN, relay("a", "x", "y"), resource("Dataset", "x", {}))
+    assert (result.exit_code, result.stderr) == (0, "valid: 2 DAGs, 1 Variable, 1 Dataset\n")
+
+
+def linking(**names):
+    def wait(name, **other):
+        return {"id": name, "wait": {"externalTask": {"dagId": "other"} | other}}
+
+    tasks = [
+        wait("dag", dagId=names["dag"]),
+        wait("task", taskId=names["task"]),
+        wait("tasks", taskIds=["load", names["task"]]),
+        wait("group", group=names["group"]),
+        {"id": "reads", "bash": "true", "inlets": [names["dataset"]]},
+        {"id": "calls", "operator": {"name": "start"}},
+    ]
+    spec = {"datasets": {"any": [names["dataset"]]}, "onFailure": [{"triggerDag": {"dagId": names["dag"]}}]}
+    return (
+        resource("DAG", "d", spec | {"defaultArgs": {"pool": names["pool"]}, "tasks": tasks}),
+        resource("TaskOperator", "start", {"triggerDag": {"dagId": names["dag"], "runId": "once"}}),
+        resource("DAGRun", "r", {"dagId": names["dag"]}),
+        resource("Dataset", "theirs", {"from": {"namespace": "finance", "name": names["shared"]}}),
+        resource("DAG", "other", {"tasks": [{"id": "load", "group": "eu.west", "empty": {}, "outlets": ["orders"]}]}),
+        resource("Pool", "p", {"pool": "warehouse", "slots": 1}),
+        resource("Dataset", "sales", {"shareWith": ["default"]}, namespace="finance"),
+        resource("Dataset", "private", {}, namespace="finance"),
+    )
+
+
+def test_validate_warns_of_each_link_to_what_the_files_do_not_have(run):
+    right = {"dag": "other", "task": "load", "group": "eu", "dataset": "orders", "pool": "warehouse", "shared": "sales"}
+    assert run("validate dag.yaml", *linking(**right)).stderr.startswith("valid: ")
+    result = run("validate dag.yaml", *linking(**{what: f"{name}x" for what, name in right.items()}))
+    assert result.exit_code == 0
+    assert re.findall(r"warning: dag.yaml:\d+: spec\.(\S+): these files have no", result.stderr) == [
+        "datasets",
+        "tasks[0].wait.externalTask.dagId",
+        "tasks[1].wait.externalTask.taskId",
+        "tasks[2].wait.externalTask.taskIds[1]",
+        "tasks[3].wait.externalTask.group",
+        "defaultArgs.pool",
+        "tasks[4].inlets",
+        "tasks[5].operator",
+        "onFailure[0].triggerDag.dagId",
+        "dagId",
+        "from",
+    ]
+    assert "no task of other named 'loadx'\n  fix: did you mean 'load'?" in result.stderr
+    assert "is not shared with default" in run("validate dag.yaml", *linking(**right | {"shared": "private"})).stderr
+
+
+def test_validate_refuses_a_backfills_field_that_has_no_effect(run):
+    spec = {"dagId": "Daily_Sales", "startDate": "2024-01-01", "endDate": "2024-01-02", "ignoreDependencies": True}
+    result = run("validate dag.yaml", SALES, resource("Backfill", "b", spec))
+    assert (result.exit_code, "spec.ignoreDependencies: has no effect without taskRegex" in result.stderr) == (2, True)
 
 
 def test_validate_reports_every_error_also_between_resources(run):

@@ -54,8 +54,12 @@ def operator(spec=EXPORT, kind="ClusterTaskOperator", name="export", **where):
             "spec.parameters.properties.a.default",
             "'dss' is undefined",
         ),
-        ("{bash: a, connections: ['{{ params.db }}']}", "spec.connections[0]", "there is no parameter db"),
-        ("{bash: a, connections: ['db_{{ ds }}']}", "spec.connections[0]", "neither an id nor one parameter"),
+        ("{python: {source: a}, connections: ['{{ params.db }}']}", "spec.connections[0]", "there is no parameter db"),
+        (
+            "{python: {source: a}, connections: ['db_{{ ds }}']}",
+            "spec.connections[0]",
+            "neither an id nor one parameter",
+        ),
     ],
 )
 def test_what_is_wrong_with_an_operator_is_named(spec, field, message):

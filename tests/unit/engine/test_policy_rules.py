@@ -65,7 +65,9 @@ def test_an_action_is_held_to_it_wherever_it_stands(action):
     actions = f"[{{email: a@example.com}}, {{{action}}}]"
     own = ", ".join(f"{hook}: {actions}" for hook in ("onExecute", "onSuccess", "onFailure"))
     of_dag = dict.fromkeys(("onSuccess", "onFailure", "onSlaMiss"), actions)
-    found = refused(REVIEWED, f"empty: {{}}, {own}", defaultArgs=f"onRetry: {actions}", **of_dag)
+    found = refused(
+        REVIEWED, f"wait: {{duration: 1m}}, retries: 1, sla: 1h, {own}", defaultArgs=f"onRetry: {actions}", **of_dag
+    )
     assert sorted(field.partition("[1].")[0] for field in found) == sorted(
         ["onExecute", "onSuccess", "onFailure", "defaultArgs.onRetry", *of_dag]
     )

@@ -66,6 +66,10 @@ def backfill(
     first, last = date_range(start, end)
     if not (first or last):
         raise BadInput("a backfill needs dates; give --start-date, --end-date or both")
+    if ignore_dependencies and not task_regex:
+        raise BadInput("--ignore-dependencies has no effect without --task-regex; name tasks with -t, or leave it out")
+    if rerun_failed and mark_success:
+        raise BadInput("--rerun-failed-tasks has no effect with --mark-success, which runs no task; keep one")
     spec: Json = {
         "start_date": first or last,
         "end_date": last or first,

@@ -33,6 +33,10 @@ def clear(
     """Run tasks of existing runs again. Earlier tries and their logs stay."""
     if only_failed and only_running:
         raise BadInput("no task is both failed and running; keep one of --only-failed and --only-running")
+    if (upstream or downstream) and not task_regex:
+        raise BadInput("--upstream and --downstream have no effect without --task-regex; name tasks with -t")
+    if run_id and (start or end):
+        raise BadInput("--start-date and --end-date have no effect with --run-id; keep the dates or the run")
     first, last = date_range(start, end)
     clearing: Json = {
         "start_date": first,

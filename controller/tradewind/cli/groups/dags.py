@@ -14,7 +14,7 @@ from tradewind.cli.groups.rows import row, show
 from tradewind.cli.options import DagId, OptionalDagId, Output, Yes, matching_dags
 from tradewind.cli.output import Format, confirm, emit, tell
 from tradewind.cli.remote.api import Json, path
-from tradewind.cli.target import command_line, connect, given
+from tradewind.cli.target import command_line, connect, namespace_in_files
 from tradewind.wording import counted
 
 _COLUMNS = "dag_id owners? is_paused schedule_interval? dataset_expression? next_dagrun_create_after? last_run_state?"
@@ -70,7 +70,7 @@ def next_runs(
 ) -> None:
     """Print a DAG's next scheduled runs; with -f, those that it would have with no history."""
     if files:
-        offline.next_runs(files, dag_id, now, count, output, given(ctx, "namespace"))
+        offline.next_runs(files, dag_id, now, count, output, namespace_in_files(ctx))
     elif dag_id is None:
         raise BadInput("name a DAG, or give its file with -f")
     elif now is not None:

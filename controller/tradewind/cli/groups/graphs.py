@@ -26,9 +26,10 @@ def show_dag(
     output: Annotated[Format | None, typer.Option("--output", "-o", help="Print the edges instead.")] = None,
 ) -> None:
     """Print a DAG's graph in Graphviz's DOT."""
+    _check_one_form(save, output)
     tasks = connect(ctx).items(path("dags", dag_id, "tasks"))
     edges = [(task["task_id"], later) for task in tasks for later in task["downstream_task_ids"]]
-    if output and not save:
+    if output:
         emit([{"upstream_task_id": first, "downstream_task_id": second} for first, second in edges], output)
         return
     groups: dict[str | None, list[str]] = {}
@@ -43,6 +44,7 @@ def show_dag(
 
 def dependencies(ctx: typer.Context, save: Save = None, output: Output = Format.TABLE) -> None:
     """List the links between DAGs: datasets, triggers and waits."""
+    _check_one_form(save, output)
     links = connect(ctx).items("dependencies")
     if save:
         edges = (
@@ -56,6 +58,7 @@ def dependencies(ctx: typer.Context, save: Save = None, output: Output = Format.
 
 def dataset_graph(ctx: typer.Context, save: Save = None, output: Output = Format.TABLE) -> None:
     """List which DAGs produce and consume each dataset."""
+    _check_one_form(save, output)
     links = connect(ctx).items("dataset-graph")
     if not save:
         show(links, "uri role dag_id task_id", output, "no DAG uses a dataset")
@@ -82,6 +85,11 @@ def tree(tasks: list[Json]) -> Iterator[str]:
         if not repeated:
             shown.add(task_id)
             pending += [(later, depth + 1) for later in following[task_id]]
+
+
+def _check_one_form(save: Path | None, output: Format | None) -> None:
+    if save and output not in (None, Format.TABLE):
+        raise BadInput("--output has no effect with --save, which writes DOT; keep one")
 
 
 def _write_dot(name: str, statements: Iterable[str], file: Path) -> None:

@@ -12,14 +12,14 @@ from tradewind.cli.offline import FILES, load_or_fail
 from tradewind.cli.options import Output
 from tradewind.cli.output import Format
 from tradewind.cli.remote.api import Json
-from tradewind.cli.target import connect, given
+from tradewind.cli.target import connect, namespace_in_files
 
 Files = Annotated[list[Path] | None, FILES]
 
 
 def list_operators(ctx: typer.Context, files: Files = None, output: Output = Format.TABLE) -> None:
     """List the operators that the namespace can call. JSON and YAML have the schemas of their parameters."""
-    rows = _operators_in(files, given(ctx, "namespace")) if files else connect(ctx).items("operators")
+    rows = _operators_in(files, namespace_in_files(ctx)) if files else connect(ctx).items("operators")
     if not output.is_structured:
         rows = [row | {"parameters": _signature(row["parameters"])} for row in rows]
     show(rows, "name kind calls parameters description? problem?", output, "there is no operator")
@@ -35,7 +35,8 @@ def usage(
 ) -> None:
     """Print the share of tasks that are free-form code, for a namespace and for each of its DAGs."""
     if files:
-        rows = _usage_in(files, None if all_namespaces else given(ctx, "namespace"))
+        namespace = namespace_in_files(ctx)
+        rows = _usage_in(files, None if all_namespaces else namespace)
     else:
         rows = connect(ctx).items("operator-usage", all_namespaces=all_namespaces)
     if not output.is_structured:

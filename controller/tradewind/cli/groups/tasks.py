@@ -14,7 +14,7 @@ from tradewind.cli.groups.rows import show
 from tradewind.cli.options import DagId, MapIndex, Output, Run, TaskId
 from tradewind.cli.output import Format, emit, tell
 from tradewind.cli.remote.api import path, task_path
-from tradewind.cli.target import connect, given
+from tradewind.cli.target import connect, namespace_in_files
 
 
 class Mark(StrEnum):
@@ -63,7 +63,7 @@ def render(
     if not files:
         emit(connect(ctx).get(task_path(dag_id, run, task_id, "rendered"), map_index=map_index), output)
     elif map_index in (None, -1):
-        offline.render(files, dag_id, task_id, run, output, given(ctx, "namespace"))
+        offline.render(files, dag_id, task_id, run, output, namespace_in_files(ctx))
     else:
         raise BadInput("--map-index needs a run that has fanned out; leave out -f")
 

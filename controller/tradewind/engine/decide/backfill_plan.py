@@ -8,6 +8,7 @@ from enum import StrEnum
 from itertools import islice
 from typing import Self
 
+from tradewind.definition import no_effect
 from tradewind.definition.model import Dag
 from tradewind.definition.runs import check_conf, task_matcher
 from tradewind.engine.refusals import Refused
@@ -100,6 +101,8 @@ class Span:
 
     def _check(self) -> None:
         dag, spec, chosen = self.dag, self.spec, self.chosen_tasks()
+        if problem := next(no_effect.in_backfill(spec), None):
+            raise Refused(str(problem).removeprefix("spec."))
         if not dag.schedule.scheduled:
             raise Refused(f"{dag.dag_id} has no schedule, and so no intervals; use `dags trigger -e DATE`")
         if chosen == []:

@@ -49,6 +49,12 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
     """One run to a turn, oldest first, so that clearing years of them delays no scheduling."""
     if clearing.only_failed and clearing.only_running:
         raise Refused("only_failed and only_running exclude each other; choose one")
+    if (clearing.upstream or clearing.downstream) and not clearing.task_regex:
+        raise Refused("upstream and downstream have no effect without task_regex; name the tasks to start from")
+    if clearing.run_id and (clearing.start or clearing.end):
+        raise Refused("start_date and end_date have no effect with run_id; keep the dates or the run")
+    if clearing.start and clearing.end and clearing.end < clearing.start:
+        raise Refused("end_date is before start_date; swap them")
     matches = task_matcher(clearing.task_regex or "")
 
     async def begin(world: World) -> tuple[tuple[str, str], RunRecord | None]:

@@ -31,7 +31,7 @@ async def earliest_date(database: Database, namespace: str, dag_id: str) -> date
     run = await first(database, RunRecord, _runs_of(namespace, dag_id).order_by(_run.logical_date))
     query = select(func.min(_passed.first_logical_date)).filter_by(namespace=namespace, dag_id=dag_id)
     [(passed,)] = await rows(database, query)
-    return min(filter(None, (run and run.logical_date, passed)), default=None)
+    return min(filter(None, (run.logical_date if run else None, passed)), default=None)
 
 
 def _runs_of(namespace: str, dag_id: str) -> Query:
