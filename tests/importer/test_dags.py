@@ -11,6 +11,17 @@ def fields(outcome):
     return {name: value for name, value in outcome.spec.items() if name != "tasks"}
 
 
+def test_what_has_no_effect_in_airflow_either_is_left_out(imported):
+    outcome = imported(
+        """
+        BashOperator(task_id="t", bash_command="yes", trigger_rule="all_done", max_retry_delay=timedelta(hours=1))
+        EmptyOperator(task_id="u", retries=2, retry_delay=timedelta(minutes=2))
+        """,
+        """schedule=None, catchup=True, default_args={"retry_delay": timedelta(minutes=1)}""",
+    )
+    assert (fields(outcome), outcome.tasks) == ({}, {"t": {"bash": "yes"}, "u": {"empty": {}}})
+
+
 def test_the_output_is_short_and_keeps_default_args_together(imported):
     outcome = imported(
         """
@@ -165,9 +176,9 @@ def test_python_stays_with_airflow_and_its_results_make_dependencies_and_fan_out
         task(lambda x: x, task_id="zipped").expand(x=names.zip(names.map(str)))
         task(lambda x: x, task_id="dates").expand(x=[datetime.min, datetime.max])
         BranchPythonOperator(task_id="branch", python_callable=print)
-        ShortCircuitOperator(task_id="stop", python_callable=print, ignore_downstream_trigger_rules=False)
+        stop = ShortCircuitOperator(task_id="stop", python_callable=print, ignore_downstream_trigger_rules=False)
         task.branch(lambda: None, task_id="decorated")()
-        task.short_circuit(lambda: None, task_id="gate")()
+        [stop, task.short_circuit(lambda: None, task_id="gate")()] >> EmptyOperator(task_id="after")
     """)
     pull = "ti.xcom_pull('names')"
     assert outcome.tasks == {
@@ -183,6 +194,7 @@ def test_python_stays_with_airflow_and_its_results_make_dependencies_and_fan_out
         "stop": kept("stop") | {"shortCircuit": {"ignoreDownstreamTriggerRules": False}},
         "decorated": kept("decorated") | {"branch": True},
         "gate": kept("gate") | {"shortCircuit": True},
+        "after": {"dependsOn": ["stop", "gate"], "empty": {}},
     }
 
 

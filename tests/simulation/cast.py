@@ -72,10 +72,12 @@ def dag_spec(dice, role, most_tasks):
     spec = {
         "params": {"note": "plain"},
         "maxActiveRuns": dice.choice([1, 2, 16]),
-        "defaultArgs": {"email": "ops@example.com", "retryDelay": "4s", "pendingTimeout": "45s"},
+        "defaultArgs": {"email": "ops@example.com", "pendingTimeout": "45s"},
         "onFailure": [{"webhook": "https://hooks.invalid/failed"}],
         "tasks": _tasks(dice, role, most_tasks),
     }
+    if any(task.get("retries") for task in spec["tasks"]):
+        spec["defaultArgs"]["retryDelay"] = "4s"
     if role.period:
         spec["schedule"] = f"*/{role.period.seconds // 60} * * * *"
         spec |= {"startDate": role.start.isoformat(), "endDate": role.end.isoformat(), "catchup": dice.random() < 0.6}
@@ -89,6 +91,8 @@ def dag_spec(dice, role, most_tasks):
     spec |= _maybe(dice, 1 if role.looks_back else 0.2, dagrunTimeout=dice.choice(["20s", "50s"]))
     for hook in ("onSuccess", "onSlaMiss"):
         spec |= _maybe(dice, 0.15, **{hook: [{"bash": "sleep 2"}]})
+    if not any("sla" in task for task in spec["tasks"]):
+        spec.pop("onSlaMiss", None)
     spec |= _maybe(dice, 0.15, paramsSchema={"properties": {"note": {"type": "string"}}})
     return spec | _maybe(dice, 0.3, maxActiveTasks=2)
 
@@ -103,6 +107,11 @@ def _tasks(dice, role, most):
         task |= _maybe(dice, 0.5 if role.looks_back else 0, dependsOnPast=True)
     if most > 2 and dice.random() < 0.2:
         tasks.append({"id": "down", "teardown": True, "dependsOn": [tasks[-1]["id"]], "bash": "linger 2; sleep 4"})
+    for task in tasks:  # a field with no effect is refused
+        if not task.get("dependsOn"):
+            task.pop("triggerRule", None)
+        if not any(task["id"] in other.get("dependsOn", ()) for other in tasks):
+            task.pop("shortCircuit", None)
     return tasks
 
 

@@ -105,7 +105,7 @@ class Story:
 
     def _clear(self, role):
         flags = self._dice.sample(["upstream", "downstream", "only_failed", "keep_version"], self._dice.randrange(3))
-        run_id, regex = self._run_of(role), self._dice.choice([None, f"^{self._task()}$"])
+        run_id, regex = self._run_of(role), self._dice.choice([".", f"^{self._task()}$"])
         everything = self._dice.random() < 0.1
         clearing = tasks.Clearing(run_id=None if everything else run_id, task_regex=regex, **dict.fromkeys(flags, True))
         self._command(role, tasks.clear, role.name, clearing, dry_run=False)

@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from textwrap import dedent
 from typing import Any
 
+from tradewind.definition import no_effect
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
 from tradewind.importer.bodies import body_of
@@ -248,7 +249,7 @@ def _check(conversion: Conversion, resource: Json) -> None:
     if any(finding.is_error for finding in conversion.findings):
         return
     try:
-        compile_dag(resource["metadata"]["name"], resource["spec"])
+        dag = compile_dag(resource["metadata"]["name"], resource["spec"])
     except Invalid as invalid:
         for problem in invalid.problems:
             match problem.path:
@@ -257,3 +258,14 @@ def _check(conversion: Conversion, resource: Json) -> None:
                 case _:
                     task, field = None, problem.field.removeprefix("spec.")
             conversion.refuse(f"{field} cannot be carried over: {problem.message}; {problem.fix}", task)
+        return
+    if idle := no_effect.in_dag(dag):  # Airflow takes these, and they do nothing there either
+        for problem in reversed(idle):
+            holder: Any = resource
+            for step in problem.path[:-1]:
+                holder = holder[step]
+            del holder[problem.path[-1]]
+        resource["spec"] = {
+            name: value for name, value in resource["spec"].items() if (name, value) != ("defaultArgs", {})
+        }
+        _check(conversion, resource)  # what is gone may have been another field's only need

@@ -55,7 +55,7 @@ class DagRecord:
     live_since: datetime  # when it was last applied or unpaused; SLAs of earlier intervals count from the run's start
     paused: bool = False  # by its spec or by a user
     paused_by_user: bool = False
-    backfilled_until: datetime | None = None  # the latest logical date of a backfill's run
+    backfilled_until: datetime | None = None  # the latest end of an interval that a backfill has run
     # The latest interval that was run or passed over.
     cursor_start: datetime | None = None
     cursor_end: datetime | None = None

@@ -12,7 +12,7 @@ import typer
 from tradewind.cli.failures import FAILED, BadInput
 from tradewind.cli.options import AirflowPython, AirflowVariables
 from tradewind.cli.output import tell
-from tradewind.cli.target import connect, given
+from tradewind.cli.target import connect, given, refuse_unused
 from tradewind.importer.features import FEATURES
 
 if TYPE_CHECKING:
@@ -46,6 +46,10 @@ def import_(
     values = given_values(assignments or (), variables)
     if unknown := set(without or ()) - FEATURES.keys():
         raise BadInput(f"--without: there is no feature {min(unknown)!r}; choose from {', '.join(FEATURES)}")
+    if replace and not (out or apply or watch):
+        raise BadInput("--replace has no effect on standard output; add --out or --apply, or leave it out")
+    if not (apply or (watch and not out)):
+        refuse_unused(ctx, "without --apply", but="namespace")
     destinations: list[Destination] = [Folder(out, replaces=replace)] if out else []
     destinations += [_server(ctx, replaces=replace)] if apply or (watch and not out) else []
     is_local = not image and not any(isinstance(each, Cluster) for each in destinations)

@@ -99,7 +99,7 @@ class Errands:
         try:
             span = Span.of(dag, backfill.spec, record.created_at)
             async with self._counts.take(*backfill.ident):
-                total = await asyncio.to_thread(span.count)
+                total = await span.count(self._world.database)
             steps = await span.plan(self._world.database, MAX_PLANNED if backfill.spec.dry_run else 0)
         except (Refused, Invalid) as error:
             self._inbox.post(backfills.counted, backfill, str(error), ())

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import islice
 
 from tradewind.definition.parse import parse_spec
 from tradewind.engine.decide import backfill_plan, reopening, runs
@@ -143,19 +142,17 @@ def _left_work_undone(record: BackfillRecord) -> bool:
 async def _fill(world: World, backfill: LiveBackfill, dag: LiveDag, room: int) -> None:
     record, spec = backfill.record, backfill.spec
     span = backfill_plan.Span.of(dag, spec, record.created_at)
-    page = list(islice(span.intervals(after=record.cursor), room + _LOOK_AHEAD))
+    await world.flush()
+    page = await span.page(world.database, record.cursor, room + _LOOK_AHEAD)
     if not page:
         if not backfill.active:
             hint = f"{record.failed} of its runs failed; backfill again with rerunFailedTasks (--rerun-failed-tasks)"
             _end(world, backfill, *((BackfillState.FAILED, hint) if record.failed else (BackfillState.SUCCESS, "")))
         return
-    await world.flush()
-    existing = await backfill_plan.existing_runs(world.database, dag.ident, page)
     chosen = span.chosen_tasks()
-    for interval in page:
+    for interval, known in page:
         if len(backfill.active) >= spec.max_active_runs:
             return
-        known = existing.get(interval.start)
         what = backfill_plan.step_for(known, spec, chosen)
         if what is Step.LEAVE_FAILED:
             record.failed += 1
@@ -190,7 +187,7 @@ def _start(world: World, backfill: LiveBackfill, run: LiveRun, chosen: list[str]
     record, spec, dag = run.record, backfill.spec, run.dag
     record.backfill, record.emits_events = backfill.record.id, spec.emit_events
     record.conf = dict(spec.conf or record.conf)
-    dag.record.backfilled_until = max(record.logical_date, dag.record.backfilled_until or record.logical_date)
+    dag.record.backfilled_until = max(record.interval_end, dag.record.backfilled_until or record.interval_end)
     world.changes.save(dag.record)
     if spec.mark_success:
         for task_id in run.definition.tasks if chosen is None else chosen:

@@ -1,7 +1,7 @@
 """DAG resources come, change and go. A DAG id has one owner, and runs its last valid version."""
 
 from tradewind.definition.model import Dag
-from tradewind.engine.decide import backfills, consumers, datasets, gaps, past, requests, runs, slots
+from tradewind.engine.decide import backfills, consumers, datasets, gaps, past, requests, runs, slots, ticks
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import LiveDag
@@ -99,8 +99,12 @@ def _activate(world: World, ident: Name, resource: Resource) -> LiveDag:
     if dag is None:
         dag = world.dags[ident] = LiveDag(record, definition)
     paused = definition.paused or record.paused_by_user
+    if record.resource is None or dag.definition.schedule.start_date != definition.schedule.start_date:
+        ticks.mind_start_date(world, dag)
     if record.resource is None or _ticks(dag.definition) != _ticks(definition):
-        record.applied_at = record.live_since = applied_at
+        # With catchup, the new schedule owes the time that the one before it had not reached.
+        takes_over = record.resource and dag.definition.schedule.timetable.ticks and definition.schedule.catchup
+        record.applied_at, record.live_since = record.applied_at if takes_over else applied_at, applied_at
     if _reach(dag.definition) != _reach(definition) or (record.paused and not paused):
         record.live_since = applied_at
     record.resource, record.generation, record.version = _revision(resource)

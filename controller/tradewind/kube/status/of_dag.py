@@ -36,6 +36,8 @@ def status(world: World, resource: Resource) -> Json:
         going_on = f"\nGeneration {dag.record.generation} goes on running."
         if _is_refused(resource):
             going_on = going_on.removesuffix(".") + ", but a task of it that breaks a policy is not launched."
+        if dag.definition.calls:
+            going_on += " A call to an operator that has since been changed or deleted fails."
         conditions = _not_accepted(resource, going_on)
     else:
         conditions = [condition("Ready", True, "Paused" if dag.record.paused else "Valid")]
