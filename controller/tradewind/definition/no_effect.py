@@ -69,7 +69,7 @@ def in_dag(dag: model.Dag) -> list[Problem]:
     for task in (*dag.tasks.values(), *dag.action_tasks.values()):
         path, written = places.written(task.id)
         for field in _asked_for(written):
-            if need := next((need for need in _TASK_NEEDS[field] if not need.is_met(dag, task)), None):
+            if need := next((need for need in _TASK_NEEDS[field] if not _is_met(need, dag, task, places)), None):
                 found.append(_problem((*path, field), need.when_unmet, need.fix))
         found += _in_trigger(task.body if "triggerDag" in written else None, path)
     return list(dict.fromkeys(found))
@@ -125,9 +125,15 @@ def _in_default_args(dag: model.Dag, places: Places) -> Iterator[Problem]:
     """One set of defaults may serve many DAGs, so only a setting that lacks its partner in every task is refused."""
     for field in _asked_for(places.spec.get("defaultArgs") or {}):
         for need in _TASK_NEEDS[field]:
-            if need.in_default_args and not any(need.is_met(dag, task) for task in dag.tasks.values()):
+            if need.in_default_args and not any(_is_met(need, dag, task, places) for task in dag.tasks.values()):
                 yield _problem(("spec", "defaultArgs", field), need.when_unmet, need.fix)
                 break
+
+
+def _is_met(need: _Need, dag: model.Dag, task: model.Task, places: Places) -> bool:
+    """`retries: 0` switches retries off on purpose, and may leave their settings for when they are back."""
+    layers = (places.spec.get("defaultArgs") or {}, places.written(task.id)[1]) if need is _RETRIES else ()
+    return bool(need.is_met(dag, task)) or any(layer.get("retries") == 0 for layer in layers)
 
 
 def _in_trigger(body: model.Body | None, path: FieldPath) -> Iterator[Problem]:

@@ -143,4 +143,4 @@ class Runner(Protocol):
         """End an attempt early. `Ended` follows when it has stopped."""
 
     def release(self, name: str) -> None:
-        """The attempt's result is committed, so its remains may go."""
+        """The attempt's result is committed, so its remains may go. It may never have been launched."""

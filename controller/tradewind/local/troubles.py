@@ -13,6 +13,8 @@ def trouble_with(world: World, key: Key, request: Request | None) -> str | None:
     resource = world.resources.get(key)
     if resource is None:
         return None
+    if key.kind == "DAG" and (stall := world.stalled.get((key.namespace, resource.dag_id))):
+        return stall
     if resource.problems or resource.breaches:
         return "\n".join(map(str, resource.problems)) or "\n".join(f"warning: {each}" for each in resource.breaches)
     if key.kind in ("Variable", "Connection"):

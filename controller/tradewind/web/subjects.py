@@ -28,6 +28,7 @@ class ShownDag:
     details: DagDetails
     definition: Dag
     problems: list[str]  # of its resource, while its last valid version goes on
+    stall: str | None
     may: SimpleNamespace
 
 
@@ -51,9 +52,10 @@ class ShownRun:
 async def shown_dag(visit: Visit, name: str) -> ShownDag:
     details, caller = await visit.call(dags.get_dag, name), await visit.admitted(dags.get_dag)
 
-    def gather(world: World) -> tuple[Dag, list[str]]:
+    def gather(world: World) -> tuple[Dag, list[str], str | None]:
         resource = world.resources.get(Key("DAG", caller.namespace, details.resource or ""))
-        return caller.session.dag(world, name).definition, list(map(str, resource.problems if resource else ()))
+        dag = caller.session.dag(world, name)
+        return dag.definition, list(map(str, resource.problems if resource else ())), world.stalled.get(dag.ident)
 
     may = await visit.may(
         trigger=runs.trigger, pause=dags.set_paused, clear=tasks.clear, backfill=backfills.start_backfill

@@ -37,6 +37,7 @@ def test_a_field_of_the_dag_needs_its_partner(field, written, needed):
     ("written", "needed"),
     [
         ("retryDelay: 1m", "retries: 1"),
+        ("retryDelay: 1m", "retries: 0"),
         ("retryExponentialBackoff: true", "retries: 1"),
         ("maxRetryDelay: 1h", "retries: 1, retryExponentialBackoff: true"),
         ("onRetry: [{email: a@example.com}]", "retries: 1"),

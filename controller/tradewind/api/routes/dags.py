@@ -94,30 +94,34 @@ async def delete_history(caller: Annotated[Caller, may("delete dags/history")], 
 async def list_import_errors(caller: Annotated[Caller, may("list dags")], paging: Paging) -> Page[LoadError]:
     world, resources = await caller.session.look(lambda world: (world, list(world.resources.values())))
 
-    def search() -> list[tuple[Resource, str | None]]:
+    def search() -> list[tuple[Resource, str]]:
         """Beside the loop, as there may be thousands."""
         here = (resource for resource in resources if resource.key.namespace == caller.namespace)
-        return [(each, rival) for each in here if (rival := _rival(world, each)) or each.problems]
+        return [(each, error) for each in here if (error := _error(world, each))]
 
     errors: dict[str, list[LoadError]] = {}
-    for resource, rival in await asyncio.to_thread(search):
+    for resource, error in await asyncio.to_thread(search):
         source = f"{resource.key.kind}/{resource.key.name}"
-        error = "\n".join(map(str, resource.problems)) or id_is_taken(resource, rival)
         errors[source] = [LoadError(source=source, dag_id=resource.dag_id or None, error=error)]
     for source, error in caller.backend.file_errors(caller.namespace):
         errors.setdefault(source, []).append(LoadError(source=source, dag_id=None, error=error))
     return paging.by_group(errors, iter)
 
 
-def _rival(world: World, resource: Resource) -> str | None:
-    """The other resource that owns the DAG id which this one claims."""
-    dag = world.dags.get((resource.key.namespace, resource.dag_id)) if resource.key.kind == "DAG" else None
-    return dag.record.resource if dag and dag.record.resource != resource.key.name else None
+def _error(world: World, resource: Resource) -> str | None:
+    if resource.problems:
+        return "\n".join(map(str, resource.problems))
+    if resource.key.kind != "DAG":
+        return None
+    ident = resource.key.namespace, resource.dag_id
+    if (dag := world.dags.get(ident)) and dag.record.resource not in (None, resource.key.name):
+        return id_is_taken(resource, dag.record.resource)
+    return world.stalled.get(ident)
 
 
 def _is_invalid(world: World, dag: LiveDag) -> bool:
     resource = world.resources.get(Key("DAG", dag.record.namespace, dag.record.resource or ""))
-    return bool(resource and resource.problems)
+    return dag.ident in world.stalled or bool(resource and resource.problems)
 
 
 def dag_of(dag: LiveDag, invalid: bool) -> Dag:

@@ -1,6 +1,5 @@
 """Work that is too slow for the loop. Each errand runs beside it, and posts its answer."""
 
-import asyncio
 import logging
 from functools import partial
 

@@ -4,7 +4,7 @@ import json
 from datetime import datetime, timedelta
 from functools import partial
 
-from tradewind.definition.model import Airflow
+from tradewind.definition.model import Airflow, PodBody
 from tradewind.engine.decide import fan_out, judging, patience, slots, tasks, telling
 from tradewind.engine.runner import Created, Ended, Report, Started, Waiting
 from tradewind.engine.state.live import LiveAttempt, LiveTask
@@ -196,12 +196,12 @@ def _end(world: World, attempt: LiveAttempt, verdict: Verdict, at: datetime) -> 
         attempt.stop_waiting()
     task.attempt = None
     slots.release(world, task)
-    if attempt.with_runner:
+    if attempt.with_runner or isinstance(task.spec.body, PodBody):
         world.effects.releases.append(record.name)
-        if began := record.started_at:
-            namespace = task.run.record.namespace
-            world.measure(Measure.PENDING_SECONDS, namespace, amount=(began - record.queued_at).total_seconds())
-            world.measure(Measure.ATTEMPT_SECONDS, namespace, amount=(at - began).total_seconds())
+    if attempt.with_runner and (began := record.started_at):
+        namespace = task.run.record.namespace
+        world.measure(Measure.PENDING_SECONDS, namespace, amount=(began - record.queued_at).total_seconds())
+        world.measure(Measure.ATTEMPT_SECONDS, namespace, amount=(at - began).total_seconds())
     if not record.abandoned:
         tasks.end_try(world, task, verdict, at, record.name)
         if verdict.again is Again.FREE and judging.is_sensor(task) and task.record.state is TaskState.SCHEDULED:

@@ -85,13 +85,13 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
     detail = {name: value for name, value in asdict(clearing).items() if value}
     ident, only = await (session.look(begin) if dry_run else session.change("clear", dag_id, detail, begin))
     if only:
-        return await session.look(partial(clear_one, only.run_id))
+        return await session.apply(partial(clear_one, only.run_id))
     cleared, last, (namespace, own_id) = [], None, ident
     while page := await queries.runs_by_date(
         session.database, namespace, own_id, clearing.start, clearing.end, after=last, limit=500
     ):
         for record in page:
-            cleared += await session.look(partial(clear_one, record.run_id))
+            cleared += await session.apply(partial(clear_one, record.run_id))
         last = page[-1]
     return cleared
 

@@ -29,6 +29,10 @@ async def why(session: Session, dag_id: str, run_id: str | None, task_id: str | 
     async def handler(world: World) -> list[Answer]:
         if task_id and run_id is None:
             raise Refused("task_id has no effect without run_id; name the run too")
+        named = world.resources.get(Key("DAG", session.namespace, dag_id))
+        for own_id in (dag_id, named.dag_id if named else dag_id):
+            if reason := world.stalled.get((session.namespace, own_id)):
+                return [Answer(own_id, "stalled", reason)]
         if run_id is None:
             return list(_about_id(session, world, dag_id))
         run = await session.run(world, dag_id, run_id)
