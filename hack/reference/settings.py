@@ -40,6 +40,7 @@ SET_BY_THE_CHART = {
     "fernet_key_secret": "From the release's name",
     "default_image": "`tasks.defaultImage`",
     "task_api_address": "The release's Service",
+    "tls_folder": "From `tls.issuerRef` or `tls.existingSecret`",
     "advertised_host": "The Pod's IP",
     "log_format": "`logFormat`",
 }
