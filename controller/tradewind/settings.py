@@ -26,7 +26,7 @@ class Settings(BaseSettings):
     parallelism: int = Field(default=512, ge=1, description="Task Pods or processes at one time, over all DAGs.")
     retention_days: float = Field(default=90, gt=0, le=36525, description="How long history is kept, up to 100 years.")
     log_store_limit: ByteSize = Field(
-        default=ByteSize(4 * 2**30), description="Space for compressed logs. The oldest go."
+        default=ByteSize(4 * 2**30), description="Disk space for tasks' logs in the database. The oldest go."
     )
     fernet_key: SecretStr | None = Field(default=None, description="Your own keys, with commas. The first encrypts.")
 
@@ -53,6 +53,9 @@ class Settings(BaseSettings):
 class ControllerSettings(Settings):
     database_url: SecretStr = Field(description="A `postgresql://` URL.")
     database_password: SecretStr | None = Field(default=None, description="Overrides the URL's, and needs no escaping.")
+    database_capacity: ByteSize | None = Field(
+        default=None, description="The size of the database's volume, for the alert on it."
+    )
     namespaces: CommaList = Field(default=("default",), description="Where DAGs live, with commas, or `*`.")
     own_namespace: str | None = Field(
         default=None, description="Where the controller and its key live, when it is in a Pod."

@@ -87,6 +87,9 @@ monitoring:
   dashboard: false
   # For these three, so that your Prometheus selects them, such as {release: kube-prometheus-stack}.
   labels: {}
+  # The size of the database's volume, such as 100Gi, for the alert on it. If empty, `postgres.storage`.
+  # Set it for an external database, or after you have enlarged the volume.
+  databaseCapacity: ""
 
 # The most task Pods at one time, over all DAGs.
 parallelism: 512
@@ -98,7 +101,7 @@ tasks:
   defaultImage: tradewind-runner:dev
 
 logs:
-  # The most space that compressed task logs take in the database. Keep it well under `postgres.storage`.
+  # The most disk space that task logs take in the database. `postgres.storage` must be at least 2 GiB more.
   storeLimit: 4GiB
 
 fernetKey:

@@ -8,8 +8,8 @@ from sqlalchemy import Engine, event
 from tradewind.engine.operations import dags, tasks
 
 ON_POSTGRES = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
-# Read whole once when an engine starts: every row is needed, or for logs their total size.
-READ_WHOLE = ("dag", "dataset", "dataset_spec", "stored_value", "log_chunk")
+# Read whole once when an engine starts: every row is needed.
+READ_WHOLE = ("dag", "dataset", "dataset_spec", "stored_value")
 PARTIAL = ("_unsettled", "_pending", "_open", "_to_purge", "_reopened")
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import sqlalchemy
 
 from tests.engine.command import ROOT
 from tests.engine.test_up import Up, document, eventually
 from tests.servers.http import HttpServer
 from tests.servers.smtp import SmtpServer
+from tradewind.store.log_space import footprint
 
 HERE = Path(__file__).parent
 WORK = (HERE / "work.yaml").read_text()
@@ -75,6 +77,13 @@ class Server(Up):
         run = "dags/history/runs/r"
         logs = {task["task_id"]: self.log(run, task["task_id"]) for task in self.tasks(run)}
         return {path: self.items(path) for path in LISTS} | {"run": self.run(run), "logs": logs}
+
+    def sql(self, query):
+        if self._database == "sqlite":
+            return super().sql(query)
+        url = self._database.replace("postgresql:", "postgresql+psycopg:")
+        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+            return connection.exec_driver_sql(query).all()
 
     @property
     def done(self):
@@ -200,6 +209,11 @@ def test_an_open_try_keeps_its_log_and_its_secrets_stay_masked(upgrade):
     assert up.log("dags/deferred/runs/r", "python") == "submitting\nresumed with ***\n"
     assert up.task("dags/open/runs/r", "running")["try_number"] == 1
     assert up.task("dags/open/runs/r", "first")["result"] == "***"
+
+
+def test_the_logs_from_before_count_against_the_limit(upgrade):
+    chunks = upgrade.up.sql("SELECT length(data), used FROM log_chunk, log_space")
+    assert {used for _, used in chunks} == {sum(footprint(size) for size, _ in chunks)}
 
 
 def test_an_http_wait_goes_on_with_its_secret_header(upgrade):

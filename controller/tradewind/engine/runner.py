@@ -108,6 +108,9 @@ class LogWriter(Protocol):
 
     fetched_secrets: Sequence[str]  # those that the attempt has got since its launch
 
+    async def room(self) -> None:
+        """Wait while the unstored output of all attempts is at its limit. A runner awaits this before each read."""
+
     def write(self, data: bytes, cursor: str | None = None) -> None:
         """`cursor` is the runner's own bookmark for the end of `data`; it comes back in `OpenAttempt`."""
 

@@ -13,13 +13,14 @@ from tradewind.engine.engine import Engine
 from tradewind.engine.resource import Key
 from tradewind.monitoring.activity import Activity
 from tradewind.monitoring.census import Census
+from tradewind.monitoring.disk import Disk
 
 CONTENT_TYPE = prometheus.CONTENT_TYPE_PLAIN_0_0_4
 _STEPS_AT_A_TIME = 200  # a fraction of a millisecond
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, database_capacity: int | None = None) -> None:
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
@@ -30,6 +31,7 @@ class Metrics:
         )
         self.log_counter = _LogCounter(registry)
         self._leader = prometheus.Gauge("tradewind_leader", "1 if this replica schedules, else 0.", registry=registry)
+        self._disk = Disk(database_capacity)
         self._one_at_a_time = asyncio.Lock()
 
     async def scrape(self, engine: Engine | None, namespaces: Collection[str], invalid: Iterable[Key]) -> bytes:
@@ -45,15 +47,16 @@ class Metrics:
             for step, _ in enumerate(census.count() if census else ()):
                 if step % _STEPS_AT_A_TIME == 0:
                     await asyncio.sleep(0)
-            return await asyncio.to_thread(prometheus.generate_latest, _Both(self._registry, census))
+            disk = await self._disk.families(engine.world.database) if engine else []
+            return await asyncio.to_thread(prometheus.generate_latest, _All(self._registry, census, disk))
 
 
-class _Both:
-    def __init__(self, registry: prometheus.CollectorRegistry, census: Census | None) -> None:
-        self._registry, self._census = registry, census
+class _All:
+    def __init__(self, registry: prometheus.CollectorRegistry, census: Census | None, disk: Iterable[Metric]) -> None:
+        self._registry, self._census, self._disk = registry, census, disk
 
     def collect(self) -> Iterable[Metric]:
-        return chain(self._registry.collect(), self._census.families() if self._census else ())
+        return chain(self._registry.collect(), self._census.families() if self._census else (), self._disk)
 
 
 class _LogCounter(logging.Handler):

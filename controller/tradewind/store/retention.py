@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, select, text, tuple
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tradewind.scheduling.states import RunState, RunType
-from tradewind.store import tables
+from tradewind.store import log_space, tables
 from tradewind.store.database import Database
 from tradewind.store.records import Fate
 
@@ -92,7 +92,7 @@ async def _empty_some(connection: AsyncConnection, ids: Sequence[int]) -> bool:
     of_runs = attempt.c.run.in_(ids)
     first = select(attempt.c.name).where(of_runs).order_by(*attempt.primary_key).limit(ROWS_AT_A_TIME)
     return (
-        await _delete_some(connection, tables.log_chunk, tables.log_chunk.c.attempt.in_(first))
+        await log_space.drop_some(connection, first, ROWS_AT_A_TIME)
         and await _delete_some(connection, attempt, of_runs)
         and await _delete_some(connection, tables.sla, tables.sla.c.run.in_(ids))
         and await _delete_some(connection, tables.task_instance, tables.task_instance.c.run.in_(ids))

@@ -179,6 +179,9 @@ log_chunk = Table(
     Index("log_chunk_by_age", "written_at"),
 )
 
+# One row. `store/log_space.py` changes it in the same transaction as `log_chunk`.
+log_space = Table("log_space", metadata, _key("id", Integer), _required("used", BigInteger))
+
 sla = Table(
     "sla",
     metadata,

@@ -32,6 +32,16 @@ groups:
         annotations:
           summary: The controller has logged an error in the last 15 minutes.
 
+      - alert: TradewindDatabaseNearlyFull
+        # The volume also holds the WAL, which Postgres keeps to about 1 GiB by default.
+        expr: |
+          max by (job) (max_over_time(tradewind_database_size_bytes{job="tradewind"}[2m])) + 2^30
+          > 0.85 * max by (job) (max_over_time(tradewind_database_capacity_bytes{job="tradewind"}[2m]))
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The database and its WAL fill over 85% of their volume. When it is full, nothing is scheduled.
+
       - alert: TradewindSchedulingLate
         expr: |
           histogram_quantile(0.9,

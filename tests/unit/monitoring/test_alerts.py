@@ -62,6 +62,17 @@ CASES = [
         {0: True, 16: False},
     ),
     (
+        "DatabaseNearlyFull",  # from minute 10 it is past 7.5 of 10 GiB, and at 20 the leader changes
+        {
+            'database_size_bytes{instance="a"}': "8.0e9x9 8.1e9x9 stale",
+            'database_capacity_bytes{instance="a"}': f"{10 * 2**30}x19 stale",
+            'database_size_bytes{instance="b"}': "_x21 8.1e9x19",
+            'database_capacity_bytes{instance="b"}': f"_x21 {10 * 2**30}x9 {20 * 2**30}x9",
+        },
+        {9: False, 14: False, 15: True, 20: True, 22: True, 35: False},
+    ),
+    ("DatabaseNearlyFull", {'database_size_bytes{instance="a"}': "1e12x30"}, {30: False}),
+    (
         "SchedulingLate",
         {LAG % "1.0": "0+1x20 20x20", LAG % "30.0": "0+1x20 20x20", LAG % "60.0": "0+1x41", LAG % "+Inf": "0+1x41"},
         {20: False, 30: True},

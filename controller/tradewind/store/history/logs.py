@@ -50,8 +50,9 @@ async def read_from(database: Database, attempt: AttemptRecord, position: int) -
         taken += 1
     parts = []
     if taken:
-        data = select(_chunk.position, _chunk.size, _chunk.data).where(ahead).order_by(_chunk.position).limit(taken)
-        for start, size, compressed in await rows(database, data):
+        # By position and not by count, since the chunks may have been merged by now.
+        data = select(_chunk.position, _chunk.size, _chunk.data).where(_chunk.position <= places[taken - 1].position)
+        for start, size, compressed in await rows(database, data.where(ahead).order_by(_chunk.position)):
             parts += [_gap(start - position), zlib.decompress(compressed)[max(0, position - start) :]]
             position = start + size
     more = taken < len(places)
