@@ -60,13 +60,21 @@ class _LogCopy:
         self._kube, self._pod_path, self._container, self._writer = kube, pod_path, container, writer
         self._cursor = LogCursor(writer, cursor)
         self._followed_to_an_end = False
+        self._awaits_data = True  # and not room in the writer
+        self._chunks = 0
 
     async def follow(self, ended: asyncio.Event, attached: asyncio.Event) -> None:
-        """Copy as the container writes, until shortly after `ended`."""
+        """Copy as the container writes, until `ended` and a short silence.
+
+        A stream that is behind is kept, since it can still read a file that the kubelet has rotated or removed.
+        """
         async with asyncio.TaskGroup() as tasks:
             following = tasks.create_task(self._follow(ended, attached))
             await ended.wait()
-            await asyncio.wait([following], timeout=_FOLLOW_END_SECONDS)
+            seen = None
+            while not following.done() and (self._chunks != seen or not self._awaits_data):
+                seen = self._chunks
+                await asyncio.wait([following], timeout=_FOLLOW_END_SECONDS)
             following.cancel()
 
     async def fetch_rest(self) -> None:
@@ -77,6 +85,7 @@ class _LogCopy:
         """
         backoff, failures = Backoff(first=0.5, longest=5), 0
         while True:
+            await self._writer.room()
             try:
                 problem = await self._read({}, REQUEST_SECONDS)
             except ApiError as error:
@@ -116,5 +125,9 @@ class _LogCopy:
                 attached.set()
             async for chunk in chunks:
                 self._cursor.feed(chunk)
+                del chunk  # hundreds of streams may wait here
+                self._awaits_data = False
                 await asyncio.sleep(0)  # buffered chunks come without yielding, and must not hold up the loop
+                await self._writer.room()
+                self._awaits_data, self._chunks = True, self._chunks + 1
         return self._cursor.finish()
