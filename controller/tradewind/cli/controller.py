@@ -5,6 +5,7 @@ def controller() -> None:
     """Run the operator. Reads KUBECONFIG or in-cluster credentials, TRADEWIND_DATABASE_URL and other TRADEWIND_*."""
     import uvloop
 
+    from tradewind import open_files
     from tradewind.engine.tuning import tune_for_latency
     from tradewind.kube.controller import run
     from tradewind.monitoring.logs import start_logging
@@ -12,5 +13,6 @@ def controller() -> None:
 
     settings = ControllerSettings()
     start_logging(settings)
+    open_files.allow_for_pods(settings.parallelism)
     tune_for_latency()
     uvloop.run(run(settings))

@@ -1,4 +1,4 @@
-"""Runs attempts as child processes. Each has a process group of its own, which ends with it, as a container would."""
+"""Runs attempts as child processes."""
 
 import asyncio
 import contextlib
@@ -8,11 +8,10 @@ import os
 import shutil
 import signal
 import stat
-import subprocess
 import sys
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from pathlib import Path
-from typing import cast
 
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.runner import (
@@ -27,11 +26,13 @@ from tradewind.engine.runner import (
     OpenAttempt,
     Output,
     Started,
+    Waiting,
     python_command,
 )
+from tradewind.local.capacity import Capacity
+from tradewind.local.child import Child
 from tradewind.local.task_api import LocalTaskApi
 from tradewind.templating.masking import StreamMasker
-from tradewind.waiting import wait_for
 
 Echo = Callable[[Launch, bytes], None]  # masked output; empty at its end
 
@@ -40,41 +41,7 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 10
 _FAREWELL_SECONDS = 2  # at Ctrl-C
 _STRAY_OUTPUT_SECONDS = 1  # for a process that left the group and kept the pipe
-
-
-class _Child(asyncio.SubprocessProtocol):
-    def __init__(self, on_output: Callable[[bytes], None]) -> None:
-        self._on_output = on_output
-        self.pid: int | None = None
-        self.ending = b""  # enough of the output to hold a last line
-        self.exited, self.silent = asyncio.Event(), asyncio.Event()
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.ending = (self.ending + data)[-LAST_LINE_LIMIT - 2 :]
-        self._on_output(data)
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self.silent.set()
-
-    def process_exited(self) -> None:
-        self.signal(signal.SIGKILL)
-        self.pid = None
-        self.exited.set()
-
-    def signal(self, number: int) -> None:
-        if self.pid is not None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, number)
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.pid = cast(asyncio.SubprocessTransport, transport).get_pid()
-
-    async def end(self, grace: float) -> None:
-        self.signal(signal.SIGTERM)
-        try:
-            await wait_for(self.exited, grace if self.pid else 0)
-        finally:
-            self.signal(signal.SIGKILL)
+_UNSTARTED = ".unstarted"  # ends the name of a file that says so of an attempt
 
 
 class ProcessRunner:
@@ -83,12 +50,15 @@ class ProcessRunner:
         self._folder, self._echo, self._task_api = folder, echo, task_api
         self._shell = shutil.which("bash") or "sh"
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("TRADEWIND_")}
+        self._capacity = Capacity()
         self._stops: dict[str, asyncio.Event] = {}
         self._attempts: set[asyncio.Task[None]] = set()
 
     async def recover(self, observer: Observer, attempts: Sequence[OpenAttempt]) -> set[str]:
         """No process is taken over. One that outlived its engine is ended, so that a retry cannot overlap it."""
         self._observer = observer
+        unstarted = {attempt.name for attempt in attempts if self._take_mark(attempt.name) and not attempt.created}
+        attempts = [attempt for attempt in attempts if attempt.name not in unstarted]
         if outputs := {str(self._folder / attempt.name) for attempt in attempts if not attempt.ended}:
             from tradewind.local import leftovers
 
@@ -98,7 +68,7 @@ class ProcessRunner:
                 Ended(attempt.name, wall_clock(), Ending.DISRUPTED, wall_clock(), message="was interrupted")
             )
             self._spawn(observer.open_log(attempt.name).close())
-        return set()
+        return unstarted
 
     async def serve(self) -> None:
         try:
@@ -115,6 +85,7 @@ class ProcessRunner:
     def stop(self, name: str) -> None:
         if stop := self._stops.get(name):
             stop.set()
+            self._capacity.wake(name)
 
     def release(self, name: str) -> None:
         output = self._folder / name
@@ -122,6 +93,13 @@ class ProcessRunner:
             shutil.rmtree(output, ignore_errors=True)
         else:
             output.unlink(missing_ok=True)
+
+    def _take_mark(self, name: str) -> bool:
+        try:
+            (self._folder / f"{name}{_UNSTARTED}").unlink()
+        except FileNotFoundError:
+            return False
+        return True
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
@@ -152,8 +130,7 @@ class ProcessRunner:
                 self._echo(launch, masked)
 
         try:
-            with self._admit(launch) as access:
-                return await self._execute(launch, access, _Child(on_output))
+            return await self._execute(launch, task_log, on_output)
         except (OSError, ValueError) as error:
             return Ended(launch.name, wall_clock(), Ending.REFUSED, message=_why_not_started(error))
         finally:
@@ -161,39 +138,64 @@ class ProcessRunner:
                 self._echo(launch, rest)
             self._echo(launch, b"")
 
-    def _admit(self, launch: Launch) -> contextlib.AbstractContextManager[dict[str, str]]:
-        return self._task_api.admit(launch) if launch.is_python and self._task_api else contextlib.nullcontext({})
+    async def _execute(self, launch: Launch, task_log: LogWriter, on_output: Callable[[bytes], None]) -> Ended:
+        name, stop, ending = launch.name, self._stops[launch.name], bytearray()
 
-    async def _execute(self, launch: Launch, access: dict[str, str], child: _Child) -> Ended:
-        output, stop = self._folder / launch.name, self._stops[launch.name]
-        environment = {name: text.value for name, text in launch.env.items()} | {OUTPUT_VARIABLE: str(output)}
-        transport, _ = await asyncio.get_running_loop().subprocess_exec(
-            lambda: child,
-            *self._command(launch),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=self._environment | environment | access,
-            start_new_session=True,
-        )
-        started_at = wall_clock()
-        self._observer.report(Started(launch.name, started_at))
-        stopper = asyncio.create_task(_end_when_asked(stop, child))
-        try:
-            await child.exited.wait()
-            await wait_for(child.silent, _STRAY_OUTPUT_SECONDS)
-        finally:
-            stopper.cancel()
-            await child.end(_FAREWELL_SECONDS)
-            transport.close()
-        if stop.is_set():
-            return Ended(launch.name, wall_clock(), Ending.DISRUPTED, started_at, message="was stopped")
-        code = transport.get_returncode() or 0
+        def keep_ending(data: bytes) -> None:
+            ending.extend(data[-LAST_LINE_LIMIT - 2 :])
+            del ending[: -LAST_LINE_LIMIT - 2]  # enough to hold a last line
+            on_output(data)
+
+        with contextlib.ExitStack() as held:
+            if (child := await self._start_in_turn(launch, partial(self._start, launch, held, keep_ending))) is None:
+                return Ended(name, wall_clock(), Ending.DISRUPTED, message="was stopped")
+            started_at = wall_clock()
+            self._observer.report(Started(name, started_at))
+            copying = asyncio.create_task(child.copy_output(task_log.room))
+            stopper = asyncio.create_task(_end_when_asked(stop, child))
+            try:
+                await child.exited.wait()
+                ended_at, was_stopped = wall_clock(), stop.is_set()
+                if not copying.done():
+                    await asyncio.wait([copying], timeout=_STRAY_OUTPUT_SECONDS)
+                    await task_log.room()
+            finally:
+                stopper.cancel()
+                try:
+                    await child.end(_FAREWELL_SECONDS)
+                finally:
+                    if copying.cancel():
+                        await asyncio.wait([copying])
+        if was_stopped:
+            return Ended(name, ended_at, Ending.DISRUPTED, started_at, message="was stopped")
+        code = child.returncode
         message = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else ""
-        result = _result(output, child.ending if launch.script else b"") if launch.wants_result else None
-        return Ended(
-            launch.name, wall_clock(), Ending.EXITED, started_at, code if code >= 0 else 128 - code, message, result
-        )
+        result = _result(self._folder / name, bytes(ending) if launch.script else b"") if launch.wants_result else None
+        return Ended(name, ended_at, Ending.EXITED, started_at, code if code >= 0 else 128 - code, message, result)
+
+    async def _start_in_turn(self, launch: Launch, start: Callable[[], Child]) -> Child | None:
+        def on_wait(cause: str) -> None:
+            self._observer.report(Waiting(launch.name, cause, blameless=True))
+
+        try:
+            return await self._capacity.admit(launch.name, start, self._stops[launch.name], on_wait)
+        except asyncio.CancelledError:
+            with contextlib.suppress(OSError):  # the next engine then takes it for interrupted
+                (self._folder / f"{launch.name}{_UNSTARTED}").touch()
+            raise
+
+    def _start(self, launch: Launch, held: contextlib.ExitStack, on_output: Callable[[bytes], None]) -> Child:
+        """What the child needs goes into `held`, or is given back if it cannot start."""
+        environment = self._environment | {name: text.value for name, text in launch.env.items()}
+        environment[OUTPUT_VARIABLE] = str(self._folder / launch.name)
+        with contextlib.ExitStack() as needs:
+            needs.enter_context(self._capacity.taken(2 if launch.is_python else 1))  # its pipe, and a call to the API
+            if launch.is_python and self._task_api:
+                environment |= needs.enter_context(self._task_api.admit(launch))
+            child = Child(self._command(launch), environment, self._capacity.restore_limit, on_output)
+            needs.callback(child.close)
+            held.push(needs.pop_all())
+        return child
 
     def _command(self, launch: Launch) -> list[str]:
         if launch.is_python:
@@ -205,7 +207,7 @@ class ProcessRunner:
         return [text.value for text in (*launch.command, *launch.args)]
 
 
-async def _end_when_asked(stop: asyncio.Event, child: _Child) -> None:
+async def _end_when_asked(stop: asyncio.Event, child: Child) -> None:
     await stop.wait()
     await child.end(_GRACE_SECONDS)
 
