@@ -34,6 +34,7 @@ SET_BY_THE_CHART = {
     "allowed_networks": "`webhooks.allowedNetworks`",
     "database_url": "The bundled Postgres, or `externalDatabase.existingSecret`",
     "database_password": "The bundled Postgres",
+    "database_capacity": "`monitoring.databaseCapacity`, else `postgres.storage`",
     "namespaces": "`namespaces`, `clusterWide`",
     "own_namespace": "The release's namespace",
     "instance": "The release's name",

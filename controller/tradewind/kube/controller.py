@@ -71,7 +71,7 @@ class Controller:
         self._feeds = Feeds(kube, self._source, settings.namespaces, self._claim_signals)
         self._stopping, self._has_certificate = asyncio.Event(), asyncio.Event()
         self._leading_since: float | None = None
-        self._metrics, self._invalid = Metrics(), InvalidResources()
+        self._metrics, self._invalid = Metrics(settings.database_capacity), InvalidResources()
         self._term: tuple[Engine, PodRunner] | None = None
         self._faults = Faults()
 

@@ -41,6 +41,9 @@ spec:
             - {name: TRADEWIND_TLS_FOLDER, value: /etc/tradewind/tls}
             {{- end }}
             - {name: TRADEWIND_LOG_STORE_LIMIT, value: {{ .Values.logs.storeLimit | quote }}}
+            {{- with .Values.monitoring.databaseCapacity | default (ternary .Values.postgres.storage "" .Values.postgres.enabled) }}
+            - {name: TRADEWIND_DATABASE_CAPACITY, value: {{ printf "%sB" . | quote }}}
+            {{- end }}
             - {name: TRADEWIND_PARALLELISM, value: {{ .Values.parallelism | toJson | quote }}}
             - {name: TRADEWIND_RETENTION_DAYS, value: {{ .Values.retentionDays | toJson | quote }}}
             - {name: TRADEWIND_LOG_FORMAT, value: {{ .Values.logFormat }}}
