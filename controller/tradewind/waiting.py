@@ -10,3 +10,8 @@ async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+def first_of(error: BaseException) -> BaseException:
+    """The exception that ended a task group, however deep the groups are nested."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

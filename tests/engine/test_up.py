@@ -248,3 +248,46 @@ return f"{job} is done"
     command = [*COMMAND[:-1], "tasks", "logs", "a", "t", "r"]
     log = subprocess.run(command, cwd=up.folder, capture_output=True, text=True, check=True).stdout
     assert log.split() == ["submitting", "resumed"]
+
+
+# Tradewind fails, half-way through a step, for as long as a file named `fault` exists.
+FAULTY = """
+import os
+from tradewind.cli.main import main
+from tradewind.engine.decide import datasets
+
+def emit(*arguments, real=datasets.emit):
+    real(*arguments)
+    if os.path.exists("fault"):
+        raise ZeroDivisionError
+
+datasets.emit = emit
+main()
+"""
+
+
+def test_a_fault_stalls_its_dag_until_an_edit_and_disturbs_no_process(up):
+    def producer(**spec):
+        return document("DAG", "a", tasks=[{"id": "t", "bash": "echo >> starts; echo made", "outlets": ["x"]}], **spec)
+
+    up.write("a.yaml", producer())
+    up.write("b.yaml", dag("b", "echo before; touch began; until [ -e go ]; do sleep 0.05; done; echo after"))
+    up.write("c.yaml", dag("c", datasets={"all": ["x"]}))
+    (up.folder / "fault").touch()
+    up.command = [sys.executable, "-c", FAULTY, "up"]
+    up.start()
+    up.call("POST", "dags/b/runs", {"run_id": "r"})
+    eventually((up.folder / "began").exists)
+    up.call("POST", "dags/a/runs", {"run_id": "r"})
+    eventually(lambda: "keeps failing on it with ZeroDivisionError" in up.told)
+    (up.folder / "go").touch()
+    eventually(lambda: up.sql("SELECT dag_id FROM run WHERE state = 'success'") == [("b",)])
+    (up.folder / "fault").unlink()
+    up.write("a.yaml", producer(description="edited"))
+    eventually(lambda: up.sql("SELECT count(*) FROM run WHERE state = 'success'") == [(3,)])
+    tasks = [up.items(f"dags/{name}/runs/r/tasks")[0] for name in "ab"]
+    assert [(task["try_number"], task["result"]) for task in tasks] == [(1, "made"), (1, "after")]
+    assert (up.folder / "starts").read_text() == "\n"
+    assert up.call("GET", "dags/b/runs/r/tasks/t/log").data == b"before\nafter\n"
+    up.process.terminate()
+    assert up.process.wait(60) == 0

@@ -9,11 +9,14 @@ def explain(error: BaseException) -> str | None:
 
     if isinstance(error, ValidationError) and error.title.endswith("Settings"):
         return "\n".join(f"TRADEWIND_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors())
+    from tradewind.engine.faults import Restart
     from tradewind.store.database import StoreError
     from tradewind.vault.keyring import BadKey
 
     if isinstance(error, StoreError):
         return f"database: {error}"
+    if isinstance(error, Restart):  # only `run` lets one out, after its traceback is logged
+        return f"{error}; this is a bug to report"
     if isinstance(error, BadKey):
         return str(error)
     from tradewind.kube.controller import CANNOT_START

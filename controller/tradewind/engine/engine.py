@@ -62,11 +62,12 @@ class Engine:
         *,
         on_change: Callable[[Mapping[Key, Request | None]], None],
         faults: Faults | None = None,
+        logs: LogKeeper | None = None,
         events: Sender | None = None,
         follows_schedules: bool = True,
         now: Callable[[], datetime] = wall_clock,
     ) -> None:
-        """`events` posts Kubernetes Events, and its presence means a cluster."""
+        """`faults` and `logs` may outlive an engine. `events` posts Kubernetes Events, and so means a cluster."""
         self._runner, self._on_change, self._now = runner, on_change, now
         self._faults = faults or Faults()
         self._stalled_resources: set[Key] = set()  # of kinds other than DAG
@@ -79,9 +80,8 @@ class Engine:
         self._commit_by: datetime | None = None
         self._replies: list[tuple[asyncio.Future[Any], Any]] = []
         self._renderer = Renderer()
-        self.logs = LogKeeper(
-            database, settings.log_store_limit, now, lambda name, size: self.inbox.post(log_stored, name, size)
-        )
+        self.logs = logs or LogKeeper(database, settings.log_store_limit, now)
+        self.logs.on_stored = lambda name, size: self.inbox.post(log_stored, name, size)
         self._launcher = Launcher(self.world, self.inbox, runner, self._renderer, self.logs)
         self._errands = Errands(self.world, self.inbox, self._renderer, guard_for(settings, on_cluster=bool(events)))
         senders = make_senders(

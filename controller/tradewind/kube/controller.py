@@ -36,6 +36,7 @@ from tradewind.store.database import Database, StoreError
 from tradewind.store.in_use import resources_in_use
 from tradewind.store.lease import Lease
 from tradewind.store.schema import migrate
+from tradewind.waiting import first_of
 
 log = logging.getLogger(__name__)
 
@@ -121,9 +122,9 @@ class Controller:
                     group.create_task(self._lease.keep())
                     await self._serve_term(epoch, group)
             except* (StoreError, ApiError) as errors:
-                log.warning("no longer leading: %s", _first(errors))
+                log.warning("no longer leading: %s", first_of(errors))
             except* Restart as restarts:
-                log.warning("starting again from the database: %s", _first(restarts))
+                log.warning("starting again from the database: %s", first_of(restarts))
             finally:
                 self._lease.lapse()
                 self._leading_since, self._term, self._source.listener = None, None, None
@@ -217,7 +218,3 @@ def _log_end_of_run(run: LiveRun, changed: object) -> None:
         outcome = one_line(f"{run.record.state}: {run.record.reason}".removesuffix(": "))
         fields = {name: getattr(run.record, name) for name in ("namespace", "dag_id", "run_id", "state")}
         log.info("run ended: %s/%s %s %s", *run.dag.ident, run.record.run_id, outcome, extra={"fields": fields})
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -83,6 +83,9 @@ class ProcessRunner:
         self._stops[launch.name] = asyncio.Event()
         self._spawn(self._attempt(launch))
 
+    def runs(self, name: str) -> bool:
+        return name in self._stops
+
     def stop(self, name: str) -> None:
         if stop := self._stops.get(name):
             stop.set()

@@ -13,12 +13,15 @@ from pathlib import Path
 from tradewind.api.access import TokenAccess
 from tradewind.api.app import create_app
 from tradewind.api.server import serve
+from tradewind.engine.act.log_keeper import LogKeeper
 from tradewind.engine.admission import Admission
 from tradewind.engine.engine import Engine, wall_clock
+from tradewind.engine.faults import Faults, Restart
 from tradewind.engine.resource import Key
 from tradewind.engine.state.live import LiveRun, Request
 from tradewind.local.admitted import bundled_resources
 from tradewind.local.files import FileError, Loaded
+from tradewind.local.lasting import LastingRunner
 from tradewind.local.processes import ProcessRunner
 from tradewind.local.registry import GRACE, Registry
 from tradewind.local.state_folder import CannotServe, StateFolder
@@ -28,11 +31,13 @@ from tradewind.local.watched_files import WatchedFiles
 from tradewind.settings import Settings
 from tradewind.store.database import Database
 from tradewind.store.schema import migrate
-from tradewind.waiting import wait_for
+from tradewind.vault.keyring import KeyRing
+from tradewind.waiting import first_of, wait_for
 from tradewind.web.door import WithPages, sign_in_link
 
 _HOST, _USUAL_PORT = "127.0.0.1", 8470
 _LAST_COMMIT_SECONDS = 2
+_RESTART_SECONDS = 0.5
 
 
 class Standalone:
@@ -40,6 +45,8 @@ class Standalone:
 
     engine: Engine
     _registry: Registry
+    _admission: Admission
+    _keyring: KeyRing
 
     def __init__(
         self,
@@ -52,7 +59,11 @@ class Standalone:
         self._watched = WatchedFiles(paths, ignored=self._state.path)
         self.database = Database.at(self._state.database_url)
         self._files: Mapping[Path, Loaded] = {}
-        self._admission, self._bundled = Admission(), bundled_resources(wall_clock())
+        self._bundled, self._settings, self._faults = bundled_resources(wall_clock()), Settings(), Faults()
+        self._logs = LogKeeper(self.database, self._settings.log_store_limit, wall_clock)
+        task_api = LocalTaskApi(self._state.outputs, lambda: self.engine)
+        self._processes = ProcessRunner(self._state.outputs, lambda launch, data: None, task_api)
+        self._runner = LastingRunner(self._processes)
         self._told_errors: set[FileError] = set()
         self._told_troubles: dict[Key, str] = {}
         self._files_read, self._asked_to_stop = asyncio.Event(), asyncio.Event()
@@ -76,26 +87,56 @@ class Standalone:
                 await self.database.close()
 
     async def _start(self) -> None:
-        settings = Settings()
         await migrate(self.database)
-        keyring = await self._state.keyring(settings, self.database, self._tell)
-        self._registry = Registry(self._state.resources, keyring)
+        self._keyring = await self._state.keyring(self._settings, self.database, self._tell)
         self._files = await asyncio.to_thread(self._watched.read)
-        restored = {each.key: each for each in self._registry.restore(self._files, wall_clock())}
-        resources = await asyncio.to_thread(self._admission.admit_all, (self._bundled | restored).values())
-        self._tell_errors()
-        task_api = LocalTaskApi(self._state.outputs, lambda: self.engine)
-        runner = ProcessRunner(self._state.outputs, lambda launch, data: None, task_api)
-        self.engine = Engine(self.database, runner, settings, keyring, on_change=self._note_changes)
-        self.engine.world.on_progress = self._on_progress
-        await self.engine.start(resources)
+        await self._start_engine()
+
+    async def _start_engine(self) -> None:
+        while True:
+            self._registry, self._admission = Registry(self._state.resources, self._keyring), Admission()
+            restored = {each.key: each for each in self._registry.restore(self._files, wall_clock())}
+            resources = await asyncio.to_thread(self._admission.admit_all, (self._bundled | restored).values())
+            self._tell_errors()
+            engine = Engine(
+                self.database,
+                self._runner,
+                self._settings,
+                self._keyring,
+                on_change=self._note_changes,
+                faults=self._faults,
+                logs=self._logs,
+            )
+            engine.world.on_progress = self._on_progress
+            try:
+                await engine.start(resources)
+            except Restart as restart:
+                await engine.close()
+                await self._pause(restart)
+            else:
+                self.engine = engine
+                return
+
+    async def _schedule(self) -> None:
+        while True:
+            try:
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._apply_files())
+                    await self.engine.serve()
+            except* Restart as restarts:
+                await self._pause(first_of(restarts))
+            await self._start_engine()
+
+    async def _pause(self, cause: BaseException) -> None:
+        self._tell(f"starting again from the store, while tasks go on: {cause}")
+        await asyncio.sleep(_RESTART_SECONDS)
 
     async def _serve(self, listener: socket.socket) -> None:
         token, url = secrets.token_urlsafe(32), f"http://{_HOST}:{listener.getsockname()[1]}"
         access = TokenAccess(token, _user())
         app = WithPages(create_app(self, access), self, access)
         async with asyncio.TaskGroup() as group:
-            services = (self.engine.serve(), serve(app, listener), self._read_files(), self._apply_files())
+            services = (self._schedule(), self._processes.serve(), serve(app, listener), self._read_files())
             tasks = [group.create_task(service) for service in services]
             self._state.announce(url, token)
             self._tell(f"Tradewind is up at {url}, with its state in {self._state.path}. Ctrl-C stops it.")
@@ -106,7 +147,7 @@ class Standalone:
                 await asyncio.wait_for(self.engine.inbox.call(lambda world: None), _LAST_COMMIT_SECONDS)
             for task in tasks:
                 task.cancel()
-        await self.engine.logs.flush()
+        await self._logs.flush()
 
     async def _read_files(self) -> None:
         async with contextlib.aclosing(self._watched.changes()) as changes:

@@ -71,6 +71,7 @@ def test_the_defaults_of_the_chart_are_those_of_the_controller(defaults, setting
     differences = {name: value for name, value in settings_of(defaults) if value != getattr(plain, name)}
     assert differences.pop("database_password").get_secret_value() == "etl-postgres/password"
     assert differences.pop("log_format") == "json"
+    assert differences.pop("database_capacity") == 10 * 2**30
     assert differences.pop("advertised_host") == "fd00::7"
     assert differences.pop("task_api_address") == "etl.system.svc:8000"
     assert differences == {"instance": "etl", "own_namespace": "system", "fernet_key_secret": "etl-fernet-key"}
@@ -92,7 +93,7 @@ def test_values_reach_the_settings(chart, settings_of):
     )
     settings = settings_of(objects)
     assert settings.database_url.get_secret_value() == "database/url"
-    assert settings.database_password is None
+    assert settings.database_password is settings.database_capacity is None
     assert (settings.parallelism, settings.retention_days) == (1_000_000, 0.5)
     assert settings.namespaces == ("sales", "123")
     assert (settings.default_image, settings.log_store_limit, settings.log_level) == ("busybox:1", 2**30, "DEBUG")

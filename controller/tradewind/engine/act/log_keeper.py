@@ -109,11 +109,10 @@ class _Batch:
 
 
 class LogKeeper:
-    def __init__(
-        self, database: Database, limit: int, now: Callable[[], datetime], on_stored: Callable[[str, int], None]
-    ) -> None:
+    def __init__(self, database: Database, limit: int, now: Callable[[], datetime]) -> None:
         """`limit` is the disk space for all logs."""
-        self._database, self._limit, self._now, self._on_stored = database, limit, now, on_stored
+        self._database, self._limit, self._now = database, limit, now
+        self.on_stored: Callable[[str, int], None] = lambda name, size: None
         self.writers: dict[str, Writer] = {}
         self._unstored: dict[Writer, None] = {}
         self._unstored_size = 0
@@ -124,6 +123,8 @@ class LogKeeper:
 
     def open(self, name: str, secrets: Sequence[str] | None, position: int = 0, cursor: str | None = None) -> None:
         """With `secrets` unknown, output is dropped rather than stored unmasked."""
+        if name in self.writers:  # its process has outlived an engine
+            return
         writer = self.writers[name] = Writer(self, name, secrets, position, cursor)
         if secrets is None:
             writer.mark_gap("the key that is needed to mask it is gone")
@@ -156,6 +157,8 @@ class LogKeeper:
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as group:
             vacuum = None
+            if self._batch or self._unstored:  # left by an earlier engine
+                self._work.set()
             while True:
                 await self._work.wait()
                 await wait_for(self._hurry, _FLUSH_SECONDS)
@@ -235,7 +238,7 @@ class LogKeeper:
 
     def _complete(self, writer: Writer) -> None:
         if self.writers.pop(writer.name, None):
-            self._on_stored(writer.name, writer.size)
+            self.on_stored(writer.name, writer.size)
         if writer.in_pieces:
             self._unmerged[writer.name] = None
         writer.stored.set()
