@@ -250,15 +250,15 @@ return f"{job} is done"
     assert log.split() == ["submitting", "resumed"]
 
 
-# Tradewind fails, half-way through a step, for as long as a file named `fault` exists.
+# Tradewind fails half-way through emitting an event, for as long as a file named `fault` exists.
 FAULTY = """
 import os
 from tradewind.cli.main import main
 from tradewind.engine.decide import datasets
 
-def emit(*arguments, real=datasets.emit):
-    real(*arguments)
-    if os.path.exists("fault"):
+def emit(world, task, real=datasets.emit):
+    real(world, task)
+    if task.spec.outlets and os.path.exists("fault"):
         raise ZeroDivisionError
 
 datasets.emit = emit
