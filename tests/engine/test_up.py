@@ -288,6 +288,6 @@ def test_a_fault_stalls_its_dag_until_an_edit_and_disturbs_no_process(up):
     tasks = [up.items(f"dags/{name}/runs/r/tasks")[0] for name in "ab"]
     assert [(task["try_number"], task["result"]) for task in tasks] == [(1, "made"), (1, "after")]
     assert (up.folder / "starts").read_text() == "\n"
-    assert up.call("GET", "dags/b/runs/r/tasks/t/log").data == b"before\nafter\n"
+    assert up.call("GET", "dags/b/runs/r/tasks/t/log").json()["text"] == "before\nafter\n"
     up.process.terminate()
     assert up.process.wait(60) == 0
