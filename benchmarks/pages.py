@@ -22,7 +22,7 @@ from tradewind.api.access import TokenAccess
 from tradewind.api.app import create_app
 from tradewind.api.server import serve
 from tradewind.engine.operations import dags
-from tradewind.web.door import WithPages
+from tradewind.web.mount import WithPages
 
 _REPEATS = 9
 _RUN = "dags/large/runs/manual__1"
@@ -81,7 +81,7 @@ async def pages(dag_count: int = 10_000, attempts: int = 1_000_000) -> Figures:
     with fresh_database() as url, ProcessPoolExecutor(len(_OPEN_TABS), get_context("spawn")) as visitors:
         async with running(_specs(dag_count), url) as rig, asyncio.TaskGroup() as group:
             await until(lambda: not rig.engine.world.has_work)
-            await rig.session.look(lambda world: None)
+            await rig.engine.inbox.committed()
             await asyncio.to_thread(_fill, url, (attempts - 100_000) // 50)
             rig.engine.world.last_run_id = attempts
             await asyncio.gather(*(dags.emit(rig.session, "table-10", logical_date=None) for _ in range(50)))

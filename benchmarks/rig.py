@@ -13,7 +13,6 @@ from tests.servers.postgres import Postgres
 from tradewind.definition.compile import compile_dag
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.operations import dags
-from tradewind.engine.operations.session import Session
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state.live import LiveRun
 from tradewind.engine.tuning import tune_for_latency
@@ -34,7 +33,7 @@ class Rig:
             database, self.runner, Settings(), KeyRing(generate_key()), on_change=self._committed
         )
         self.engine.world.on_progress = lambda run, record: self._uncommitted.append((run, record))
-        self.session = Session(self.engine.inbox, database, "benchmark", "default")
+        self.session = self.engine.session("benchmark", "default")
         self.on_commit: Callable[[LiveRun, object, datetime], None] = lambda run, record, at: None
         self._uncommitted: list[tuple[LiveRun, object]] = []
 
@@ -98,7 +97,7 @@ async def running(specs: Mapping[str, Any], url: str | None = None) -> AsyncIter
         await rig.engine.start(resources)
         async with asyncio.TaskGroup() as group:
             serving = group.create_task(rig.engine.serve())
-            await rig.session.look(lambda world: None)
+            await rig.engine.inbox.committed()
             yield rig
             serving.cancel()
         await database.close()

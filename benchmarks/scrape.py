@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from benchmarks.figures import Figures
 from benchmarks.rig import chain, milliseconds, running, until
-from tradewind.engine.state.measures import Measure, Measurement
+from tradewind.engine.measures import Measure, Measurement
 from tradewind.monitoring.metrics import Metrics
 
 _ONE_TASK: list[Measurement] = [
@@ -24,7 +24,7 @@ async def scrape() -> Figures:
     async with running(specs) as rig:
         await asyncio.gather(*(rig.trigger(f"dag-{n}") for n in range(1000)))
         await until(lambda: sum(bool(each.record.wait) for each in rig.engine.world.attempts.values()) == 10_000)
-        await rig.session.look(lambda world: None)
+        await rig.engine.inbox.committed()
         for _ in range(20):
             turns, scraping = [time.perf_counter()], asyncio.create_task(metrics.scrape(rig.engine, ["default"], []))
             while not scraping.done():

@@ -1,9 +1,11 @@
 """What all tests share: a clean environment, a real Postgres and S3, and the handling of tiers that cannot run."""
 
 import os
+import subprocess
 
 import pytest
 
+from tests.servers import airflow
 from tests.servers.postgres import Postgres, find_programs
 from tests.tiers import Tier
 
@@ -49,6 +51,15 @@ def s3():
         Tier.S3.skip()
     with S3Server() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def pythons():
+    """The Python of each major version of Airflow."""
+    try:
+        return {major: str(airflow.python(major)) for major in airflow.VERSIONS}
+    except subprocess.CalledProcessError:
+        Tier.AIRFLOW.skip()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,21 @@
-"""Waiting for an event, with a limit."""
+"""Small helpers for asyncio: waiting, pacing and taking turns."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+T = TypeVar("T")
+_STEPS_AT_A_TIME = 200
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """For a long walk on the event loop, which lets other work in after each fraction of a millisecond."""
+    for number, item in enumerate(items, 1):
+        yield item
+        if number % _STEPS_AT_A_TIME == 0:
+            await asyncio.sleep(0)
 
 
 async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
@@ -15,3 +29,19 @@ async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
 def first_of(error: BaseException) -> BaseException:
     """The exception that ended a task group, however deep the groups are nested."""
     return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+class Turns:
+    """Work queues for the whole only once its DAG and its namespace have room, so no backlog is ahead of another's."""
+
+    def __init__(self, *, in_all: int, per_namespace: int, per_dag: int) -> None:
+        self._limits = (per_dag, per_namespace, in_all)
+        self._queues: WeakValueDictionary[tuple[str, ...], asyncio.Semaphore] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def take(self, namespace: str, dag_id: str) -> AsyncIterator[None]:
+        """A DAG's turns come in the order in which it asked for them."""
+        async with AsyncExitStack() as held:
+            for key, limit in zip(((namespace, dag_id), (namespace,), ()), self._limits, strict=True):
+                await held.enter_async_context(self._queues.setdefault(key, asyncio.Semaphore(limit)))
+            yield

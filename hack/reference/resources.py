@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from hack.reference.markdown import code, codes, table
 from tradewind.resources.action import Action, Notification
 from tradewind.resources.body import AttemptSettings, Body
+from tradewind.resources.crds import JsonSchema, schema_tree
 from tradewind.resources.fields import SHORT_FORM, TYPE_NAME, Model
 from tradewind.resources.kinds import API_VERSION, KINDS
 from tradewind.resources.operator import OperatorInterface, OperatorSettings
 from tradewind.resources.pod import Pod
-from tradewind.resources.schemas import JsonSchema, schema_tree
 from tradewind.resources.status import Condition
 from tradewind.resources.task import POD_ONLY, DefaultArgs, TaskIdentity, TaskSettings, TaskSpec
 

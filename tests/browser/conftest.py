@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.cluster.api import wait_until
 from tests.engine.command import TRADEWIND
 from tests.tiers import Tier
-from tradewind.web.door import private_root
+from tradewind.web.roots import private_root
 
 PATIENCE_MS = 60_000
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")

@@ -1,8 +1,8 @@
 """The example's Airflow operator in a Pod, against MinIO. `make airflow-on-cluster` builds its image and runs this."""
 
+from tests.airflow_runner.archive import EXAMPLE, ORDERS, assert_archived, values
+from tests.airflow_runner.s3 import amazon_python
 from tests.cluster.stage import conditions, set_up
-from tests.importer.runner.archive import EXAMPLE, ORDERS, assert_archived, values
-from tests.importer.runner.s3 import amazon_python
 from tests.servers.s3 import S3Server
 
 IMAGE = "tradewind-airflow:dev"

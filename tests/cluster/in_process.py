@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from tests.servers import devcluster
-from tradewind.kube.controller import run
+from tradewind.controller.controller import run
 from tradewind.settings import ControllerSettings
 
 

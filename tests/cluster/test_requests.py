@@ -8,6 +8,7 @@ import pytest
 from tests.cluster.api import wait_until
 from tests.cluster.in_process import controller_for
 from tests.cluster.stage import PATIENCE_SECONDS, attention
+from tradewind.engine.act.launcher import Launcher
 from tradewind.kube.client import Kube
 from tradewind.resources.kinds import API_VERSION
 
@@ -60,6 +61,26 @@ async def test_a_task_takes_three_writes_and_a_settled_system_no_request(
     assert busy["GET pods/log"] >= TASKS  # and more for a task that lasts long enough to be followed
     assert busy["GET pods"] <= 1  # the first listing
     assert not settled
+
+
+@pytest.mark.usefixtures("cluster")
+async def test_a_pod_stays_until_the_store_knows_that_its_log_is_whole(spare_cluster, postgres_url, monkeypatch):
+    asked, answered = asyncio.Event(), asyncio.Event()
+
+    async def committed(launcher):
+        asked.set()
+        await answered.wait()
+
+    monkeypatch.setattr(Launcher, "committed", committed)
+    monkeypatch.setattr("tradewind.kube.pods.api.name_held_for", lambda pod: 0)
+    async with controller_for(spare_cluster, postgres_url, monkeypatch):
+        create(spare_cluster, "DAG", {"tasks": [{"id": "t", "bash": "echo hello"}]})
+        create(spare_cluster, "DAGRun", {"dagId": "d"})
+        await asyncio.wait_for(asked.wait(), PATIENCE_SECONDS)
+        await asyncio.to_thread(spare_cluster.wait_for, "dagruns", "d", lambda run: run["status"]["state"] == "success")
+        assert ["deletionTimestamp" in pod["metadata"] for pod in spare_cluster.list("pods")] == [False]
+        answered.set()
+        await asyncio.to_thread(wait_until, lambda: not spare_cluster.list("pods"), "the Pod is gone")
 
 
 def wait_for_missing_volumes(api):

@@ -17,11 +17,8 @@ from tradewind.definition.specs import claimed_key, compile_spec
 from tradewind.engine.admission import Admission
 from tradewind.engine.engine import Engine
 from tradewind.engine.faults import Faults, Restart
-from tradewind.engine.operations.session import Session
 from tradewind.engine.resource import Key, Resource
-from tradewind.kube.status import of_run
-from tradewind.kube.status.conditions import finish
-from tradewind.kube.status.writer import STATUS_OF
+from tradewind.engine.status.conditions import finish
 from tradewind.resources import status as models
 from tradewind.resources.kinds import CLUSTER_KINDS
 from tradewind.scheduling.durations import parse_duration
@@ -124,7 +121,7 @@ class Install:
     async def do(self, operation, *args, **options):
         """Call an operation as the user `dev`, and do all that follows at once."""
         await self._settle()
-        call = asyncio.create_task(operation(Session(self.engine.inbox, self.database, "dev", HOME), *args, **options))
+        call = asyncio.create_task(operation(self.engine.session("dev", HOME), *args, **options))
         try:
             while not call.done():
                 await asyncio.wait([call], timeout=0.001)
@@ -234,8 +231,8 @@ class Install:
             engine = self.engine
             self.runner.play()
             try:
-                self._jobs.update(asyncio.create_task(engine.errand(work)) for work in await engine.turn())
-                await self._wait_for_errands()
+                self._jobs.update(asyncio.create_task(engine.run_job(work)) for work in await engine.turn())
+                await self._wait_for_jobs()
             except Restart:
                 await self._start_again()
                 continue
@@ -246,7 +243,7 @@ class Install:
             if engine.next_due is None or engine.next_due > self.now:
                 return
 
-    async def _wait_for_errands(self):
+    async def _wait_for_jobs(self):
         while self._jobs and not self.engine.inbox:
             done, self._jobs = await asyncio.wait(self._jobs, timeout=0.002)
             await asyncio.gather(*done)
@@ -254,15 +251,14 @@ class Install:
     def _with_status(self, key):
         return self.resources[key].with_evidence(self.statuses.get(key, {}))
 
-    def _write_statuses(self, changed):
-        world = self.engine.world
-        for key, request in changed.items():
-            if request and request.resource is None and not request.mirror_created:
-                request.mirror_created = True
-                spec = parse_spec("DAGRun", {"dagId": request.run.record.dag_id, "runId": request.run.record.run_id})
+    def _write_statuses(self, views):
+        for view in views:
+            key = view.key
+            if view.needs_mirror:
+                view.note_mirror()
+                spec = parse_spec("DAGRun", {"dagId": view.run.dag_id, "runId": view.run.run_id})
                 self.resources.setdefault(key, Resource(key=key, created_at=self.now, value=spec, mirror=True))
-            if key not in self.resources or not (request or key in world.resources):
+            if key not in self.resources or (status := view.status()) is None:
                 continue
-            status = of_run.status(world, request) if request else STATUS_OF[key.kind](world, world.resources[key])
             self.statuses[key] = finish(status, self.resources[key].generation, self.statuses.get(key, {}), self.now)
             getattr(models, f"{key.kind}Status").model_validate(self.statuses[key])

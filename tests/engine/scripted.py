@@ -17,17 +17,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from string import Template
 
-from tradewind.engine.runner import (
-    LAST_LINE_LIMIT,
-    OUTPUT_LIMIT,
-    Created,
-    Ended,
-    Ending,
-    Launch,
-    Output,
-    Started,
-    Waiting,
-)
+from tradewind.engine.runner import OUTPUT_LIMIT, Created, Ended, Launch, Output, Started, Termination, Waiting
+from tradewind.store.results import LAST_LINE_LIMIT
 
 
 @dataclass
@@ -65,13 +56,13 @@ class ScriptedRunner:
             if pod := existing.get(attempt.name):
                 self._follow(pod, int(attempt.log_cursor or 0))
             elif attempt.created:
-                gone = Ended(attempt.name, self._now(), Ending.DISRUPTED, message="its Pod is gone")
-                self._follow(Pod(Launch(attempt.name, *[None] * 12), self._now(), end=gone))
+                gone = Ended(attempt.name, self._now(), Termination.DISRUPTED, message="its Pod is gone")
+                self._follow(Pod(Launch(attempt.name, *[None] * 10), self._now(), end=gone))
         self.play()
         return {attempt.name for attempt in attempts if attempt.name not in existing and not attempt.created}
 
     def launch(self, launch):
-        script = self.mishaps.popleft() if self.mishaps else launch.script.value
+        script = self.mishaps.popleft() if self.mishaps else launch.process.text.value
         self.pods.append(_interpret(launch, script, self._now()))
         self._follow(self.pods[-1])
 
@@ -79,7 +70,9 @@ class ScriptedRunner:
         if (pod := self._followed.get(name)) and not pod.stopped_at:
             pod.stopped_at, at = self._now(), self._now() + pod.linger
             if pod.end is None or pod.end.at > at:
-                pod.end = Ended(name, at, Ending.DISRUPTED, pod.launched_at if pod.started else None, message="stopped")
+                pod.end = Ended(
+                    name, at, Termination.DISRUPTED, pod.launched_at if pod.started else None, message="stopped"
+                )
 
     def release(self, name):
         for pod in self.pods:
@@ -123,9 +116,9 @@ def _interpret(launch, script, now):
     pod = Pod(launch, now)
     match commands[0]:
         case "refuse", message:
-            return replace(pod, end=Ended(name, now, Ending.REFUSED, message=message))
+            return replace(pod, end=Ended(name, now, Termination.REFUSED, message=message))
         case "evict", _:
-            return replace(pod, reports=[Created(name)], end=Ended(name, now, Ending.DISRUPTED, message="evicted"))
+            return replace(pod, reports=[Created(name)], end=Ended(name, now, Termination.DISRUPTED, message="evicted"))
         case "pend", message:
             return replace(pod, reports=[Created(name), Waiting(name, message)])
         case "quota", message:
@@ -143,11 +136,11 @@ def _interpret(launch, script, now):
             case "result":
                 result = Output(text, too_large=len(text) >= OUTPUT_LIMIT)
             case "evict":
-                return replace(pod, end=Ended(name, at, Ending.DISRUPTED, now, message=text or "evicted"))
+                return replace(pod, end=Ended(name, at, Termination.DISRUPTED, now, message=text or "evicted"))
             case "exit":
                 code = int(text)
                 break
             case _:
                 raise AssertionError(f"the scripted runner does not know {command}")
     output = (result or last_line) if launch.wants_result else None
-    return replace(pod, end=Ended(name, at, Ending.EXITED, now, code, output=output))
+    return replace(pod, end=Ended(name, at, Termination.EXITED, now, code, output=output))

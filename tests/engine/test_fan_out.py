@@ -4,7 +4,8 @@ import pytest
 
 from tests.engine.harness import ONE_STORE, seconds
 from tradewind.engine.act import rendering
-from tradewind.engine.operations import dags, rotation, tasks, why
+from tradewind.engine.operations import dags, rotation, tasks
+from tradewind.engine.queries import rendered, why
 from tradewind.scheduling.states import TaskState
 from tradewind.vault.keyring import KeyRing, generate_key
 
@@ -178,7 +179,7 @@ async def test_sensitive_items_reach_their_own_instances_and_nothing_else(tw, sm
     tw.delete("Variable", "keys")
     await tw.restart()
     shown = [
-        await tw.do(tasks.render, "d", "each", "manual__r", map_index=1),
+        await tw.do(rendered.render, "d", "each", "manual__r", map_index=1),
         await tw.do(why.why, "d", "manual__r", "each"),
     ]
     await tw.run_for("1m")
@@ -206,7 +207,7 @@ async def test_sensitive_items_move_to_a_new_key_and_their_results_are_gathered(
     await tw.restart()
     await tw.run_for("1m")
     assert (keys_given(tw), tw.runs()[0].state) == (["CANARY-1", "CANARY-2"], "success")
-    assert tw.runner.pods[-1].launch.script.value == 'echo "${TRADEWIND_VALUE_1}"'
+    assert tw.runner.pods[-1].launch.process.text.value == 'echo "${TRADEWIND_VALUE_1}"'
     assert tw.runner.pods[-1].launch.env["TRADEWIND_VALUE_1"].value == "2"
 
 

@@ -8,9 +8,13 @@ import pytest
 
 from tests.engine.harness import HOME, ONE_STORE
 from tradewind.definition import stored_format
-from tradewind.engine.decide import consumers, datasets, pools
-from tradewind.engine.operations import dags, tasks, values, why
+from tradewind.engine.decide import pools
+from tradewind.engine.decide.datasets import events
+from tradewind.engine.decide.runs import starts
+from tradewind.engine.operations import dags, rotation, tasks, values
+from tradewind.engine.queries import why
 from tradewind.engine.refusals import Conflict
+from tradewind.engine.session import query
 from tradewind.store.tables import metadata
 
 PRODUCER = "tasks: [{id: a, bash: sleep 5; echo made, outlets: [sales], pool: one}]"
@@ -66,7 +70,7 @@ def rename_a_field(tw, version):
 
 async def test_a_step_that_fails_once_is_taken_again_whole(tw):
     set_up(tw)
-    with failing(datasets, "emit", times=1):
+    with failing(events, "emit", times=1):
         await tw.run_for("1m")
     assert (outcomes(tw), tw.restarts) == (ALL_DONE, 1)
     assert (len(tw.rows("dataset_event")), len(tw.runner.executions()), await tw.log("a")) == (1, 3, "made\n")
@@ -75,7 +79,7 @@ async def test_a_step_that_fails_once_is_taken_again_whole(tw):
 @pytest.mark.parametrize("remedy", ["time", "an edit"])
 async def test_a_dag_that_keeps_failing_is_stalled_alone_and_loses_nothing(tw, remedy):
     set_up(tw)
-    with failing(datasets, "emit", when=lambda world, task: task.spec.id == "a"):
+    with failing(events, "emit", when=lambda world, task: task.spec.id == "a"):
         await tw.run_for("1m")
         assert (outcomes(tw), tw.restarts) == ({"d": ["running"], "consumer": [], "other": ["success"]}, 2)
         assert (tw.rows("dataset_event"), tw.states()) == ([], {"a": "running"})
@@ -85,7 +89,7 @@ async def test_a_dag_that_keeps_failing_is_stalled_alone_and_loses_nothing(tw, r
         with pytest.raises(Conflict, match="stalled"):
             await tw.do(tasks.clear, "d", tasks.Clearing(), dry_run=False)
         with pytest.raises(Conflict, match="stalled"):
-            await tw.do(values.rotate_fernet_key)
+            await tw.do(rotation.rotate_fernet_key)
     if remedy == "an edit":
         tw.dag("d", PRODUCER.replace("made", "edited"))
     await tw.run_for("10m" if remedy == "time" else "1s")
@@ -96,7 +100,7 @@ async def test_a_dag_that_keeps_failing_is_stalled_alone_and_loses_nothing(tw, r
 @ONE_STORE
 async def test_a_stalled_dag_is_tried_again_at_the_cost_of_two_restarts_each_time(tw):
     set_up(tw)
-    with failing(datasets, "emit", when=lambda world, task: task.spec.id == "a"):
+    with failing(events, "emit", when=lambda world, task: task.spec.id == "a"):
         await tw.run_for("35m")
     assert tw.restarts == 2 + 3 * 2
 
@@ -105,7 +109,7 @@ async def test_a_stalled_dag_is_tried_again_at_the_cost_of_two_restarts_each_tim
 async def test_a_stalled_consumer_gets_the_events_of_its_absence(tw):
     set_up(tw)
     await tw.run_for("1s")
-    with failing(consumers, "create_triggered_runs", when=lambda world, dag: dag.record.dag_id == "consumer"):
+    with failing(starts, "create_triggered_runs", when=lambda world, dag: dag.record.dag_id == "consumer"):
         await tw.run_for("1m")
         tw.trigger("d")
         tw.trigger("consumer", "by-hand")
@@ -117,12 +121,12 @@ async def test_a_stalled_consumer_gets_the_events_of_its_absence(tw):
 
 
 async def test_a_row_that_the_database_refuses_stalls_its_dag_alone(tw):
-    def spoil(world, task, emit=datasets.emit):
+    def spoil(world, task, emit=events.emit):
         emit(world, task)
         task.record.try_number = None if task.spec.id == "a" else task.record.try_number
 
     set_up(tw)
-    with mock.patch.object(datasets, "emit", spoil):
+    with mock.patch.object(events, "emit", spoil):
         await tw.run_for("1m")
     assert outcomes(tw) == {"d": ["running"], "consumer": [], "other": ["success"]}
     assert tw.condition("DAG", "d", "Stalled")["reason"] == "InternalError"
@@ -149,7 +153,7 @@ async def test_another_kind_of_resource_that_keeps_failing_counts_as_invalid_unt
 @ONE_STORE
 async def test_a_read_that_fails_harms_only_its_caller(tw):
     with pytest.raises(ZeroDivisionError):
-        await tw.do(lambda session: session.look(lambda world: 1 / 0))
+        await tw.do(query(lambda session, world: 1 / 0))
     assert tw.restarts == 0
 
 

@@ -1,6 +1,6 @@
 """What a new leader compares its watches with, before it takes anything as deleted."""
 
-from tradewind.store.in_use import resources_in_use
+from tradewind.store.queries import resources_in_use
 
 
 async def test_only_resources_with_something_open_are_in_use(tw):

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.engine.harness import ONE_STORE, at
-from tradewind.engine.act import log_keeper
-from tradewind.engine.act.log_keeper import LogKeeper
+from tradewind.engine import log_keeper
+from tradewind.engine.log_keeper import LogKeeper
 from tradewind.store import logs
 from tradewind.store.database import StoreError
 from tradewind.store.log_space import footprint

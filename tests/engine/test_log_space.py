@@ -136,7 +136,7 @@ async def test_a_reader_sees_no_gap_repeat_or_larger_page_when_the_log_is_merged
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 async def test_the_leader_shows_the_databases_size_also_while_postgres_is_away(tw, postgres, monkeypatch):
-    monkeypatch.setattr("tradewind.monitoring.disk._WAIT_SECONDS", 60)
+    monkeypatch.setattr("tradewind.monitoring.metrics._WAIT_SECONDS", 60)
     metrics = Metrics(database_capacity=10 * 2**30)
 
     async def sizes(engine):

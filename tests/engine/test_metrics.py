@@ -7,9 +7,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.engine.harness import HOME, ONE_STORE, START, at
 from tests.servers.devcluster import ROOT
+from tradewind.engine.queries.census import MOST_NAMED
 from tradewind.engine.resource import Key
-from tradewind.kube.status.invalid import is_invalid
-from tradewind.monitoring.census import MOST_NAMED
+from tradewind.kube.status_writer import is_invalid
 from tradewind.monitoring.metrics import Metrics
 from tradewind.store.database import StoreError
 

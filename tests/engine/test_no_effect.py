@@ -7,7 +7,8 @@ import pytest
 from tests.engine.harness import ONE_STORE, at
 from tests.engine.test_backfills import DAILY, FOUR_DAYS, backfill, counts
 from tradewind.definition import no_effect
-from tradewind.engine.operations import tasks, why
+from tradewind.engine.operations import tasks
+from tradewind.engine.queries import why
 from tradewind.engine.refusals import Refused
 
 

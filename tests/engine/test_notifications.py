@@ -114,3 +114,18 @@ async def test_an_undeliverable_notification_is_kept_and_shown_and_blocks_no_oth
     await tw.restart()
     assert sorted(row.state for row in tw.rows("notification")) == ["delivered", "delivered", "failed"]
     assert "404" in tw.condition("DAG", "d", "NotificationsDelivered")["message"]
+
+
+async def test_an_address_pulls_all_of_a_fan_out_or_the_result_of_its_own_index(tw, smtp):
+    await tw.run("""
+        tasks:
+        - {id: who, expand: {name: [a, b]}, bash: "echo {{ item.name }}@example.com"}
+        - id: each
+          dependsOn: [who]
+          expand: {n: [0, 1]}
+          bash: sleep {{ item.n }}; exit 1
+          email: ["{{ ti.xcom_pull('who', map_indexes=ti.map_index) }}"]
+        - {id: all, dependsOn: [who], bash: sleep 5; exit 1, email: ["{{ ti.xcom_pull('who') | join(',') }}"]}
+    """)
+    a, b = "a@example.com", "b@example.com"
+    assert [mail.recipients for mail in smtp.mails] == [[a], [b], [a, b]]

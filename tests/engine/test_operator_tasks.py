@@ -4,6 +4,7 @@ import pytest
 
 from tests.engine.harness import ONE_STORE
 from tradewind.engine.operations import tasks
+from tradewind.engine.queries import rendered
 
 SAY = """
     parameters:
@@ -74,11 +75,11 @@ async def test_a_secret_in_with_reaches_the_pod_and_nothing_else(tw, use):
     spec["tasks"] += calling({"count": "{{ var.value.token }}"}, id="misfit")["tasks"]
     await tw.run(spec)
     [pod] = tw.runner.pods
-    holding = [text for text in (pod.launch.script, *pod.launch.env.values()) if "canary" in text.value.lower()]
+    holding = [text for text in (pod.launch.process.text, *pod.launch.env.values()) if "canary" in text.value.lower()]
     assert [text.sensitive for text in holding] == [True]
     assert (await tw.log("t")).startswith("orders\n") or "tojson" in use  # each string of a secret's JSON is masked
     assert "operator.with.count: fails the schema's `type`" in tw.tasks()["misfit"].reason
-    shown = await tw.do(tasks.render, "d", "t", "manual__r", map_index=None)
+    shown = await tw.do(rendered.render, "d", "t", "manual__r", map_index=None)
     assert shown["operator"] == {"name": "op", "with": {"table": "orders", "token": "***"}}
     assert "canary" not in f"{tw.everything_kept()}{shown}".lower()
 

@@ -14,9 +14,9 @@ from tests.engine.test_datasets import consumer, fates
 from tests.engine.test_why import ask as why
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
-from tradewind.engine.decide.outcomes import Outcome
 from tradewind.engine.operations import dags
 from tradewind.engine.refusals import Refused
+from tradewind.engine.runner import Completion
 from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.states import TaskState
 
@@ -177,7 +177,7 @@ async def test_a_tasks_keys_must_be_fit_to_be_shown(tw):
     await begin(tw, "outlets: [a]")
     for keys in ([await ask(tw, "variable", "token")], ["two\nlines"], ["é" * 126], list(map(str, range(257)))):
         with pytest.raises((Refused, RuleError), match=r"partition key|limit of 256"):
-            await ask(tw, "finish", Outcome(TaskState.SUCCESS, partition_keys={"a": keys}))
+            await ask(tw, "finish", Completion(TaskState.SUCCESS, partition_keys={"a": keys}))
 
 
 @ONE_STORE

@@ -1,7 +1,7 @@
 """Pools, priorities and the other limits on tasks."""
 
 from tests.engine.harness import ONE_STORE
-from tradewind.engine.operations import why
+from tradewind.engine.queries import why
 
 pytestmark = ONE_STORE
 

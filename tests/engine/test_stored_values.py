@@ -4,7 +4,6 @@ import pytest
 
 from tests.engine.harness import HOME
 from tradewind.engine.operations import rotation, values
-from tradewind.engine.operations.session import Session
 from tradewind.engine.operations.values import NewPool, NewVariable
 from tradewind.engine.refusals import Conflict, NotFound, Refused
 from tradewind.templating.inputs import ConnectionValue
@@ -14,7 +13,7 @@ SECRET = "canary-4f1c9"
 
 
 async def do(tw, operation, *args, namespace=HOME, **kwargs):
-    call = asyncio.create_task(operation(Session(tw.engine.inbox, tw.database, "dev", namespace), *args, **kwargs))
+    call = asyncio.create_task(operation(tw.engine.session("dev", namespace), *args, **kwargs))
     while not call.done():
         await tw.run_for(0)
         await asyncio.wait([call], timeout=0.001)
@@ -27,7 +26,7 @@ async def put(tw, *items, on_existing="overwrite", **kwargs):
 
 
 async def read(tw, key, **kwargs):
-    return (await do(tw, values.get_variable, key, reveal=True, **kwargs)).value
+    return (await do(tw, values.get_value, values.VARIABLES, key, reveal=True, **kwargs)).value
 
 
 async def use_keys(tw, *keys):
@@ -48,20 +47,22 @@ async def test_stored_values_reach_templates_after_a_restart_and_are_never_kept_
 async def test_only_a_reveal_shows_what_is_sensitive_and_it_is_audited(tw):
     await put(tw, NewVariable("a", SECRET), NewVariable("b", "open", sensitive=False))
     await put(tw, ConnectionValue("db", schema="s", password=SECRET))
-    assert [each.value for each in await do(tw, values.list_variables)] == [None, "open"]
-    assert [(each.schema, each.password) for each in await do(tw, values.list_connections)] == [("s", None)]
+    assert [each.value for each in await do(tw, values.list_values, values.VARIABLES)] == [None, "open"]
+    assert [(each.schema, each.password) for each in await do(tw, values.list_values, values.CONNECTIONS)] == [
+        ("s", None)
+    ]
     assert await read(tw, "b") == "open"
     assert len(tw.rows("audit")) == 2
     assert await read(tw, "a") == SECRET
-    assert [each.password for each in await do(tw, values.export_connections)] == [SECRET]
+    assert [each.password for each in await do(tw, values.list_values, values.CONNECTIONS, reveal=True)] == [SECRET]
     assert {line.action for line in tw.rows("audit")} > {"reveal variable", "export connections"}
 
 
 async def test_a_namespace_sees_only_its_own_values(tw):
     await put(tw, NewVariable("a", SECRET))
-    assert await do(tw, values.export_variables, namespace="other") == []
+    assert await do(tw, values.list_values, values.VARIABLES, reveal=True, namespace="other") == []
     with pytest.raises(NotFound):
-        await do(tw, values.delete_variable, "a", namespace="other")
+        await do(tw, values.delete, "Variable", "a", namespace="other")
 
 
 async def test_a_resource_owns_its_key_and_the_stored_value_returns_when_it_goes(tw):
@@ -72,7 +73,7 @@ async def test_a_resource_owns_its_key_and_the_stored_value_returns_when_it_goes
     with pytest.raises(Conflict, match="from-git"):
         await put(tw, NewVariable("k", "mine"))
     with pytest.raises(Conflict, match="from-git"):
-        await do(tw, values.delete_variable, "k")
+        await do(tw, values.delete, "Variable", "k")
     tw.delete("Variable", "from-git")
     await tw.restart()
     assert await read(tw, "k") == "stored"
@@ -89,9 +90,11 @@ async def test_nothing_stands_in_for_an_invalid_resource(tw, restart):
     reads = {"Variable": "var.value.get('k', 'default')", "Connection": "conn.db.host"}
     await tw.run({"tasks": [{"id": kind, "bash": f"echo {{{{ {read} }}}}"} for kind, read in reads.items()]})
     assert tw.runner.pods == []
-    for kind, listing in (("Variable", values.list_variables), ("Connection", values.list_connections)):
+    for kind, listing in (("Variable", values.VARIABLES), ("Connection", values.CONNECTIONS)):
         assert f"the {kind} from-git cannot be read: spec.password" in tw.tasks()[kind].reason
-        assert [(each.source, each.problem[:13]) for each in await do(tw, listing)] == [("from-git", "spec.password")]
+        assert [(each.source, each.problem[:13]) for each in await do(tw, values.list_values, listing)] == [
+            ("from-git", "spec.password")
+        ]
         tw.apply(kind, "from-git", valid[kind])
     tw.trigger("d")
     await tw.run_for("1m")
@@ -111,13 +114,13 @@ async def test_a_batch_is_written_whole_or_not_at_all(tw):
 
 async def test_a_value_that_is_set_and_deleted_in_one_turn_stays_deleted(tw):
     await put(tw, NewPool("p", 1))
-    session = Session(tw.engine.inbox, tw.database, "dev", HOME)
+    session = tw.engine.session("dev", HOME)
     setting = asyncio.create_task(values.set_pools(session, [NewPool("p", 2)], on_existing="overwrite"))
     await asyncio.sleep(0)
     await tw.engine.turn()
     while not tw.engine.inbox:  # noqa: ASYNC110
         await asyncio.sleep(0.001)
-    deleting = asyncio.create_task(values.delete_pool(session, "p"))
+    deleting = asyncio.create_task(values.delete(session, "Pool", "p"))
     await asyncio.sleep(0)
     await tw.engine.turn()
     await asyncio.gather(setting, deleting)
@@ -156,11 +159,11 @@ async def test_a_wrong_key_is_named_and_loses_nothing(tw):
     await use_keys(tw, right)
     await put(tw, NewVariable("a", SECRET))
     await use_keys(tw, generate_key())
-    assert "TRADEWIND_FERNET_KEY" in (await do(tw, values.list_variables))[0].problem
+    assert "TRADEWIND_FERNET_KEY" in (await do(tw, values.list_values, values.VARIABLES))[0].problem
     with pytest.raises(Conflict, match="TRADEWIND_FERNET_KEY"):
         await read(tw, "a")
     with pytest.raises(Conflict, match="nothing was changed"):
-        await do(tw, values.rotate_fernet_key)
+        await do(tw, rotation.rotate_fernet_key)
     await use_keys(tw, right)
     assert await read(tw, "a") == SECRET
 
@@ -184,8 +187,8 @@ async def test_after_a_rotation_the_store_needs_only_the_new_key(tw, monkeypatch
 
     await use_keys(tw, new, old)
     # Three stored values, three results, and the secrets of the attempt that is running.
-    assert await do(tw, values.rotate_fernet_key) == values.Rotation(3 + 3 + 1, ["Variable/hidden"])
-    assert (await do(tw, values.rotate_fernet_key)).reencrypted == 0
+    assert await do(tw, rotation.rotate_fernet_key) == rotation.Rotation(3 + 3 + 1, ["Variable/hidden"])
+    assert (await do(tw, rotation.rotate_fernet_key)).reencrypted == 0
     in_memory = next(iter(tw.engine.world.dags[HOME, "d"].runs.values())).find("makes").record.result
     assert in_memory == tw.tasks()["makes"].result
 
@@ -195,4 +198,4 @@ async def test_after_a_rotation_the_store_needs_only_the_new_key(tw, monkeypatch
     assert (await tw.log("long"), await tw.log("uses")) == ("***\n", f"{len(SECRET)}\n")
     assert all(SECRET in tw.keyring.decrypt(HOME, row.result) for row in tw.rows("task_instance", task_id="makes"))
     assert await read(tw, "hidden") == "behind a resource"
-    assert (await do(tw, values.get_connection, "db", reveal=True)).password == "pass-word"
+    assert (await do(tw, values.get_value, values.CONNECTIONS, "db", reveal=True)).password == "pass-word"

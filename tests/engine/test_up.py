@@ -254,14 +254,14 @@ return f"{job} is done"
 FAULTY = """
 import os
 from tradewind.cli.main import main
-from tradewind.engine.decide import datasets
+from tradewind.engine.decide.datasets import events
 
-def emit(world, task, real=datasets.emit):
+def emit(world, task, real=events.emit):
     real(world, task)
     if task.spec.outlets and os.path.exists("fault"):
         raise ZeroDivisionError
 
-datasets.emit = emit
+events.emit = emit
 main()
 """
 

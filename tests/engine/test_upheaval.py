@@ -8,7 +8,8 @@ from itertools import pairwise
 import pytest
 
 from tests.engine.harness import ONE_STORE
-from tradewind.engine.operations import dags, tasks, why
+from tradewind.engine.operations import dags, tasks
+from tradewind.engine.queries import why
 from tradewind.engine.refusals import Conflict, NotFound
 from tradewind.engine.state.world import PARALLELISM
 from tradewind.scheduling.states import TaskState

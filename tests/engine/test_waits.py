@@ -7,7 +7,7 @@ import pytest
 
 from tests.engine.harness import ONE_STORE, at, seconds
 from tradewind.engine.operations import dags, tasks
-from tradewind.engine.operations.waits import list_waits
+from tradewind.engine.queries.why import list_waits
 from tradewind.engine.refusals import Conflict
 from tradewind.engine.state.world import PARALLELISM
 from tradewind.scheduling.states import TaskState

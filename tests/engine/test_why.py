@@ -3,7 +3,8 @@
 import pytest
 
 from tests.engine.harness import ONE_STORE, at
-from tradewind.engine.operations import dags, why
+from tradewind.engine.operations import dags
+from tradewind.engine.queries import why
 
 pytestmark = ONE_STORE
 IDLE = "tasks: [{id: t, empty: {}}]"

@@ -1,7 +1,6 @@
 """The Airflow tier: one warm loader for each major version. IMPORT_TEST_PYTHON names another Airflow to test with."""
 
 import os
-import subprocess
 from contextlib import ExitStack
 from unittest.mock import patch
 
@@ -9,18 +8,9 @@ import pytest
 
 from tests.importer.support import Importer
 from tests.servers import airflow
-from tests.tiers import Tier
 from tradewind.importer.loader import started
 
 _OTHER = os.environ.get("IMPORT_TEST_PYTHON")
-
-
-@pytest.fixture(scope="session")
-def pythons():
-    try:
-        return {major: str(airflow.python(major)) for major in airflow.VERSIONS}
-    except subprocess.CalledProcessError:
-        Tier.AIRFLOW.skip()
 
 
 @pytest.fixture(scope="session", params=["other"] if _OTHER else airflow.VERSIONS)

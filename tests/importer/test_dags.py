@@ -19,7 +19,10 @@ def test_what_has_no_effect_in_airflow_either_is_left_out(imported):
         """,
         """schedule=None, catchup=True, default_args={"retry_delay": timedelta(minutes=1)}""",
     )
-    assert (fields(outcome), outcome.tasks) == ({}, {"t": {"bash": "yes"}, "u": {"empty": {}}})
+    assert (fields(outcome), outcome.tasks) == (
+        {"defaultArgs": {"scratchDir": True}},
+        {"t": {"bash": "yes"}, "u": {"empty": {}}},
+    )
 
 
 def test_the_output_is_short_and_keeps_default_args_together(imported):

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from tests.simulation import cast
-from tradewind.engine.runner import Ending
+from tradewind.engine.runner import Termination
 
 OVER = ("success", "failed", "skipped", "upstream_failed")
 
@@ -44,7 +44,12 @@ def attempts_end_as_their_pods_did(judge, changes):
         elif judge.expect(pod.end and pod.end.at <= judge.now, f"at most once: {attempt.name} ended before its Pod"):
             judge.expect(attempt.exit_code == pod.end.exit_code, f"never lost: {attempt.name} has another exit code")
             in_time = not attempt.stopped_at or pod.end.at <= attempt.stopped_at
-            if pod.end.ending is Ending.EXITED and pod.end.exit_code == 0 and in_time and not attempt.abandoned:
+            if (
+                pod.end.termination is Termination.EXITED
+                and pod.end.exit_code == 0
+                and in_time
+                and not attempt.abandoned
+            ):
                 judge.expect(attempt.state == "success", f"never lost: {attempt.name} is {attempt.state}")
 
 

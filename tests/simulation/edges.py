@@ -8,7 +8,7 @@ from tests.engine.scripted import ScriptedRunner
 from tests.simulation.faults import Crash
 from tradewind.engine.runner import Ended
 from tradewind.notify.outbox import Undeliverable
-from tradewind.notify.payloads import json_payload
+from tradewind.notify.webhook import json_payload
 from tradewind.store.database import Database
 
 _MISHAPS = ["evict", "sleep 2; evict", "sleep 2; evict", "pend no room", "quota exceeded", "refuse bad image"]

@@ -5,9 +5,7 @@ from functools import partial
 
 from tradewind.definition.parse import parse_spec
 from tradewind.engine.resource import Resource
-from tradewind.kube.status import of_run
-from tradewind.kube.status.conditions import finish
-from tradewind.kube.status.writer import STATUS_OF
+from tradewind.engine.status.conditions import finish
 
 
 class Feed:
@@ -26,9 +24,9 @@ class Feed:
         self._deleted.setdefault(key, "endDate" in last_status)
         self.changed(key)
 
-    def show_soon(self, changed):
+    def show_soon(self, views):
         agenda = self._tw.agenda
-        self._unshown |= changed
+        self._unshown |= {view.key: view for view in views}
         agenda.add_once(timedelta(seconds=1), "status is due", lambda: agenda.spawn("status", self._show()))
 
     def _deliver(self, key):
@@ -40,14 +38,17 @@ class Feed:
             tw.engine.put(resource.with_evidence(tw.statuses.get(key, {})))
 
     async def _show(self):
-        """As on a cluster, a status is worked out in a turn, and written some time after that turn's commit."""
+        """As on a cluster, a status is worked out beside the loop, and written some time after the next commit."""
         tw = self._tw
         while self._unshown and not self._writing:
             due, self._unshown, self._writing = self._unshown, {}, True
-            for key, request, resource, status in await tw.engine.inbox.call(_work_out, due):
+            statuses = [(view, view.resource, status) for view in due.values() if (status := view.status())]
+            await tw.engine.committed()
+            for view, resource, status in statuses:
+                key = view.key
                 tw.faults.point("before a status")
-                if resource is None and not request.mirror_created:
-                    self._mirror(request)
+                if view.needs_mirror:
+                    self._mirror(view)
                 present = tw.resources.get(key)
                 if present and (resource is None or resource.uid == present.uid):
                     generation = (resource or present).generation
@@ -55,18 +56,9 @@ class Feed:
                     tw.judge.showing(key, tw.statuses[key])
             self._writing = False
 
-    def _mirror(self, request):
-        request.mirror_created, run = True, request.run.record
+    def _mirror(self, view):
+        view.note_mirror()
+        run = view.run
         spec = parse_spec("DAGRun", {"dagId": run.dag_id, "runId": run.run_id})
-        mirror = Resource(key=request.key, created_at=self._tw.now, value=spec, mirror=True)
-        self._tw.resources.setdefault(request.key, mirror)
-
-
-def _work_out(world, due):
-    statuses = []
-    for key, request in due.items():
-        if request and (request.run is None or request.run.request is request):
-            statuses.append((key, request, request.resource, of_run.status(world, request)))
-        elif not request and (resource := world.resources.get(key)):
-            statuses.append((key, None, resource, STATUS_OF[key.kind](world, resource)))
-    return statuses
+        mirror = Resource(key=view.key, created_at=self._tw.now, value=spec, mirror=True)
+        self._tw.resources.setdefault(view.key, mirror)

@@ -99,14 +99,14 @@ class Judge:
         self.expect(used[launch.namespace] <= cast.POOL_SLOTS, f"slots: {name} overfills its pool")
         self.expect(used["parallelism"] <= cast.PARALLELISM, f"slots: {name} is past the parallelism")
 
-        self.expect(HOSTILE not in launch.script.value, f"data stays data: conf is in the script of {name}")
-        for text in (launch.script, *launch.env.values()):
+        self.expect(HOSTILE not in launch.process.text.value, f"data stays data: conf is in the script of {name}")
+        for text in (launch.process.text, *launch.env.values()):
             self.keeps_secrets("" if text.sensitive else text.value, f"the Pod {name}")
             own = text.value.count(f"{SECRET}-{launch.namespace}")
             self.expect(text.value.count(SECRET) == own, f"tenants: {name} has another namespace's secret")
 
     def stopping(self, name):
-        self.expect(self._attempt(name).stop_verdict, f"never lost: {name} is stopped before the reason is committed")
+        self.expect(self._attempt(name).stop_outcome, f"never lost: {name} is stopped before the reason is committed")
 
     def releasing(self, name):
         self.expect(self._attempt(name).ended_at, f"never lost: {name} is released before its result is committed")

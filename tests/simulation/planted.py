@@ -7,7 +7,10 @@ from unittest.mock import patch
 
 from tests.simulation.faults import Bug
 from tradewind.engine import recovery
-from tradewind.engine.decide import datasets, gaps, slots, tasks, ticks
+from tradewind.engine.decide import slots
+from tradewind.engine.decide.datasets import events
+from tradewind.engine.decide.resources import dags
+from tradewind.engine.decide.runs import starts, tasks
 from tradewind.engine.engine import Engine
 from tradewind.store.database import Database
 
@@ -29,16 +32,16 @@ def releasing_a_pod_before_its_result_is_committed(commit=Engine.commit):
     return patch.object(Engine, "commit", release_first)
 
 
-def emitting_an_event_after_the_commit_of_its_task(emit=datasets.emit):
+def emitting_an_event_after_the_commit_of_its_task(emit=events.emit):
     def later(world, task):
         world.timers.set((task, "emit"), world.now + timedelta(seconds=1), partial(emit, world, task))
 
-    return patch.object(datasets, "emit", later)
+    return patch.object(events, "emit", later)
 
 
 def passing_intervals_over_with_no_record():
     return patch.object(
-        ticks, "record_passed_over", lambda world, dag, _, last, __: ticks._move_cursor(world, dag, last)
+        starts, "record_passed_over", lambda world, dag, _, last, __: starts._move_cursor(world, dag, last)
     )
 
 
@@ -72,7 +75,7 @@ def going_on_after_a_failed_step(handle=Engine._handle):
 
 
 def believing_a_restored_database():
-    return patch.object(gaps, "mind")
+    return patch.object(dags, "skip_what_status_shows")
 
 
 def writing_with_no_fence():

@@ -24,7 +24,7 @@ from tradewind.engine.faults import Restart
 from tradewind.engine.resource import Key
 from tradewind.notify.notice import Channel, Delivery
 from tradewind.store.changes import Changes
-from tradewind.store.in_use import resources_in_use
+from tradewind.store.queries import resources_in_use
 from tradewind.store.schema import create_disposable
 
 

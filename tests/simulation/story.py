@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from tests.engine.harness import HOME, START
 from tests.simulation import cast
-from tradewind.engine.operations import backfills, dags, tasks, why
-from tradewind.engine.operations.session import Session
+from tradewind.engine.operations import backfills, dags, tasks
+from tradewind.engine.queries import why
 from tradewind.engine.refusals import Conflict, NotFound, Refused
 from tradewind.engine.resource import Key
 from tradewind.scheduling.states import TaskState
@@ -169,7 +169,7 @@ class Story:
 
         async def call():
             with suppress(Conflict, NotFound, Refused):
-                await operation(Session(tw.engine.inbox, tw.database, "dev", place.namespace), *args, **options)
+                await operation(tw.engine.session("dev", place.namespace), *args, **options)
                 tw.counts["commands"] += 1
 
         tw.agenda.spawn(f"{operation.__name__} {args} {options}", call())

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import func, update
 
 from tests.simulation.faults import RELIST
-from tradewind.engine.decide import dags
+from tradewind.engine.decide.resources import dags
 from tradewind.store.database import Database, Deposed, leader
 from tradewind.store.lease import Lease
 

@@ -1,7 +1,7 @@
 import asyncio
 from collections import Counter
 
-from tradewind.turns import Turns
+from tradewind.waiting import Turns
 
 
 async def order_of(turns, askers):

@@ -76,7 +76,10 @@ class Server(Up):
         """All that the API tells of what is finished."""
         run = "dags/history/runs/r"
         logs = {task["task_id"]: self.log(run, task["task_id"]) for task in self.tasks(run)}
-        return {path: self.items(path) for path in LISTS} | {"run": self.run(run), "logs": logs}
+        listed = {path: self.items(path) for path in LISTS}
+        for task in (task for task in listed[f"{run}/tasks"] if task.get("large_results")):
+            task |= self.run(f"{run}/tasks/{task['task_id']}")
+        return listed | {"run": self.run(run), "logs": logs}
 
     def sql(self, query):
         if self._database == "sqlite":
@@ -180,6 +183,10 @@ def test_history_logs_and_stored_values_read_as_before(upgrade):
     assert known_to(before, after) == before
     assert known_to(upgrade.audit, upgrade.up.items("audit")[-len(upgrade.audit) :]) == upgrade.audit
     assert upgrade.paused == ["producer"]
+
+
+def test_a_large_result_has_left_its_tasks_row(upgrade):
+    assert upgrade.up.task("dags/history/runs/r", "large")["large_results"] == {"return_value": 6 * 20000 + 2}
 
 
 def test_every_run_succeeds_and_each_step_is_done_once(upgrade):

@@ -18,6 +18,7 @@ spec:
       emailOnRetry: false
       email: [oncall@example.com]
       bash: echo last words of try {{ ti.try_number }}; test -e upgraded && echo {{ ti.xcom_pull('secret') }} >> done
+    - {id: large, python: {source: "return 'é' * 20000"}}
     - id: keyed
       python:
         source: |

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from tradewind.api.schemas.operators import Operator, Usage
 from tradewind.definition import model
 from tradewind.definition.bodies import body_names
-from tradewind.definition.usage import total
+from tradewind.definition.model import total
 from tradewind.engine.resource import Key, Resource
 
 Counted = tuple[str, str | None, model.Usage]  # a namespace, and one of its DAGs or None for all of them

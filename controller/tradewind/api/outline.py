@@ -9,7 +9,8 @@ from tradewind.api.schemas.dags import Dependency
 from tradewind.api.schemas.datasets import DatasetLink
 from tradewind.definition.links import dag_links
 from tradewind.definition.model import Dag
-from tradewind.engine.state.world import World
+from tradewind.engine.queries import dags as dag_queries
+from tradewind.engine.session import Session
 from tradewind.resources.dataset import DatasetSpec
 
 
@@ -20,13 +21,9 @@ class Outline:
     emitted: frozenset[str]  # the URIs that have had an event
 
     @classmethod
-    def of(cls, world: World, namespace: str) -> "Outline":
-        dags = world.dags.items()
-        return cls(
-            {name: dag.definition for (place, name), dag in dags if place == namespace and dag.record.resource},
-            {name: spec for (place, name), spec in world.datasets.declared.items() if place == namespace},
-            frozenset(uri for place, uri in world.latest_events if place == namespace),
-        )
+    async def of(cls, session: Session) -> "Outline":
+        dags = {dag_id: dag for (_, dag_id), dag in (await dag_queries.definitions(session)).items()}
+        return cls(dags, *await dag_queries.known_datasets(session))
 
     def uris(self) -> dict[str, list[str]]:
         """Every dataset that is declared, used or emitted, with the names of the Datasets that declare it."""

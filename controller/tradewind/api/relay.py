@@ -34,9 +34,9 @@ class Leader:
 
 
 class Relay:
-    def __init__(self, app: ASGIApp, backend: Backend, leader: Leader, patience: float = 10) -> None:
-        """`patience` is how many seconds a request waits for there to be a leader."""
-        self._app, self._backend, self._leader, self._patience = app, backend, leader, patience
+    def __init__(self, app: ASGIApp, backend: Backend, leader: Leader, leader_timeout: float = 10) -> None:
+        """`leader_timeout` is how many seconds a request waits for there to be a leader."""
+        self._app, self._backend, self._leader, self._leader_timeout = app, backend, leader, leader_timeout
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._backend.engine is not None:
@@ -54,7 +54,7 @@ class Relay:
         if _RELAYED in request.headers:
             leaderless.headers[_UNTOUCHED] = "true"
             return leaderless
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._leader_timeout
         while self._backend.engine is None:
             try:
                 address = await self._leader.address()

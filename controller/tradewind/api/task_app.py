@@ -19,22 +19,15 @@ from tradewind.api.access import Authenticator, Unavailable
 from tradewind.api.caller import NO_LEADER
 from tradewind.api.gate import Gate
 from tradewind.api.schemas.base import Body, Date
-from tradewind.engine.decide.outcomes import Outcome
 from tradewind.engine.engine import Engine
 from tradewind.engine.operations.task_session import TaskSession
+from tradewind.engine.runner import Completion
 from tradewind.resources.fields import Line
 from tradewind.resources.task import MAX_TASKS
 from tradewind.resources.wait import Wait
 from tradewind.scheduling.states import TaskState
-from tradewind.sdk.client import PREFIX
-
-_AIRFLOW_RUNNER = (
-    "importer/__init__.py",
-    "importer/interpreter.py",
-    "importer/inside/__init__.py",
-    "importer/inside/loading.py",
-    "importer/runner/**/*.py",
-)
+from tradewind.sdk.client import LARGE_AT_A_TIME, PREFIX
+from tradewind.templating.inputs import Large
 
 _router = APIRouter(prefix=PREFIX)
 
@@ -97,6 +90,11 @@ class Tasks(Body):
 
 class ResultsQuery(Tasks):
     keys: Annotated[list[str], Field(max_length=8)]
+    map_indexes: list[int] | None = None
+
+
+class LargeResults(Body):
+    ids: Annotated[list[Line], Field(max_length=LARGE_AT_A_TIME)]
 
 
 class Secret(Body):
@@ -135,9 +133,9 @@ async def sdk(task: Task) -> Response:
     return Response(_sdk_archive(), media_type="application/zip")
 
 
-@_router.post("/briefing")
-async def briefing(task: Task) -> Response:
-    return Response(await task.briefing(), media_type="application/json")
+@_router.post("/assignment")
+async def assignment(task: Task) -> Response:
+    return Response(await task.assignment(), media_type="application/json")
 
 
 @_router.post("/variable")
@@ -163,7 +161,13 @@ async def pull(task: Task, body: Pull) -> Response:
 
 @_router.post("/results")
 async def results(task: Task, body: ResultsQuery) -> Response:
-    return _answer({"results": await task.results(body.task_ids, body.keys)})
+    return _answer({"results": await task.results(body.task_ids, body.keys, body.map_indexes)})
+
+
+@_router.post("/large-results")
+async def large_results(task: Task, body: LargeResults) -> Response:
+    members = (f"{json.dumps(each)}:{text}" for each, text in (await task.large_results(body.ids)).items())
+    return Response(f"{{{','.join(members)}}}", media_type="application/json")
 
 
 @_router.post("/states")
@@ -180,12 +184,20 @@ async def mask(task: Task, body: Secret) -> Response:
 @_router.post("/finish")
 async def finish(task: Task, body: Finish) -> Response:
     details = body.model_dump(by_alias=False, exclude={"state", "deferral"}) | dict(body.deferral or {})
-    await task.finish(Outcome(TaskState(body.state), **details))
+    await task.finish(Completion(TaskState(body.state), **details))
     return _answer({})
 
 
 def _answer(content: dict[str, Any]) -> Response:
-    return Response(json.dumps(content), media_type="application/json")
+    """A large result is sent as its id, which is also listed under `large`."""
+    ids: list[str] = []
+
+    def by_id(large: Large) -> str:
+        ids.append(large.id)
+        return large.id
+
+    text = json.dumps(content, default=by_id)
+    return Response(json.dumps(json.loads(text) | {"large": ids}) if ids else text, media_type="application/json")
 
 
 @cache
@@ -193,7 +205,7 @@ def _sdk_archive() -> bytes:
     """The SDK, with the hooks and operators for an image that has their libraries, and the `airflow` runner."""
     package, archive = Path(tradewind.__file__).parent, io.BytesIO()
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as zipped:
-        for pattern in ("__init__.py", "sdk/**/*.py", "operators/**/*.py", *_AIRFLOW_RUNNER):
+        for pattern in ("__init__.py", "sdk/**/*.py", "operators/**/*.py", "airflow_runner/**/*.py"):
             for file in package.glob(pattern):
                 zipped.write(file, file.relative_to(package.parent))
     return archive.getvalue()

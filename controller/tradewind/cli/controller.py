@@ -6,8 +6,8 @@ def controller() -> None:
     import uvloop
 
     from tradewind import open_files
+    from tradewind.controller.controller import run
     from tradewind.engine.tuning import tune_for_latency
-    from tradewind.kube.controller import run
     from tradewind.monitoring.logs import start_logging
     from tradewind.settings import ControllerSettings
 

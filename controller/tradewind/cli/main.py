@@ -1,13 +1,15 @@
 """The `tradewind` command."""
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
 
+from tradewind.cli.commands import LazyCommands, Root
 from tradewind.cli.failures import BAD_INPUT
-from tradewind.cli.framing import LazyCommands, Root
 from tradewind.cli.target import refuse_unused
 
 COMMANDS = {
@@ -30,7 +32,7 @@ COMMANDS = {
     "sla-misses": "groups.records:sla_misses",
     "notifications": "groups.records:notifications",
     "audit": "groups.records:audit",
-    "rotate-fernet-key": "groups.keys:rotate_fernet_key",
+    "rotate-fernet-key": "groups.variables:rotate_fernet_key",
     "install": "install:app",
 }
 _CALL_NO_SERVER = ("run", "up", "validate", "controller", "manifests", "install")
@@ -68,12 +70,15 @@ def _options(
 
 
 def main() -> None:
+    # A short command would spend a fifth of its time looking for garbage among its imports, as they load and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack characters that the data has
     try:
         app()
     except Exception as error:
-        from tradewind.cli.errors import explain
+        from tradewind.cli.failures import explain
 
         if (message := explain(error)) is None:
             raise

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tradewind.cli.options import date_of
-from tradewind.cli.output import Format, emit, fail, tell
+from tradewind.cli.output import Format, emit, eprint, fail
 
 if TYPE_CHECKING:
     from tradewind.local.files import Document, FileError, Loaded
@@ -23,8 +23,7 @@ FILES = typer.Option("--file", "-f", help="Read this file or folder, with no ser
 def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders; - for standard input.")]) -> None:
     """Check resources with no cluster, and print every error with its file, line, field and fix."""
     from tradewind.definition.nulls import fragile_nulls
-    from tradewind.local.admitted import load_admitted
-    from tradewind.local.catalog import loop_errors
+    from tradewind.local.admitted import load_admitted, loop_errors
     from tradewind.local.links import loose_links
     from tradewind.local.repository import Repository
     from tradewind.resources.kinds import KINDS
@@ -32,21 +31,21 @@ def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders;
     repository = Repository()
     loaded = load_admitted([Path("/dev/stdin") if str(path) == "-" else path for path in paths], repository)
     if repository.unrendered:
-        tell(f"not checked until rendered: {', '.join(map(str, repository.unrendered))}")
+        eprint(f"not checked until rendered: {', '.join(map(str, repository.unrendered))}")
     for warning in loaded.warnings:
-        tell(f"warning: {warning}")
+        eprint(f"warning: {warning}")
     for document in loaded.documents:
         for problem in fragile_nulls(document.kind, document.body.get("spec") or {}):
-            tell(f"warning: {document.error(problem)}")
+            eprint(f"warning: {document.error(problem)}")
     if errors := [*loaded.errors, *loop_errors(loaded), *_request_errors(loaded)]:
         fail(errors)
     for link in loose_links(loaded):  # only now, since an invalid resource would seem to be missing
-        tell(f"warning: {link}")
+        eprint(f"warning: {link}")
     counts = Counter(document.kind for document in loaded.documents if document.kind in KINDS)
     if not counts:
         fail([f"no Tradewind resource in {', '.join(map(str, paths))}"])
     summary = ", ".join(f"{count} {_plural(kind) if count > 1 else kind}" for kind, count in counts.items())
-    tell(f"valid: {summary}")
+    eprint(f"valid: {summary}")
 
 
 def next_runs(
@@ -69,13 +68,13 @@ def next_runs(
         for each in islice(schedule.coming(last=None, applied_at=moment, now=moment), count)
     ]
     if not rows:
-        tell("the schedule has ended" if schedule.scheduled else "the DAG has no schedule")
+        eprint("the schedule has ended" if schedule.scheduled else "the DAG has no schedule")
     emit(rows, output)
 
 
 def render(files: list[Path], dag: str, task: str, date: str, output: Format, namespace: str | None) -> None:
     """Print a task's fields as the scheduled run for a logical date would see them, with secrets masked."""
-    from tradewind.local.preview import render_task
+    from tradewind.local.admitted import render_task
     from tradewind.scheduling.errors import did_you_mean
     from tradewind.templating.outputs import TemplateError
 
@@ -87,7 +86,7 @@ def render(files: list[Path], dag: str, task: str, date: str, output: Format, na
         fail([f"{dag} has no task {task!r}; {did_you_mean(task, tasks) or _choose_from(list(tasks))}"])
     if nearest := document.value.schedule.nearest(logical_date):
         never = f"no scheduled run has the logical date {logical_date.isoformat()}"
-        tell(f"warning: {never}; nearest: {' and '.join(each.isoformat() for each in nearest)}")
+        eprint(f"warning: {never}; nearest: {' and '.join(each.isoformat() for each in nearest)}")
     try:
         emit(render_task(loaded, document.value, document.namespace, tasks[task], logical_date), output)
     except TemplateError as error:
@@ -100,7 +99,7 @@ def load_or_fail(paths: Sequence[Path]) -> Loaded:
 
     loaded = load_admitted(paths)
     for warning in loaded.warnings:
-        tell(f"warning: {warning}")
+        eprint(f"warning: {warning}")
     if loaded.errors:
         fail(loaded.errors)
     return loaded

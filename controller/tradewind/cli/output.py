@@ -24,7 +24,10 @@ STATE_COLOURS = {"success": "green", "failed": "red", "upstream_failed": "red", 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHOWN_AT_A_PROMPT = 30
 _IDS = ("id", "run_id", "dag_run_id")
-_EXACT_TIMES = ("logical_date", "execution_date")  # they can name a run
+_EXACT_TIMES = ("logical_date", "execution_date")  # never rounded, since these can name a run
+
+_TIME_SUFFIXES = ("_at", "_date", "_interval_start", "_interval_end", "_after")
+_TIMES = ("at", "timestamp", "since", "deadline", "next_dagrun")
 
 
 class Format(StrEnum):
@@ -53,7 +56,7 @@ def emit(data: Sequence[Row] | Row, format: Format, *, if_empty: str | None = No
         else:
             print("\n".join(_aligned(rows)))
     elif if_empty:
-        tell(if_empty)
+        eprint(if_empty)
 
 
 def harmless(text: str) -> str:
@@ -61,21 +64,21 @@ def harmless(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def tell(message: object) -> None:
+def eprint(message: object) -> None:
     print(_harmless_lines(str(message)), file=sys.stderr)
 
 
 def confirm(warning: str, rows: Sequence[Row] = ()) -> None:
     """Show what is at stake, and end the command unless the answer is yes."""
-    tell(warning)
+    eprint(warning)
     for line in _aligned(rows[:_SHOWN_AT_A_PROMPT]) if rows else ():
-        tell(f"  {line}")
+        eprint(f"  {line}")
     if len(rows) > _SHOWN_AT_A_PROMPT:
-        tell(f"  and {len(rows) - _SHOWN_AT_A_PROMPT:,} more")
+        eprint(f"  and {len(rows) - _SHOWN_AT_A_PROMPT:,} more")
     print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     if not (answer and sys.stdin.isatty()):
-        tell("")
+        eprint("")
     if answer.strip().lower() not in ("y", "yes"):
         raise Failure("nothing was done" + ("" if answer else ", as no answer came; give -y to go on without one"))
 
@@ -83,7 +86,7 @@ def confirm(warning: str, rows: Sequence[Row] = ()) -> None:
 def fail(errors: Iterable[object]) -> NoReturn:
     """Print each error, and exit as for bad input."""
     for error in errors:
-        tell(error)
+        eprint(error)
     raise typer.Exit(BAD_INPUT)
 
 
@@ -150,3 +153,34 @@ def _cell(value: object) -> str:
     if isinstance(value, date):
         return value.isoformat()
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=_jsonable)
+
+
+def row(item: Row) -> dict[str, Any]:
+    """An item of the API with its times parsed, so that every command prints them alike."""
+    return {
+        name: datetime.fromisoformat(value) if value and (name in _TIMES or name.endswith(_TIME_SUFFIXES)) else value
+        for name, value in item.items()
+    }
+
+
+def show(items: Iterable[Row], columns: str, output: Format, if_empty: str | None = None) -> None:
+    """JSON and YAML have every field. A table has `columns`, less those marked with ? that no row has a use for."""
+    rows = [row(item) for item in items]
+    if not output.is_structured:
+        names = [name.rstrip("?") for name in columns.split() if not name.endswith("?") or _is_used(name[:-1], rows)]
+        rows = [{name: _column_value(name, each[name]) for name in names} for each in rows]
+    emit(rows, output, if_empty=if_empty)
+
+
+def moment(text: str) -> str:
+    return datetime.fromisoformat(text).isoformat()
+
+
+def _is_used(name: str, rows: Sequence[Row]) -> bool:
+    return any(_column_value(name, each[name]) not in (None, "", {}) for each in rows)
+
+
+def _column_value(name: str, value: Any) -> Any:
+    if name == "map_index" and value == -1:
+        return None
+    return ",".join(value) if isinstance(value, list) and all(isinstance(each, str) for each in value) else value

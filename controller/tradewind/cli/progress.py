@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import defaultdict
 from typing import Self
 
 from rich.console import Console
@@ -11,9 +10,8 @@ from rich.text import Text
 
 from tradewind.cli.output import STATE_COLOURS
 from tradewind.engine.runner import Launch
-from tradewind.engine.state.live import LiveRun
-from tradewind.scheduling.states import FINISHED, TaskState
-from tradewind.store.records import UNMAPPED, RunRecord, SlaRecord, TaskRecord
+from tradewind.engine.status.transitions import Transition
+from tradewind.scheduling.states import RunState
 
 _LONGEST_LINE = 16 * 1024
 
@@ -24,9 +22,7 @@ class LiveProgress:
         name = TextColumn("{task.description}", markup=False)
         columns = (SpinnerColumn(), name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         self._bars = Progress(*columns, console=self._console, transient=True, disable=not self._console.is_terminal)
-        self._bar_of: dict[LiveRun, TaskID] = {}
-        self._told: defaultdict[LiveRun, dict[object, object]] = defaultdict(dict)
-        self._finished: set[LiveRun] = set()  # to be forgotten once they are settled
+        self._bar_of: dict[int, TaskID] = {}
         self._unfinished_lines: dict[str, bytes] = {}
 
     def __enter__(self) -> Self:
@@ -36,22 +32,16 @@ class LiveProgress:
     def __exit__(self, *_: object) -> None:
         self._bars.stop()
 
-    def changed(self, run: LiveRun, record: object) -> None:
-        if isinstance(record, SlaRecord):
-            self._tell(f"{run.record.dag_id}.{record.task_id}", "missed its SLA", "")
-        elif isinstance(record, RunRecord | TaskRecord) and self._told[run].get(record) != record.state:
-            self._told[run][record] = record.state
-            if isinstance(record, RunRecord):
-                self._run_changed(run)
-            elif record.state not in (None, TaskState.SCHEDULED, TaskState.RUNNING):
-                # A process starts as soon as it is queued, and may print before the engine hears that it runs.
-                state = "running" if record.state is TaskState.QUEUED else str(record.state)
-                reason = "" if record.state is TaskState.QUEUED else record.reason
-                retry = f"; next try at {record.retry_at.astimezone():%H:%M:%S}" if record.retry_at else ""
-                label = run.task(record.task_id, record.map_index).label
-                self._tell(f"{run.record.dag_id}.{label.lstrip(':')}", state, reason + retry)
-                if record.state in FINISHED and record.map_index == UNMAPPED and run in self._bar_of:
-                    self._bars.advance(self._bar_of[run])
+    def changed(self, change: Transition) -> None:
+        subject = change.dag_id if change.task is None else f"{change.dag_id}.{change.task.lstrip(':')}"
+        retry = f"; next try at {change.retry_at.astimezone():%H:%M:%S}" if change.retry_at else ""
+        if change.task is None and change.run in self._bar_of:
+            self._bars.remove_task(self._bar_of.pop(change.run))
+        if change.task is None and change.state == RunState.RUNNING:
+            self._bar_of[change.run] = self._bars.add_task(change.dag_id, total=change.task_count)
+        elif change.run in self._bar_of:
+            self._bars.advance(self._bar_of[change.run], change.tasks_done)
+        self._report(subject, change.state, change.detail + retry)
 
     def output(self, launch: Launch, data: bytes) -> None:
         pending = self._unfinished_lines.pop(launch.name, b"") + data
@@ -64,22 +54,7 @@ class LiveProgress:
             prefix = f"         {launch.dag_id}.{launch.task_id.lstrip(':')} | "
             self._print((prefix + lines.decode(errors="replace").replace("\n", f"\n{prefix}"), "dim"))
 
-    def _run_changed(self, run: LiveRun) -> None:
-        record = run.record
-        if run.finished:
-            if run in self._bar_of:
-                self._bars.remove_task(self._bar_of.pop(run))
-            self._tell(record.dag_id, record.state, record.reason)
-            for settled in [each for each in self._finished if each.record.settled]:
-                self._finished.remove(settled)
-                del self._told[settled]
-            self._finished.add(run)
-        elif record.started_at:
-            self._bar_of[run] = self._bars.add_task(record.dag_id, total=len(run.definition.tasks))
-            interval = f"{record.interval_start:%Y-%m-%d %H:%M:%S} to {record.interval_end:%Y-%m-%d %H:%M:%S} UTC"
-            self._tell(record.dag_id, record.state, f"{record.run_id}, for {interval}")
-
-    def _tell(self, subject: str, state: str, detail: str) -> None:
+    def _report(self, subject: str, state: str, detail: str) -> None:
         parts = [
             (time.strftime("%H:%M:%S "), "dim"),
             (subject, "bold"),

@@ -9,11 +9,11 @@ import typer
 
 from tradewind.cli.offline import load_or_fail
 from tradewind.cli.options import AirflowPython, AirflowVariables, Conf, PartitionKey, conf_of
-from tradewind.cli.output import Format, emit, fail, tell
+from tradewind.cli.output import Format, emit, eprint, fail
 
 if TYPE_CHECKING:
+    from tradewind.engine.one_off import Summary, Trigger
     from tradewind.local.files import Document, Loaded
-    from tradewind.local.one_off import Outcome, Trigger
 
 
 def run(
@@ -27,7 +27,7 @@ def run(
     ] = None,
     conf: Conf = None,
     partition_key: PartitionKey = None,
-    output: Annotated[Format, typer.Option("--output", "-o", help="How to print the outcome.")] = Format.TABLE,
+    output: Annotated[Format, typer.Option("--output", "-o", help="How to print the summary.")] = Format.TABLE,
     python: AirflowPython = None,
     assignments: AirflowVariables = None,
 ) -> None:
@@ -36,8 +36,8 @@ def run(
 
     from tradewind.cli.progress import LiveProgress
     from tradewind.definition.problems import Invalid
-    from tradewind.local.catalog import loop_errors
-    from tradewind.local.one_off import OneOff
+    from tradewind.local.admitted import loop_errors
+    from tradewind.local.one_off import run_once
 
     loaded = _load(paths, dags or [], python, assignments or [])
     if loops := loop_errors(loaded):
@@ -45,14 +45,14 @@ def run(
     triggers = _triggers(loaded, dags or [], _overrides(date, conf, partition_key))
     try:
         with LiveProgress() as progress:
-            outcome = asyncio.run(OneOff(loaded, progress.changed, progress.output).run(triggers))
+            summary = asyncio.run(run_once(loaded, triggers, progress.changed, progress.output))
     except Invalid as invalid:
         fail(str(problem).removeprefix("spec.") for problem in invalid.problems)
-    _print(outcome, output)
-    if outcome.interrupted_by:
-        tell("interrupted; the running tasks were stopped")
-        raise typer.Exit(128 + outcome.interrupted_by)
-    raise typer.Exit(0 if all(each["state"] == "success" for each in outcome.runs) else 1)
+    _print(summary, output)
+    if summary.interrupted_by:
+        eprint("interrupted; the running tasks were stopped")
+        raise typer.Exit(128 + summary.interrupted_by)
+    raise typer.Exit(0 if all(each["state"] == "success" for each in summary.runs) else 1)
 
 
 def _load(paths: list[Path], wanted: list[str], python: str | None, assignments: list[str]) -> Loaded:
@@ -90,7 +90,7 @@ def _overrides(date: str | None, conf: str | None, partition_key: str | None) ->
 def _triggers(loaded: Loaded, wanted: list[str], overrides: dict[str, Any]) -> list[Trigger]:
     """A DAG that has DAGRuns in the files runs as they say."""
     from tradewind.definition.runs import run_id_of
-    from tradewind.local.one_off import Trigger
+    from tradewind.engine.one_off import Trigger
 
     asked: dict[tuple[str, str], dict[str, dict[str, Any]]] = {}
     for each in loaded.documents:
@@ -126,13 +126,13 @@ def _chosen(loaded: Loaded, wanted: list[str], asked: set[tuple[str, str]]) -> l
     return roots or fail([f"every DAG here is started by a dataset or by another DAG; trigger one with --dag: {ids}"])
 
 
-def _print(outcome: Outcome, output: Format) -> None:
-    for warning in dict.fromkeys(outcome.warnings):
-        tell(f"warning: {warning}")
+def _print(summary: Summary, output: Format) -> None:
+    for warning in dict.fromkeys(summary.warnings):
+        eprint(f"warning: {warning}")
     if output.is_structured:
-        emit({"runs": outcome.runs, "sla_misses": outcome.sla_misses}, output)
+        emit({"runs": summary.runs, "sla_misses": summary.sla_misses}, output)
         return
-    missed = {tuple(miss.values()) for miss in outcome.sla_misses}
+    missed = {tuple(miss.values()) for miss in summary.sla_misses}
     rows = [
         {
             "dag": run["dag_id"],
@@ -143,7 +143,7 @@ def _print(outcome: Outcome, output: Format) -> None:
             "note": task["reason"]
             or ("missed its SLA" if (run["dag_id"], run["run_id"], task["task_id"]) in missed else ""),
         }
-        for run in outcome.runs
+        for run in summary.runs
         for task in (*run["tasks"], *run.get("actions", ()))
     ]
     emit(rows, output)

@@ -11,7 +11,7 @@ from tradewind.cli.failures import BadInput
 
 if TYPE_CHECKING:
     from tradewind.cli.remote.api import Api
-    from tradewind.cli.remote.route import Route
+    from tradewind.cli.remote.link import Route
 
 _NAMES = ("server", "context", "namespace")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tradewind.cli.failures import BadInput
-from tradewind.cli.output import tell
+from tradewind.cli.output import eprint
 
 
 def up(
@@ -29,6 +29,6 @@ def up(
             raise BadInput(f"{path}: there is no such file or folder; check the path")
     tune_for_latency()
     try:
-        asyncio.run(Standalone([*paths, state_dir / IMPORTED], state_dir, LiveProgress().changed, tell).run(port))
+        asyncio.run(Standalone([*paths, state_dir / IMPORTED], state_dir, LiveProgress().changed, eprint).run(port))
     except CannotServe as error:
         raise BadInput(str(error)) from None

@@ -10,8 +10,9 @@ from typing import Any
 import orjson
 
 from tradewind.definition.arguments import written_problems
+from tradewind.definition.bodies.call import Reference
 from tradewind.definition.compile import BOUND_TO, restore_dag
-from tradewind.definition.model import Dag, Operator, Reference
+from tradewind.definition.model import Dag, Operator
 from tradewind.definition.problems import FieldPath, Invalid, Problem
 from tradewind.scheduling.errors import RuleError
 

@@ -27,7 +27,7 @@ _TASK_HAS: Mapping[str, Callable[[model.Task], object]] = {
     "tasks.sla": lambda task: task.sla,
     "tasks.onFailure": lambda task: task.on_failure,
     "tasks.retries": lambda task: task.retry.retries,
-    "tasks.pool": lambda task: task.pool != model.DEFAULT_POOL or not isinstance(task.body, model.PodBody),
+    "tasks.pool": lambda task: task.pool != model.DEFAULT_POOL or not task.body.runs_code,
 }
 _POD_HAS: Mapping[str, Callable[[model.Task], object]] = {
     "tasks.executionTimeout": lambda task: task.execution_timeout,
@@ -84,10 +84,10 @@ def _of_dag(rules: DAGPolicySpec, dag: model.Dag) -> Iterator[Problem]:
 
 def _of_task(rules: DAGPolicySpec, task: model.Task, *, is_action: bool) -> Iterator[Problem]:
     """Paths begin at the task."""
-    if isinstance(task.body, model.Empty | model.LatestOnly) and not task.call:
+    if not (task.body.does_work or task.call):
         return
-    yield from _of_call(rules, task, task.call) if task.call else _of_body(rules, model.body_name(task.body))
-    has_pod = isinstance(task.body, model.PodBody)
+    yield from _of_call(rules, task, task.call) if task.call else _of_body(rules, task.body.field)
+    has_pod = task.body.runs_code
     if has_pod:
         yield from _unlisted("image", rules.allowed_images, _images(task.pod))
         yield from _unlisted("service account", rules.allowed_service_accounts, _service_accounts(task.pod))
@@ -104,7 +104,7 @@ def _of_body(rules: DAGPolicySpec, body: str) -> Iterator[Problem]:
 
 def _of_call(rules: DAGPolicySpec, task: model.Task, call: model.BoundCall) -> Iterator[Problem]:
     yield from _of_body(rules, "operator")
-    name, place, body = call.operator.name, ("operator", "name"), model.body_name(task.body)
+    name, place, body = call.operator.name, ("operator", "name"), task.body.field
     if call.operator.kind == "ClusterTaskOperator":
         yield from _unlisted("operator", rules.allowed_operators, [(place, name)])
     elif not _listed(name, rules.allowed_namespace_operators):

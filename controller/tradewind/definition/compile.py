@@ -1,13 +1,17 @@
 """A DAG's spec to a `Dag`, or to everything that is wrong with it."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from typing import Any
 
 import orjson
 
-from tradewind.definition.flow import graph_of, priorities_of
-from tradewind.definition.model import Action, Dag, EmailAction, Reference, SendEmail, Task
+from tradewind.definition.bodies.call import Reference
+from tradewind.definition.groups import Groups
+from tradewind.definition.model import Action, Dag, EmailAction, Task, usage_of
 from tradewind.definition.operators import restore_operator
 from tradewind.definition.parse import parse_model
 from tradewind.definition.partitions import scheduled_keys_of
@@ -16,10 +20,13 @@ from tradewind.definition.stored_format import STORED_FORMAT, upgraded
 from tradewind.definition.tasks import TaskCompiler
 from tradewind.definition.templates import Templates
 from tradewind.definition.triggers import dataset_trigger_of, schedule_of, with_task_dates, zone_of
-from tradewind.definition.usage import usage_of
 from tradewind.resources.dag import DAGSpec
 from tradewind.resources.dataset import DatasetSpec
 from tradewind.resources.policy import PolicyDefaults
+from tradewind.resources.task import TaskSpec
+from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.graph import Graph, Node, effective_priorities, find_problems
+from tradewind.scheduling.trigger_rules import ALIASES, TriggerRule
 
 MAX_SPEC_BYTES = 3 * 2**20  # the most that an API server takes in one request
 BOUND_TO = "boundTo"  # in a `source`, beside the fields of the spec: see `binding`
@@ -151,7 +158,7 @@ def _mails(actions: Iterable[Action]) -> bool:
 
 def _task_mails(task: Task) -> bool:
     return (
-        isinstance(task.body, SendEmail)
+        task.body.sends_mail
         or bool(task.email and (task.email_on_failure or task.email_on_retry or task.sla))
         or _mails(task.on_execute + task.on_success + task.on_failure + task.on_retry)
     )
@@ -183,3 +190,70 @@ def _problems_in_the_rest(data: Any, known: Sequence[Problem]) -> Iterator[Probl
         for problem in invalid.problems:
             if problem.path not in damaged and not (problem.line and problem.path[:3] in lost_item):
                 yield problem
+
+
+def graph_of(spec: DAGSpec, problems: list[Problem]) -> Graph | None:
+    groups = Groups(spec.tasks, problems)
+    nodes = [_node(spec, index, groups.upstream(index), problems) for index in range(len(spec.tasks))]
+    try:
+        return Graph(nodes)
+    except RuleError:
+        for found in find_problems(nodes):
+            item = () if found.item is None else (groups.entry(found.index, nodes[found.index].upstream[found.item]),)
+            problems.append(Problem(("spec", "tasks", found.index, found.field, *item), found.message, found.fix))
+        return None
+
+
+def priorities_of(spec: DAGSpec, graph: Graph) -> dict[str, int]:
+    weights = {
+        task.id: (_setting(spec, task, "priority_weight", 1), _setting(spec, task, "weight_rule", "downstream"))
+        for task in spec.tasks
+    }
+    return effective_priorities(graph, weights)
+
+
+def _node(spec: DAGSpec, index: int, upstream: tuple[str, ...], problems: list[Problem]) -> Node:
+    task, path = spec.tasks[index], ("spec", "tasks", index)
+    if task.teardown is None:
+        rule = _setting(spec, task, "trigger_rule", "all_success")
+        return Node(task.id, upstream, ALIASES.get(rule) or TriggerRule(rule), setup=task.setup)
+    if "trigger_rule" in task.model_fields_set:
+        problems.append(Problem((*path, "triggerRule"), "a teardown has a rule of its own", "remove it"))
+    return Node(task.id, upstream, setup=task.setup, teardown=True, fails_run=task.teardown.on_failure_fail_dagrun)
+
+
+def _setting(spec: DAGSpec, task: TaskSpec, name: str, built_in: Any) -> Any:
+    value = getattr(task if name in task.model_fields_set else spec.default_args, name, None)
+    return built_in if value is None else value
+
+
+log = logging.getLogger(__name__)
+
+# If a user reopens a run on this version, it fails and says so, rather than succeed with nothing done.
+_SCRIPT = "echo This version of the DAG cannot be read, so clear the run; exit 1"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class StandIn(Dag):
+    """Takes the place of a stored version that cannot be read, so that the failure stays with its DAG."""
+
+    problem: str
+
+
+def restore_or_stand_in(dag_id: str, version: str, source: bytes, stored_format: int) -> Dag:
+    try:
+        return restore_dag(dag_id, source, stored_format)
+    except Exception as error:
+        cause = error.problems[0] if isinstance(error, Invalid) else type(error).__name__
+        problem = f"its stored version {version} cannot be read ({cause})"
+        log.exception("the DAG %s: %s", dag_id, problem)
+    dag = restore_dag(dag_id, orjson.dumps({"tasks": [{"id": "unknown", "bash": _SCRIPT}]}))
+    with suppress(Exception):  # as far as it can be read: tasks, to be cleared by; datasets, so no event passes it by
+        spec = orjson.loads(source)
+        tasks = {"tasks": [{"id": task["id"], "bash": _SCRIPT} for task in spec["tasks"]]}
+        dag = restore_dag(dag_id, orjson.dumps(tasks))
+        triggers = {name: spec[name] for name in ("datasets", "schedule", "timezone") if name in spec}
+        dag = restore_dag(dag_id, orjson.dumps(tasks | triggers))
+    parts: dict[str, Any] = {field.name: getattr(dag, field.name) for field in fields(dag)}
+    parts.update(version=version, source=source)
+    return StandIn(**parts, problem=problem)

@@ -1,25 +1,42 @@
-"""The other DAGs that a DAG's tasks start or wait for."""
+"""The other DAGs that a DAG names, and the datasets and DAGs that each good run of it is certain to set off."""
 
-from dataclasses import dataclass
-from typing import Literal
+from tradewind.definition.bodies.base import Link
+from tradewind.definition.model import Dag, Task, TaskAction
+from tradewind.scheduling.trigger_rules import TriggerRule
 
-from tradewind.definition.model import Dag, TriggerDag, WaitExternalTask
-
-
-@dataclass(frozen=True, slots=True)
-class Link:
-    kind: Literal["triggers", "waits_for"]
-    task_id: str  # of a task, or a key of `Dag.action_tasks`
-    dag_id: str  # the other DAG
-    other_task_id: str | None = None  # or a group; None: a whole run
+_NEEDS_MISHAP = (TriggerRule.ALL_FAILED, TriggerRule.ONE_FAILED, TriggerRule.ALL_SKIPPED)
 
 
 def dag_links(dag: Dag) -> list[Link]:
-    links = []
-    for task in (*dag.tasks.values(), *dag.action_tasks.values()):
-        if isinstance(task.body, TriggerDag):
-            links.append(Link("triggers", task.id, task.body.dag_id))
-        elif isinstance(task.body, WaitExternalTask):
-            others = task.body.task_ids or (task.body.task_id or task.body.group,)
-            links += (Link("waits_for", task.id, task.body.dag_id, other) for other in others)
-    return links
+    """The other DAGs that its tasks start or wait for."""
+    return [link for task in (*dag.tasks.values(), *dag.action_tasks.values()) for link in task.body.links(task.id)]
+
+
+def certain_outlets(dag: Dag) -> frozenset[str]:
+    return frozenset(key for task in _certain_tasks(dag) for key in task.outlets)
+
+
+def certain_triggers(dag: Dag) -> frozenset[str]:
+    tasks = _certain_tasks(dag)
+    actions = [*dag.on_success, *(action for task in tasks for action in (*task.on_execute, *task.on_success))]
+    tasks += (dag.action_tasks[action.task_id] for action in actions if isinstance(action, TaskAction))
+    return frozenset(filter(None, (task.body.certain_trigger(dag.dag_id) for task in tasks)))
+
+
+def _certain_tasks(dag: Dag) -> list[Task]:
+    """Leaves out those that can be skipped, as by a branch or a lack of failure: a loop through one can end."""
+    graph = dag.graph
+    deciding = [task.id for task in dag.tasks.values() if _may_skip_others(task)]
+    fallbacks = [task_id for task_id, rule in graph.rule.items() if rule in _NEEDS_MISHAP and graph.upstream[task_id]]
+    fallbacks += (task.id for task in dag.tasks.values() if _may_be_skipped(task))
+    doubtful = graph.descendants(deciding + fallbacks).union(fallbacks)
+    return [task for task in dag.tasks.values() if task.id not in doubtful]
+
+
+def _may_skip_others(task: Task) -> bool:
+    return task.branch or task.short_circuit or task.body.is_gate
+
+
+def _may_be_skipped(task: Task) -> bool:
+    may_be_empty = any(isinstance(values, str) or not values for values in (task.expand or {}).values())
+    return may_be_empty or bool(task.end_date or (task.wait_settings and task.wait_settings.soft_fail))

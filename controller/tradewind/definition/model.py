@@ -1,147 +1,23 @@
 """A DAG as the engine sees it: checked, with `defaultArgs` and every default applied."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
-from typing import Any, Literal, NamedTuple
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
+from tradewind.definition.bodies.base import TaskBody
+from tradewind.definition.bodies.call import Reference
+from tradewind.definition.bodies.waits import WaitSettings
 from tradewind.definition.problems import FieldPath
 from tradewind.resources.operator import TaskOperatorSpec
 from tradewind.scheduling.dataset_trigger import DatasetTrigger
 from tradewind.scheduling.graph import Graph
+from tradewind.scheduling.outcomes import RetryPolicy
 from tradewind.scheduling.partition_keys import ScheduledKeys
-from tradewind.scheduling.retries import RetryPolicy
 from tradewind.scheduling.schedule import Schedule
 
 DEFAULT_POOL = "default_pool"  # has no limit until a Pool of this name gives it one
-
-
-@dataclass(frozen=True, slots=True)
-class Bash:
-    script: str
-
-
-@dataclass(frozen=True, slots=True)
-class BashFrom:
-    config_map: str
-    key: str
-
-
-@dataclass(frozen=True, slots=True)
-class Container:
-    command: tuple[str, ...]
-    args: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Python:
-    """Has either `source` or `callable`."""
-
-    source: str | None = None
-    callable: str | None = None  # package.module:name
-    kwargs: Mapping[str, Any] = field(default_factory=dict)  # with templates anywhere inside
-
-
-@dataclass(frozen=True, slots=True)
-class Airflow:
-    file: str
-    dag_id: str
-    task_id: str | None = None  # None for a callback of the DAG
-    callback: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Empty:
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class SendEmail:
-    to: tuple[str, ...]
-    subject: str
-    body: str
-
-
-@dataclass(frozen=True, slots=True)
-class LatestOnly:
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class TriggerDag:
-    dag_id: str  # not a template, so that links between DAGs are known without running them
-    run_id: str | None = None
-    conf: Mapping[str, Any] | str = field(default_factory=dict)
-    logical_date: str | None = None
-    wait: bool = False
-    reset: bool = False
-    ignore_failure: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class WaitUntil:
-    until: str  # a template for a date
-
-
-@dataclass(frozen=True, slots=True)
-class WaitDuration:
-    duration: timedelta
-
-
-@dataclass(frozen=True, slots=True)
-class WaitTimeOfDay:
-    time_of_day: time  # in the DAG's zone
-
-
-@dataclass(frozen=True, slots=True)
-class WaitExternalTask:
-    dag_id: str
-    task_id: str | None = None  # None: the run itself
-    execution_delta: timedelta = timedelta()  # subtracted from this run's logical date; may be negative
-    allowed_states: frozenset[str] = frozenset({"success"})
-    failed_states: frozenset[str] = frozenset()
-    skipped_states: frozenset[str] = frozenset()
-    task_ids: tuple[str, ...] = ()  # this, or `group`, stands in place of `task_id`
-    group: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class WaitHttp:
-    url: str
-    headers: Mapping[str, str] = field(default_factory=dict)
-    poke_interval: timedelta = timedelta(seconds=60)
-
-
-@dataclass(frozen=True, slots=True)
-class WaitApproval:
-    message: str = ""
-
-
-class Reference(NamedTuple):
-    """To an operator, as a DAG writes it."""
-
-    name: str
-    kind: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """Stands in for an operator's body until the DAG is bound, so the engine never sees one."""
-
-    reference: Reference
-    arguments: Mapping[str, Any]
-
-
-Wait = WaitUntil | WaitDuration | WaitTimeOfDay | WaitExternalTask | WaitHttp | WaitApproval
-PodBody = Bash | BashFrom | Container | Python | Airflow
-SdkBody = Python | Airflow  # those that call the task API
-Body = PodBody | Empty | LatestOnly | SendEmail | TriggerDag | Wait | Call
-
-
-def body_name(body: Body) -> str:
-    """The field that holds it in a spec."""
-    name = "wait" if isinstance(body, Wait) else "operator" if isinstance(body, Call) else type(body).__name__
-    return name[0].lower() + name[1:]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -160,15 +36,6 @@ class BoundCall:
     arguments: Mapping[str, Any]  # its `with`
     env: Mapping[str, str]
     overrides: tuple[FieldPath, ...]  # what the DAG changes in the operator's Pod, such as ("env", "TZ")
-
-
-@dataclass(frozen=True, slots=True)
-class Patience:
-    """How long a wait or a sensor goes on, counted from its first try."""
-
-    timeout: timedelta = timedelta(days=7)
-    soft_fail: bool = False
-    poke_interval: timedelta | None = None  # only a sensor has one
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,7 +71,7 @@ class PodSettings:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Task:
     id: str
-    body: Body
+    body: TaskBody
     call: BoundCall | None = None
     branch: bool = False
     short_circuit: bool = False
@@ -216,7 +83,7 @@ class Task:
     end_date: datetime | None = None
     group: str | None = None
     expand: Mapping[str, list[Any] | str] | None = None
-    patience: Patience | None = None
+    wait_settings: WaitSettings | None = None
     pool: str = DEFAULT_POOL
     pool_slots: int = 1
     priority: int = 1  # with its `weightRule` applied
@@ -295,3 +162,28 @@ class Dag:
     def members(self, group: str) -> list[str]:
         """The ids of the group's tasks, with those of the groups inside it."""
         return [task.id for task in self.tasks.values() if f"{task.group or ''}.".startswith(f"{group}.")]
+
+
+def usage_of(tasks: Collection[Task], actions: Collection[Task]) -> Usage:
+    calls = Counter((task.call.operator.kind, task.call.operator.name) for task in (*tasks, *actions) if task.call)
+    return Usage(
+        tasks=len(tasks),
+        free_form=sum(map(_is_free_form, tasks)),
+        operators=sum(task.call is not None for task in tasks),
+        free_form_actions=sum(map(_is_free_form, actions)),
+        calls=tuple(calls.items()),
+    )
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    tasks = free_form = operators = free_form_actions = 0
+    for each in usages:
+        tasks += each.tasks
+        free_form += each.free_form
+        operators += each.operators
+        free_form_actions += each.free_form_actions
+    return Usage(tasks, free_form, operators, free_form_actions)
+
+
+def _is_free_form(task: Task) -> bool:
+    return task.call is None and task.body.runs_code

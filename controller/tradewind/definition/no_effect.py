@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tradewind.definition import model
+from tradewind.definition.bodies.base import TaskBody
 from tradewind.definition.places import Places
 from tradewind.definition.problems import FieldPath, Problem
 from tradewind.resources.backfill import BackfillSpec
 from tradewind.resources.operator import TaskOperatorSpec
 from tradewind.resources.policy import DAGPolicySpec
 from tradewind.scheduling.durations import parse_duration
-from tradewind.scheduling.retries import RetryPolicy
+from tradewind.scheduling.outcomes import RetryPolicy
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ def _setting(name: str, is_met: Callable[[model.Task], object]) -> _Need:
 
 
 _RETRIES = _setting("retries", lambda task: task.retry.retries)
-_WORK = _Need(lambda _, task: not isinstance(task.body, model.Empty | model.LatestOnly), "on a task that does no work")
+_WORK = _Need(lambda _, task: task.body.does_work, "on a task that does no work")
 _TASK_NEEDS: Mapping[str, tuple[_Need, ...]] = {
     "retries": (_WORK,),
     "executionTimeout": (_WORK,),
@@ -47,7 +48,7 @@ _TASK_NEEDS: Mapping[str, tuple[_Need, ...]] = {
     "shortCircuit": (_Need(lambda dag, task: dag.graph.downstream[task.id], "when no task depends on this one"),),
     "doXcomPush": (_Need(lambda _, task: not (task.branch or task.short_circuit), "where the result picks tasks"),),
     "maxActiveTisPerDagrun": (_Need(lambda _, task: task.expand, "without expand", "set that"),),
-    "weightRule": (_Need(lambda _, task: isinstance(task.body, model.PodBody), "on a task that needs no slot"),),
+    "weightRule": (_Need(lambda _, task: task.body.runs_code, "on a task that needs no slot"),),
 }
 _AS_BY_DEFAULT: Mapping[str, Callable[[Any], bool]] = {
     "retryDelay": lambda value: parse_duration(value) == RetryPolicy().delay,
@@ -71,15 +72,15 @@ def in_dag(dag: model.Dag) -> list[Problem]:
         for field in _asked_for(written):
             if need := next((need for need in _TASK_NEEDS[field] if not _is_met(need, dag, task, places)), None):
                 found.append(_problem((*path, field), need.when_unmet, need.fix))
-        found += _in_trigger(task.body if "triggerDag" in written else None, path)
+        found += [] if task.call else task.body.without_effect(path)
     return list(dict.fromkeys(found))
 
 
-def in_operator(spec: TaskOperatorSpec, body: model.Body) -> Iterator[Problem]:
+def in_operator(spec: TaskOperatorSpec, body: TaskBody) -> Iterator[Problem]:
     """Its settings are not judged, since a caller may give what they need."""
-    if spec.connections and not isinstance(body, model.SdkBody):
+    if spec.connections and not body.uses_sdk:
         yield _problem(("spec", "connections"), "without a python or an airflow body", "read `conn` in a template")
-    yield from _in_trigger(body, ("spec",))
+    yield from body.without_effect(("spec",))
 
 
 def in_policy(spec: DAGPolicySpec) -> Iterator[Problem]:
@@ -134,11 +135,6 @@ def _is_met(need: _Need, dag: model.Dag, task: model.Task, places: Places) -> bo
     """`retries: 0` switches retries off on purpose, and may leave their settings for when they are back."""
     layers = (places.spec.get("defaultArgs") or {}, places.written(task.id)[1]) if need is _RETRIES else ()
     return bool(need.is_met(dag, task)) or any(layer.get("retries") == 0 for layer in layers)
-
-
-def _in_trigger(body: model.Body | None, path: FieldPath) -> Iterator[Problem]:
-    if isinstance(body, model.TriggerDag) and body.reset and not (body.run_id or body.logical_date):
-        yield _problem((*path, "triggerDag", "reset"), "when each run has a new id", "set runId or logicalDate")
 
 
 def _asked_for(written: Mapping[str, Any]) -> Iterator[str]:

@@ -17,8 +17,9 @@ from referencing.exceptions import Unresolvable
 from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Problem
 from tradewind.definition.regexes import searcher
 from tradewind.scheduling.errors import RuleError
-from tradewind.templating.check import is_template, is_whole
+from tradewind.templating.check import is_whole
 from tradewind.templating.structures import sources_in
+from tradewind.templating.syntax import is_template
 
 MAX_SCHEMA_BYTES = 32 * 1024
 MAX_CHECK_SECONDS = 0.5

@@ -1,6 +1,5 @@
 """Checks on a request for a run."""
 
-import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -8,12 +7,10 @@ from typing import Any
 from tradewind.definition.model import Dag
 from tradewind.definition.problems import Invalid, Problem, noting
 from tradewind.resources.backfill import MAX_REGEX_LENGTH
-from tradewind.resources.fields import MAX_ID_LENGTH, PATTERNS_IN_WORDS, RUN_ID_PATTERN
+from tradewind.resources.dag_run import check_given_id
 from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.partition_keys import Partition
 from tradewind.scheduling.states import RunType
-
-_RESERVED_PREFIXES = tuple(run_type.run_id("") for run_type in RunType if run_type is not RunType.MANUAL)
 
 
 def run_id_of(name: str, given: str | None) -> str:
@@ -22,16 +19,25 @@ def run_id_of(name: str, given: str | None) -> str:
 
 
 def check_run_id(run_id: str) -> None:
-    """Raise `Invalid` unless a user may give a run this id. A mirror's id is not the user's."""
-    if len(run_id) > MAX_ID_LENGTH:
-        message, fix = f"is longer than the limit of {MAX_ID_LENGTH} characters", "set a shorter runId"
-    elif not re.fullmatch(RUN_ID_PATTERN, run_id):
-        message, fix = "is not allowed as written", PATTERNS_IN_WORDS[RUN_ID_PATTERN]
-    elif run_id.startswith(_RESERVED_PREFIXES):
-        message, fix = f"{run_id.partition('__')[0]}__ begins only the ids that Tradewind gives", "choose another id"
-    else:
+    try:
+        check_given_id(run_id)
+    except RuleError as error:
+        raise Invalid([Problem(("spec", "runId"), error.message, error.fix)]) from None
+
+
+def check_conf(dag: Dag, conf: Mapping[str, Any]) -> None:
+    """Raise `Invalid` unless the DAG's params, with `conf` over them, fit its `paramsSchema`."""
+    if dag.params_schema is None:
         return
-    raise Invalid([Problem(("spec", "runId"), message, fix)])
+    from tradewind.definition.params_schema import misfits  # slow to import, and seldom needed
+
+    path, fix = ("spec", "conf"), "change it to fit the DAG's paramsSchema"
+    problems: list[Problem] = []
+    with noting(problems, path):
+        found = misfits(dag.params_schema, {**dag.params, **conf})
+        problems += (Problem((*path, *misfit.path), misfit.message, fix) for misfit in found)
+    if problems:
+        raise Invalid(problems)
 
 
 def check_logical_date(date: datetime) -> None:
@@ -49,21 +55,6 @@ def partition_named(dag: Dag, key: str) -> Partition:
             raise Invalid([Problem(("spec", "partitionKey"), error.message, "write it in that format")]) from None
     dates = {mapping.date_of(key) for mapping in dag.datasets.mappings.values()} - {None} if dag.datasets else set()
     return Partition(key, dates.pop() if len(dates) == 1 else None)
-
-
-def check_conf(dag: Dag, conf: Mapping[str, Any]) -> None:
-    """Raise `Invalid` unless the DAG's params, with `conf` over them, fit its `paramsSchema`."""
-    if dag.params_schema is None:
-        return
-    from tradewind.definition.params_schema import misfits  # slow to import, and seldom needed
-
-    path, fix = ("spec", "conf"), "change it to fit the DAG's paramsSchema"
-    problems: list[Problem] = []
-    with noting(problems, path):
-        found = misfits(dag.params_schema, {**dag.params, **conf})
-        problems += (Problem((*path, *misfit.path), misfit.message, fix) for misfit in found)
-    if problems:
-        raise Invalid(problems)
 
 
 def task_matcher(pattern: str) -> Callable[[str], bool]:

@@ -8,7 +8,10 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from tradewind.definition import model
-from tradewind.definition.bodies import BodyCompiler, addresses, body_names, patience_of
+from tradewind.definition.bodies import body_names, compile_body
+from tradewind.definition.bodies.base import Site, TaskBody
+from tradewind.definition.bodies.call import Call, Reference
+from tradewind.definition.bodies.waits import WaitSettings
 from tradewind.definition.layers import Settings, layered, of_call
 from tradewind.definition.pod_overlay import pod_overlay
 from tradewind.definition.problems import FieldPath, Problem
@@ -17,7 +20,7 @@ from tradewind.resources.action import Action, Notification
 from tradewind.resources.body import AttemptSettings, InheritedSettings
 from tradewind.resources.operator import TaskOperatorSpec
 from tradewind.resources.task import POD_ONLY, DefaultArgs, TaskSettings, TaskSpec
-from tradewind.scheduling.retries import RetryPolicy
+from tradewind.scheduling.outcomes import RetryPolicy
 
 # An action whose body has no id yet, since `defaultArgs` gives the same one to many tasks.
 Unbound = model.EmailAction | model.WebhookAction | model.Task
@@ -35,9 +38,8 @@ _POD_FIELDS = {name: name for name in ("image", "resources", "service_account_na
 _SETTINGS = frozenset(TaskSettings.model_fields)
 _INHERITED = frozenset(InheritedSettings.model_fields)
 _TASK_FIELDS = frozenset(field.name for field in fields(model.Task)) - {"pod"}
-_RENAMED = {"skip_on_exit_code": "skip_on_exit_codes", "sensor": "patience"}
+_RENAMED = {"skip_on_exit_code": "skip_on_exit_codes", "sensor": "wait_settings"}
 _NEEDS_POD = frozenset(_RENAMED.get(name, name) for name in POD_ONLY)
-_MAY_HAVE_POD = model.PodBody | model.Call
 
 _ENV_NAME = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]{0,252}")
 
@@ -57,16 +59,16 @@ class TaskCompiler:
         defaults: DefaultArgs | None = None,
         owner: str | None = None,
         zone: tzinfo = UTC,
-        operators: Mapping[model.Reference, model.Operator] = {},
+        operators: Mapping[Reference, model.Operator] = {},
         policy_defaults: Sequence[AttemptSettings] = (),
     ) -> None:
         """A call to one that is not among `operators` stays a `Call`."""
-        self.calls: set[model.Reference] = set()
+        self.calls: set[Reference] = set()
         self._operators = operators
-        self._operator_parts: dict[model.Operator, tuple[model.Body, Settings]] = {}
+        self._operator_parts: dict[model.Operator, tuple[TaskBody, Settings]] = {}
         self.action_tasks: dict[str, model.Task] = {}
         self._templates, self._problems, self._owner = templates, problems, owner
-        self._bodies = BodyCompiler(problems, zone)
+        self._zone = zone
         path = ("spec", "defaultArgs")
         self._default_args = self.settings(defaults, path, templates) if defaults else {}
         beneath = (self.settings(each, path, templates) for each in reversed(policy_defaults))
@@ -94,7 +96,7 @@ class TaskCompiler:
             self._check_expand(spec, (*path, "expand"))
             settings["expand"] = spec.expand
         if wait := settings["call"].operator.spec.wait if "call" in settings else spec.wait:
-            settings["patience"] = patience_of(wait)
+            settings["wait_settings"] = WaitSettings.of(wait)
         if settings.get("wait_for_downstream"):
             settings["depends_on_past"] = True
         return self._assemble(spec.id, body, settings, own)
@@ -113,14 +115,17 @@ class TaskCompiler:
                 bound.append(action)
         return tuple(bound)
 
-    def operator_parts(self, spec: TaskOperatorSpec, templates: Templates) -> tuple[model.Body, Settings]:
-        body = self._bodies.body(spec, ("spec",), templates)
+    def operator_parts(self, spec: TaskOperatorSpec, templates: Templates) -> tuple[TaskBody, Settings]:
+        body = compile_body(spec, self._site(("spec",), templates))
         self._check_needs_pod(spec, body, ("spec",))
         return body, self.settings(spec, ("spec",), templates)
 
-    def _assemble(self, task_id: str, body: model.Body, settings: Settings, own: Settings) -> model.Task:
+    def _site(self, path: FieldPath, templates: Templates) -> Site:
+        return Site(path, templates, self._problems, self._zone)
+
+    def _assemble(self, task_id: str, body: TaskBody, settings: Settings, own: Settings) -> model.Task:
         given = {name: value for name, value in settings.items() if name in _TASK_FIELDS}
-        pod = self._default_pod if isinstance(body, model.PodBody) else _NO_POD
+        pod = self._default_pod if body.runs_code else _NO_POD
         if "call" in settings or not own.keys().isdisjoint(_POD_FIELDS):
             pod = model.PodSettings(**_renamed(settings, _POD_FIELDS))
         return model.Task(
@@ -141,7 +146,7 @@ class TaskCompiler:
     def _convert(self, name: str, value: Any, path: FieldPath, templates: Templates) -> Any:
         match name:
             case "email":
-                return addresses(value, (*path, "email"), self._templates.for_actions)
+                return self._site((*path, "email"), self._templates.for_actions).addresses(value)
             case "env":
                 return self._env(value, (*path, "env"), templates)
             case "pod":
@@ -153,9 +158,9 @@ class TaskCompiler:
             case "skip_on_exit_code":
                 return frozenset(value)
             case "sensor":
-                return patience_of(value)
+                return WaitSettings.of(value)
             case "start_date" | "end_date":
-                return self._bodies.date(value, (*path, str(TaskSettings.model_fields[name].alias)))
+                return self._site((*path, str(TaskSettings.model_fields[name].alias)), templates).date(value)
             case _:
                 return value
 
@@ -169,9 +174,9 @@ class TaskCompiler:
     def _action(self, spec: Notification, path: FieldPath) -> Unbound:
         templates = self._templates.for_actions
         if spec.email:
-            return model.EmailAction(addresses(spec.email, (*path, "email"), templates))
+            return model.EmailAction(self._site((*path, "email"), templates).addresses(spec.email))
         if webhook := spec.webhook:
-            self._bodies.check_request(webhook.url, webhook.headers, (*path, "webhook"), templates)
+            self._site((*path, "webhook"), templates).check_request(webhook.url, webhook.headers)
             return model.WebhookAction(webhook.url, webhook.format, webhook.headers)
         assert isinstance(spec, Action)
         own = self.settings(spec, path, templates)
@@ -182,12 +187,12 @@ class TaskCompiler:
 
     def _body(
         self, spec: TaskSpec | Action, path: FieldPath, templates: Templates, defaults: Settings, own: Settings
-    ) -> tuple[model.Body, Settings]:
+    ) -> tuple[TaskBody, Settings]:
         """With the settings that apply to it."""
-        body = self._bodies.body(spec, path, templates)
-        if isinstance(body, model.Call):
+        body = compile_body(spec, self._site(path, templates))
+        if isinstance(body, Call):
             self.calls.add(body.reference)
-        if isinstance(body, model.Call) and (operator := self._operators.get(body.reference)):
+        if isinstance(body, Call) and (operator := self._operators.get(body.reference)):
             if operator not in self._operator_parts:
                 self._operator_parts[operator] = self.operator_parts(operator.spec, self._templates)
             arguments, (body, fixed) = body.arguments, self._operator_parts[operator]
@@ -197,17 +202,17 @@ class TaskCompiler:
         else:
             settings = layered(defaults, own)
         self._check_needs_pod(spec, body, path)
-        unused = () if isinstance(body, model.PodBody) else _NEEDS_POD
+        unused = () if body.runs_code else _NEEDS_POD
         return body, {name: value for name, value in settings.items() if value is not None and name not in unused}
 
-    def _check_needs_pod(self, spec: TaskSpec | Action | TaskOperatorSpec, body: model.Body, path: FieldPath) -> None:
-        if spec.scratch_dir and not isinstance(body, model.Bash | model.BashFrom | model.Call):
-            message = f"has no effect on {model.body_name(body)}, which is no script"
+    def _check_needs_pod(self, spec: TaskSpec | Action | TaskOperatorSpec, body: TaskBody, path: FieldPath) -> None:
+        if spec.scratch_dir and not (body.is_script or isinstance(body, Call)):
+            message = f"has no effect on {body.field}, which is no script"
             self._problems.append(Problem((*path, "scratchDir"), message, "remove it"))
-        if not isinstance(body, _MAY_HAVE_POD) and body_names(spec):
+        if not _may_run_code(body) and body_names(spec):
             for name in sorted(spec.model_fields_set & POD_ONLY.keys()):
                 if getattr(spec, name) is not None:
-                    message = f"has no effect on {model.body_name(body)}, which needs no Pod and no slot"
+                    message = f"has no effect on {body.field}, which needs no Pod and no slot"
                     self._problems.append(Problem((*path, POD_ONLY[name]), message, "remove it"))
 
     def _env(self, env: Mapping[str, str], path: FieldPath, templates: Templates) -> Mapping[str, str]:
@@ -217,11 +222,11 @@ class TaskCompiler:
             templates.check(value, (*path, name))
         return env
 
-    def _check_decision(self, spec: TaskSpec, body: model.Body, path: FieldPath) -> None:
+    def _check_decision(self, spec: TaskSpec, body: TaskBody, path: FieldPath) -> None:
         where = (*path, "branch" if spec.branch else "shortCircuit")
         if spec.branch and spec.short_circuit:
             self._problems.append(Problem(where, "cannot be set together with shortCircuit", "keep one of them"))
-        if not isinstance(body, _MAY_HAVE_POD) and body_names(spec):
+        if not _may_run_code(body) and body_names(spec):
             self._problems.append(Problem(where, "needs a body that gives a result", "use bash, container or python"))
 
     def _check_expand(self, spec: TaskSpec, path: FieldPath) -> None:
@@ -257,3 +262,7 @@ def _waits(operator: TaskOperatorSpec) -> bool:
 
 def _renamed(settings: Settings, names: Mapping[str, str]) -> Settings:
     return {new: settings[old] for old, new in names.items() if old in settings}
+
+
+def _may_run_code(body: TaskBody) -> bool:
+    return body.runs_code or isinstance(body, Call)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from tradewind.definition.problems import FieldPath, Problem
-from tradewind.templating.check import check_macros, check_template, is_template, is_whole
+from tradewind.templating.check import check_macros, check_template, is_whole
 from tradewind.templating.outputs import Template, TemplateError
 from tradewind.templating.structures import sources_in
+from tradewind.templating.syntax import is_template
 
 ACTION_NAMES = ("reason", "exception", "failed_task_ids", "missed_task_ids")
 

@@ -9,7 +9,7 @@ from tradewind.resources.fields import Model
 from tradewind.resources.metadata import Resource
 from tradewind.resources.pod import Pod, PodMetadata
 from tradewind.resources.task import DAG_FIELD_FIX, DefaultArgs, TaskSpec
-from tradewind.resources.wait import Patience, Sensor
+from tradewind.resources.wait import Sensor, WaitSettings
 
 # Airflow's and Kubernetes' names that differ from ours by more than their case.
 _SYNONYMS = {
@@ -52,7 +52,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 def explain_unknown(model: type[Model], name: str, beside: Collection[str]) -> tuple[str, str]:
     """The message and the fix for a field that `model` does not have, written `beside` others."""
     if model in (TaskSpec, DefaultArgs):
-        for holder, settings in (("wait", Patience), ("sensor", Sensor)):
+        for holder, settings in (("wait", WaitSettings), ("sensor", Sensor)):
             if holder in beside and _named(name, _aliases(settings)):
                 return "is not allowed here", f"move it under `{holder}`"
     own = _aliases(model)

@@ -11,8 +11,9 @@ from itertools import islice
 
 from tradewind.definition import no_effect
 from tradewind.definition.binding import bind_dag
+from tradewind.definition.bodies.call import Reference
 from tradewind.definition.breaches import Breach, breaches_of
-from tradewind.definition.model import Dag, Operator, Reference
+from tradewind.definition.model import Dag, Operator
 from tradewind.definition.policies import Policies
 from tradewind.definition.problems import Invalid, Problem
 from tradewind.definition.unknown_fields import did_you_mean

@@ -7,7 +7,7 @@ import asyncio
 import inspect
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -17,26 +17,34 @@ from typing import Any
 
 from tradewind.definition.problems import Problem
 from tradewind.engine import recovery, retention, stored_values
-from tradewind.engine.act.errands import Errands
+from tradewind.engine.act.background import BackgroundJobs
 from tradewind.engine.act.launcher import Launcher
-from tradewind.engine.act.log_keeper import LogKeeper
-from tradewind.engine.decide import advance, backfills, dags, intake, runs, slas, telling
-from tradewind.engine.decide.attempts import log_stored
+from tradewind.engine.change_feed import ChangeFeed
+from tradewind.engine.decide import advance, notifications
+from tradewind.engine.decide.backfills import backfills
+from tradewind.engine.decide.resources import dags, intake
+from tradewind.engine.decide.runs import runs, slas
+from tradewind.engine.decide.runs.attempts import log_stored
 from tradewind.engine.faults import Faults, Restart
 from tradewind.engine.inbox import Inbox, Message
+from tradewind.engine.log_keeper import LogKeeper
+from tradewind.engine.measures import Measurement
 from tradewind.engine.operations.task_session import TaskSession
 from tradewind.engine.refusals import REFUSALS
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.runner import Runner
-from tradewind.engine.state.live import Request
-from tradewind.engine.state.measures import Measurement
-from tradewind.engine.state.news import News
+from tradewind.engine.session import Session
 from tradewind.engine.state.world import PARALLELISM, Effects, World
+from tradewind.engine.status.transitions import Transition, Transitions
+from tradewind.engine.status.view import ResourceView
 from tradewind.notify.notice import Channel
 from tradewind.notify.outbox import Outbox, Sender
 from tradewind.notify.senders import guard_for, make_senders
+from tradewind.notify.wording import one_line
 from tradewind.settings import Settings
+from tradewind.store import results
 from tradewind.store.database import Database, StoreError, is_outage
+from tradewind.store.records import RunRecord
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.keyring import KeyRing
 
@@ -60,7 +68,7 @@ class Engine:
         settings: Settings,
         keyring: KeyRing,
         *,
-        on_change: Callable[[Mapping[Key, Request | None]], None],
+        on_change: Callable[[Sequence[ResourceView]], None],
         faults: Faults | None = None,
         logs: LogKeeper | None = None,
         events: Sender | None = None,
@@ -69,12 +77,12 @@ class Engine:
     ) -> None:
         """`faults` and `logs` may outlive an engine. `events` posts Kubernetes Events, and so means a cluster."""
         self._runner, self._on_change, self._now = runner, on_change, now
-        self._faults = faults or Faults()
+        self.database, self._faults = database, faults or Faults()
         self._stalled_resources: set[Key] = set()  # of kinds other than DAG
-        self.world = World(now(), database, keyring, follows_schedules=follows_schedules)
+        self.world = World(now(), database, keyring, self._load_results, follows_schedules=follows_schedules)
         self.world.slots.set_limit(PARALLELISM, settings.parallelism)
         self._retention = timedelta(days=settings.retention_days)
-        self.inbox, self.news = Inbox(), News()
+        self.inbox, self.change_feed = Inbox(), ChangeFeed()
         self.last_turn = time.monotonic()
         self.on_measure: Callable[[Sequence[Measurement]], None] = lambda measurements: None
         self._commit_by: datetime | None = None
@@ -83,7 +91,9 @@ class Engine:
         self.logs = logs or LogKeeper(database, settings.log_store_limit, now)
         self.logs.on_stored = lambda name, size: self.inbox.post(log_stored, name, size)
         self._launcher = Launcher(self.world, self.inbox, runner, self._renderer, self.logs)
-        self._errands = Errands(self.world, self.inbox, self._renderer, guard_for(settings, on_cluster=bool(events)))
+        self._jobs = BackgroundJobs(
+            self.world, self.inbox, self._renderer, guard_for(settings, on_cluster=bool(events))
+        )
         senders = make_senders(
             settings, renderer=self._renderer, vault=self.world.vault, log_tail=self.logs.tail, on_cluster=bool(events)
         )
@@ -91,7 +101,7 @@ class Engine:
             senders[Channel.EVENT] = events
         self.world.channels = frozenset(senders)
         self.outbox = Outbox(
-            senders, now=now, save=lambda tried: self.inbox.post(telling.record_delivery, tried, tried.state)
+            senders, now=now, save=lambda tried: self.inbox.post(notifications.record_delivery, tried, tried.state)
         )
 
     def put(self, resource: Resource) -> None:
@@ -107,6 +117,30 @@ class Engine:
             raise StoreError("the attempt's DAG is stalled")  # so its task waits, as it does for a leader
         return TaskSession(self.world, self.inbox, self._launcher, namespace, attempt)
 
+    def session(self, user: str = "", namespace: str = "") -> Session:
+        return Session(self.world, self.inbox, self._now, user, namespace)
+
+    async def committed(self) -> None:
+        """Wait until all that has been reported or decided so far is in the store. Raises `StoreError`."""
+        if self.world.changes or self.inbox or self.inbox.closed:
+            await self.inbox.committed()
+
+    def follow(self, on_transition: Callable[[Transition], None]) -> None:
+        """For a live display, which hears of each change as it is decided."""
+        self.world.on_progress = Transitions(on_transition).note
+
+    def namespaces(self) -> set[str]:
+        return {key.namespace for key in self.world.resources} - {""}
+
+    def has_dag_resource(self, namespace: str, dag_id: str) -> bool:
+        return (namespace, dag_id) in self.world.claims
+
+    def has_open_run(self, dag_run: Key) -> bool:
+        return bool((request := self.world.requests.get(dag_run)) and request.run and not request.run.finished)
+
+    def is_logging(self, attempt: str) -> bool:
+        return attempt in self.world.attempts
+
     async def start(self, resources: Sequence[Resource], unread_namespaces: Iterable[str] = ()) -> None:
         """Load the store, and square it with every resource that exists now. Raises `Restart`."""
         world = self.world
@@ -120,6 +154,7 @@ class Engine:
             retention.start(world, self._retention)
             await self._launcher.recover()
             world.effects.notifications += undelivered
+        log.info("scheduling %d DAGs, with %d attempts open", len(world.dags), len(world.attempts))
 
     async def serve(self) -> None:
         """Work until cancelled, until the store fails, or until a `Restart`."""
@@ -129,14 +164,14 @@ class Engine:
                     group.create_task(service.serve())
                 while True:
                     for work in await self.turn():
-                        group.create_task(self.errand(work))
+                        group.create_task(self.run_job(work))
                     await self._rest()
         finally:
             await self.close()
 
     async def close(self) -> None:
         self.inbox.close()
-        self.news.close()
+        self.change_feed.close()
         await self._renderer.close()
 
     @property
@@ -147,7 +182,7 @@ class Engine:
         return min(filter(None, (self.world.timers.next_due, self._commit_by)), default=None)
 
     async def turn(self) -> list[Coroutine[None, None, None]]:
-        """Return the launches and errands that it committed, for the caller to run beside the next turns."""
+        """Return the launches and background jobs that it committed, for the caller to run beside the next turns."""
         with self._discarding():
             if self.world.to_retry:
                 await self._retry()
@@ -156,14 +191,14 @@ class Engine:
     async def _turn(self) -> list[Coroutine[None, None, None]]:
         world = self.world
         world.now, self.last_turn = self._now(), time.monotonic()
-        # Messages go before timers: a task that ended in time has not timed out, however late the news comes.
+        # Messages go before timers: a task that ended in time has not timed out, however late that is reported.
         for message in self.inbox.take():
             await self._handle(message)
         for callback in world.timers.pop_due(world.now):
             callback()
         # Not left to each DAG's own move, which may fall after the commit of its misses.
-        for dag in list(world.untold_misses):
-            slas.tell_misses(world, dag)
+        for dag in list(world.unnotified_misses):
+            slas.notify_misses(world, dag)
         await self._gather()
         for step in advance.steps(world):
             step()
@@ -203,7 +238,7 @@ class Engine:
             if message.reply:
                 self._replies.append((message.reply, answer))
 
-    async def errand(self, work: Awaitable[None]) -> None:
+    async def run_job(self, work: Awaitable[None]) -> None:
         """Run what `turn` returned. If it fails, its answer would be awaited for ever, so a new engine asks again."""
         with self._discarding():
             await work
@@ -251,6 +286,8 @@ class Engine:
             self._runner.release(name)
         for notification in effects.notifications:
             self.outbox.submit(notification)
+        for record in effects.finished:
+            _log_end(record)
         for run in effects.settled:
             runs.forget(self.world, run)
             dags.drop_if_done(self.world, run.dag)
@@ -260,16 +297,23 @@ class Engine:
         self._replies.clear()
         self.on_measure(effects.measurements)
         if effects.changed:
-            self._on_change(effects.changed)
-        if effects.news:
-            self.news.publish(effects.news)
+            self._on_change([ResourceView(self.world, *each) for each in effects.changed.items()])
+        if effects.topics:
+            self.change_feed.publish(effects.topics)
         return [
             *map(self._launcher.launch, effects.launches),
-            *starmap(self._errands.check_conf, effects.conf_checks),
-            *map(self._errands.expand, effects.expansions),
-            *map(self._errands.probe, effects.probes),
-            *map(self._errands.count, effects.counts),
+            *starmap(self._jobs.check_conf, effects.conf_checks),
+            *map(self._jobs.expand, effects.expansions),
+            *map(self._jobs.probe, effects.probes),
+            *map(self._jobs.count, effects.counts),
         ]
+
+    async def _load_results(self, namespace: str, run: int, ids: Sequence[str]) -> dict[str, str]:
+        try:
+            return await results.texts(self.database, self.world.keyring, namespace, run, ids)
+        except results.Replaced:
+            await self.inbox.committed()  # it may have been pushed in this very turn
+            return await results.texts(self.database, self.world.keyring, namespace, run, ids)
 
     async def _rest(self) -> None:
         due = self.next_due
@@ -282,3 +326,9 @@ class Engine:
 
 def _call(handler: Callable[[], Awaitable[None]], world: World) -> Awaitable[None]:
     return handler()
+
+
+def _log_end(run: RunRecord) -> None:
+    outcome = one_line(f"{run.state}: {run.reason}".removesuffix(": "))
+    fields = {name: getattr(run, name) for name in ("namespace", "dag_id", "run_id", "state")}
+    log.info("run ended: %s/%s %s %s", run.namespace, run.dag_id, run.run_id, outcome, extra={"fields": fields})

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tradewind.definition.dataset_catalog import Name
 from tradewind.engine.resource import Key, Resource
-from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import LiveAttempt, LiveBackfill, LiveDag, LiveRun, LiveTask, Request
 from tradewind.engine.state.world import World
 from tradewind.resources.kinds import KINDS, RULE_KINDS

@@ -31,7 +31,7 @@ class Inbox:
         self._bulk: deque[Message] = deque()
         self._arrived = asyncio.Event()
         self._callers: set[asyncio.Future[Any]] = set()
-        self._closed = False
+        self.closed = False
 
     def __bool__(self) -> bool:
         return bool(self._direct or self._bulk)
@@ -47,7 +47,7 @@ class Inbox:
 
     async def call(self, handler: Callable[Concatenate[World, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Return the handler's answer once all that it saw and did is committed."""
-        if self._closed:
+        if self.closed:
             raise StoreError(_STOPPED)
         reply: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._callers.add(reply)
@@ -56,9 +56,13 @@ class Inbox:
         self._arrived.set()
         return await reply
 
+    async def committed(self) -> None:
+        """Wait until all that has been posted or decided so far is in the store. Raises `StoreError`."""
+        await self.call(lambda world: None)
+
     def close(self) -> None:
         """The engine has stopped, so whoever waits for it is let go."""
-        self._closed = True
+        self.closed = True
         for reply in self._callers:
             if not reply.done():
                 reply.set_exception(StoreError(_STOPPED))

@@ -5,26 +5,17 @@ import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 
+from tradewind.definition.compile import StandIn
+from tradewind.definition.dataset_catalog import Name
 from tradewind.definition.model import Dag
-from tradewind.definition.stand_in import StandIn
-from tradewind.engine.decide import (
-    attempts,
-    backfills,
-    consumers,
-    dags,
-    datasets,
-    fan_out,
-    runs,
-    slas,
-    slots,
-    tasks,
-    telling,
-    waits,
-)
+from tradewind.engine.decide import notifications, slots
+from tradewind.engine.decide.backfills import backfills
+from tradewind.engine.decide.datasets import datasets, events
+from tradewind.engine.decide.resources import dags
+from tradewind.engine.decide.runs import attempts, fan_out, runs, slas, tasks, waits
 from tradewind.engine.faults import contained
 from tradewind.engine.resource import Resource
 from tradewind.engine.state import history
-from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import Arrival, LiveAttempt, LiveDag, LiveRun
 from tradewind.engine.state.world import World
 from tradewind.notify.notice import Notification
@@ -71,7 +62,7 @@ async def restore(world: World, resources: Sequence[Resource]) -> list[Notificat
         (_set_aside if dag.ident in world.stalled else _resume)(world, run, stored)
     for notification in work.notifications:
         if owner := world.dags.get((notification.namespace, notification.dag_id or "")):
-            telling.note_delivery(world, owner, notification)
+            notifications.note_delivery(world, owner, notification)
     return work.notifications
 
 
@@ -115,7 +106,7 @@ def _restore_pending(world: World, entries: Collection[queries.Entry]) -> None:
         arrivals.setdefault((entry.namespace, entry.dag_id), []).append(Arrival(entry, event))
     for ident, pending in arrivals.items():
         if ident not in world.stalled:
-            consumers.subscribe(world, world.dags[ident], pending)
+            events.subscribe(world, world.dags[ident], pending)
 
 
 def _resume(world: World, run: LiveRun, stored: queries.StoredRun) -> None:
@@ -131,8 +122,8 @@ def _resume(world: World, run: LiveRun, stored: queries.StoredRun) -> None:
         elif record.ended_at is None:
             slots.hold(world, attempt.task)
     for task in [task for task in run.tasks.values() if task.record.state and not task.is_over]:
-        run.loose_ends += task.is_action
-        attempts.watch_patience(world, task)
+        run.open_items += task.is_action
+        attempts.watch_timeout(world, task)
         if task.record.retry_at:
             tasks.await_retry(world, task)
         elif task.record.state is TaskState.SCHEDULED and not fan_out.awaits_lists(task):

@@ -8,18 +8,21 @@ from functools import cache
 from importlib.resources import files
 from typing import Protocol
 
+from tradewind.definition.bodies.base import Process, SdkCall
 from tradewind.definition.model import PodSettings
+from tradewind.resources.wait import Wait
+from tradewind.scheduling.states import TaskState
 from tradewind.templating.outputs import Text
 
 OUTPUT_VARIABLE = "TRADEWIND_OUTPUT"  # names the file in which a task may leave its result
 # Kubernetes keeps this much of a termination message. Processes get the same, so a DAG behaves alike in both places.
 OUTPUT_LIMIT = 4096
-LAST_LINE_LIMIT = 4000
 
 
 @cache
-def python_command(interpreter: str) -> tuple[str, ...]:
-    return interpreter, "-u", "-c", files("tradewind.sdk").joinpath("bootstrap.py").read_text()
+def python_command(interpreter: str, call: SdkCall) -> tuple[str, ...]:
+    bootstrap = files("tradewind.sdk").joinpath("bootstrap.py").read_text()
+    return interpreter, "-u", "-c", bootstrap, *filter(None, [call.module])
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +35,11 @@ class Launch:
     run_id: str
     task_id: str
     try_number: int
-    script: Text | None  # for a shell; without one, `command` and `args` run
-    command: Sequence[Text]
-    args: Sequence[Text]
+    process: Process
     env: Mapping[str, Text]
     pod: PodSettings
     wants_result: bool
     secrets: tuple[str, ...] = field(repr=False)  # longest first
-    is_python: bool = False  # it runs `python_command` with `args`, and gets the rest from the task API
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ class Started:
     at: datetime
 
 
-class Ending(StrEnum):
+class Termination(StrEnum):
     EXITED = "exited"  # it ran, and `exit_code` decides
     REFUSED = "refused"  # it can never start as written
     DISRUPTED = "disrupted"  # evicted, deleted, lost, or stopped at the engine's request
@@ -93,7 +93,7 @@ class Ended:
 
     name: str
     at: datetime
-    ending: Ending
+    termination: Termination
     started_at: datetime | None = None  # None if the task's code never ran
     exit_code: int | None = None
     message: str = ""  # the cause in plain words, where an exit code does not tell it all
@@ -101,6 +101,23 @@ class Ended:
 
 
 Report = Created | Waiting | Started | Ended
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Completion:
+    """How a `python` or an `airflow` task says that it has ended."""
+
+    state: TaskState
+    reason: str = ""
+    final: bool = False  # a failure that is not to be retried
+    result: str | None = None  # JSON, as are `extras` and `kwargs`
+    extras: str = "{}"
+    partition_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by URI
+    timed_out: bool = False
+    again_at: datetime | None = None
+    wait: Wait | None = None
+    method: str | None = None
+    kwargs: str = "{}"
 
 
 class LogWriter(Protocol):
@@ -124,6 +141,9 @@ class Observer(Protocol):
     """What the engine gives a runner. A report may be repeated, and any but `Ended` may be left out."""
 
     def report(self, report: Report) -> None: ...
+
+    async def committed(self) -> None:
+        """Return once the store has all that was reported, and knows which logs are complete."""
 
     def open_log(self, name: str) -> LogWriter:
         """Must be called, and the writer closed, once for each launched or recovered attempt, even with no output."""

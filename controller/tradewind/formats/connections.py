@@ -9,9 +9,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit, uses_netloc
 
-from tradewind.formats.documents import Document, Malformed, read_env, read_json, read_yaml, unique
-from tradewind.formats.kinds import CONNECTION_FIELDS as FIELDS
-from tradewind.formats.kinds import check_kind
+from tradewind.formats.documents import CONNECTION_FIELDS as FIELDS
+from tradewind.formats.documents import Document, Malformed, check_kind, read_env, read_json, read_yaml, unique
 
 _WHOLE_EXTRA = "__extra__"
 _URI_FORM = "write it as TYPE://LOGIN:PASSWORD@HOST:PORT/SCHEMA, with symbols in each part percent-encoded"
@@ -32,9 +31,9 @@ class Serialization(StrEnum):
 
 
 def format_of(file: str) -> FileFormat:
-    ending = "json" if file == "-" else file.rpartition(".")[2].lower()
+    extension = "json" if file == "-" else file.rpartition(".")[2].lower()
     with suppress(ValueError):
-        return FileFormat("yaml" if ending == "yml" else ending)
+        return FileFormat("yaml" if extension == "yml" else extension)
     raise Malformed(f"{file}: its name does not tell its format; end it in .json, .yaml, .yml or .env")
 
 
@@ -85,9 +84,9 @@ def from_json(text: str) -> Connection:
 def from_fields(given: Mapping[str, Any]) -> Connection:
     fields = {name: value for name, value in given.items() if value is not None}
     if unknown := fields.keys() - {*FIELDS, "uri", "extra_dejson"}:
-        # YAML makes a field of what follows a comma in a password, so only a slip in a field's name is quoted.
-        slips = [it for it in map(str, unknown) if it.isidentifier() and get_close_matches(it, FIELDS, cutoff=0.8)]
-        field = f"the unknown field {min(slips)}" if slips else "an unknown field"
+        # YAML makes a field of what follows a comma in a password, so only a typo in a field's name is quoted.
+        typos = [it for it in map(str, unknown) if it.isidentifier() and get_close_matches(it, FIELDS, cutoff=0.8)]
+        field = f"the unknown field {min(typos)}" if typos else "an unknown field"
         raise Malformed(f"has {field}; use {', '.join(FIELDS)} or uri")
     if "extra_dejson" in fields:
         if "extra" in fields:

@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tradewind.formats.documents import Document, Malformed, read_json
-from tradewind.formats.kinds import check_kind
+from tradewind.formats.documents import Document, Malformed, check_kind, read_json
 
 _EXAMPLE = '{"slots": 4, "description": "what it guards"}'
 

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from tradewind.formats.documents import Document, read_json
-from tradewind.formats.kinds import check_kind, kind_of
+from tradewind.formats.documents import Document, check_kind, kind_of, read_json
 
 
 def read_variables(file: Document, *, descriptions: bool = True) -> list[dict[str, Any]]:

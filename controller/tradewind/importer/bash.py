@@ -60,7 +60,7 @@ def _entering(cwd: str) -> str:
 
 
 def _tidied(script: str) -> str:
-    """Without the white space that triple quotes leave, where the shell cannot tell."""
+    """The script without the white space that triple quotes leave, where that changes nothing for the shell."""
     lines = script.splitlines()
     if "<<" in script or any(
         line.count("'") % 2 or line.count('"') % 2 or re.search(r"\S\\$|\\ +$", line) for line in lines

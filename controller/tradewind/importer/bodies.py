@@ -10,7 +10,7 @@ from tradewind.importer.loader import Json
 
 _CALLBACKS = {"on_success_callback": "onSuccess", "on_failure_callback": "onFailure", "on_retry_callback": "onRetry"}
 _IN_ITS_PROCESS = ("on_execute_callback", "pre_execute", "post_execute", "retry_policy")
-# These ask Airflow's database or API, so they cannot run as `airflow` tasks.
+# These operators ask Airflow's database or API, so they cannot run as `airflow` tasks.
 _NEED_AIRFLOW = {
     "ExternalTaskSensor": "rewrite it, or write a `wait: {externalTask: ...}`",
     "TriggerDagRunOperator": "rewrite it, or write a `triggerDag`",
@@ -81,7 +81,7 @@ _NATIVE = {
 
 
 def body_of(conversion: Conversion, task: Json, is_valid: Callable[[Json], str | None]) -> Json:
-    """With the settings that belong to it. `is_valid` gives what Tradewind has against a native one."""
+    """The task's body with its settings. `is_valid` returns Tradewind's objection to a native body, if any."""
     why_not = "it needs Airflow's database"
     if task["native"]:
         trial = replace(conversion, findings=[])
@@ -139,7 +139,7 @@ def _callbacks(conversion: Conversion, task: Json, body: Json) -> Json:
         if "wait" not in body:
             raise NotNative("it has on_skipped_callback")
         conversion.lose("on_skipped_callback", task)
-    names = ["on_success_callback"] if "empty" in body else _CALLBACKS  # it never fails
+    names = ["on_success_callback"] if "empty" in body else _CALLBACKS  # an empty task never fails
     return {_CALLBACKS[name]: [conversion.airflow_body(task, name)] for name in names if name in task["has"]}
 
 

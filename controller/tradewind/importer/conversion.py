@@ -1,4 +1,4 @@
-"""What the parts of one DAG's conversion share, and what they find to tell the user."""
+"""What the parts of one DAG's conversion share, and their findings for the user."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -8,15 +8,32 @@ from functools import cached_property
 from re import Match
 from typing import Any
 
-from tradewind.importer.features import FEATURES
 from tradewind.importer.inside.credentials import is_part_of_a_word, spells_out_a_credential
 from tradewind.importer.inside.marks import MARK
 from tradewind.importer.inside.values import DATE, OBJECT, SECONDS, TIME, XCOM
 from tradewind.importer.loader import Description, Json, Source
 from tradewind.importer.secrecy import Secrets
-from tradewind.scheduling.durations import format_duration
+from tradewind.sdk.durations import format_duration
 
 _PROSE = ("description", "doc_md", "doc", "doc_rst", "doc_yaml", "doc_json")
+
+# Airflow's features that Tradewind lacks and that a DAG can do without, each with what to do instead.
+FEATURES = {
+    "access_control": "put the DAG in a namespace that only those people may use",
+    "allowed_run_types": "limit who may trigger it with RBAC",
+    "deadline": "give the last tasks an sla",
+    "executor_config": "set what it holds in the task's pod",
+    "fail_fast": "let the other tasks finish",
+    "mapped_group_skips": "do the group's steps in one mapped task, or accept that one skip skips every instance",
+    "max_consecutive_failed_dag_runs": "pause the DAG from an onFailure action",
+    "on_skipped_callback": "call it from a task that follows",
+    "pasted_code": "write the command in the script, or accept that the value is plain words and may name any program",
+    "queue": "choose nodes with pod.nodeSelector",
+    "run_as_user": "give the user's number as runAsUser",
+    "schedule": "write a schedule that Tradewind has, or trigger the DAG",
+    "wait_for_past_depends_before_skipping": "let the task be skipped at once",
+    "watchers": "have the sender run `tradewind datasets emit`",
+}
 
 
 class NotNative(Exception):
@@ -36,7 +53,7 @@ class Options:
     image: str | None = None
     namespace: str | None = None
     without: frozenset[str] = frozenset()  # features that may be left behind
-    is_local: bool = False  # an `airflow` task is told where on this machine its file is, and its `python`
+    is_local: bool = False  # an `airflow` task gets the paths of its file and its `python` on this machine
     python: str | None = None
     runs_once: bool = False  # so no schedule will tick
 
@@ -73,7 +90,7 @@ class Conversion:
         self._find(message, task, is_error=True)
 
     def lose(self, feature: str, task: Json | None = None, which: str = "") -> None:
-        """For one of `FEATURES`: an error, unless the user has agreed to do without it."""
+        """Records the loss of one of `FEATURES`: an error, unless the user has agreed to do without it."""
         subject = f"{feature} ({which})" if which else feature
         if feature in self.options.without:
             self.note(f"{subject} is left behind, as asked", task)
@@ -96,7 +113,7 @@ class Conversion:
         return None
 
     def hide_secrets(self) -> None:
-        """In prose, and in params, macros and mapped values, which tasks get by loading the file again."""
+        """Covers prose, and also params, macros and mapped values, which tasks get by loading the file again."""
         holders = [param for it in (self.dag, *self.dag["tasks"]) for param in it["params"].values()]
         holders += (values for task in self.dag["tasks"] for values in task["expand"].values())
         macros = self.dag["user_defined_macros"]
@@ -124,7 +141,7 @@ class Conversion:
 
 
 def present(fields: Mapping[str, Any]) -> Json:
-    """Those that have a value."""
+    """The fields that have a value."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -150,7 +167,7 @@ def texts_in(value: Any, *, with_keys: bool = True) -> Iterator[str]:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether it was JSON in the file, and is the same at every load."""
+    """Whether the value was JSON in the file, and is the same at every load."""
     texts = list(texts_in(value))
     return {DATE, OBJECT, SECONDS, TIME, XCOM}.isdisjoint(texts) and not any(map(MARK.search, texts))
 

@@ -8,13 +8,13 @@ from heapq import heappop, heappush
 from textwrap import dedent
 from typing import Any
 
+from tradewind.airflow_runner.interpreter import local_environment
 from tradewind.definition import no_effect
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
 from tradewind.importer.bodies import body_of
 from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, present, texts_in
 from tradewind.importer.inside.values import SECONDS
-from tradewind.importer.interpreter import local_environment
 from tradewind.importer.loader import Json
 from tradewind.importer.mapping import expand_of, has_plain_items
 from tradewind.importer.pods import pod_settings
@@ -31,7 +31,7 @@ _FROM_THE_RUNS_START = ("DagRunQueuedAtDeadline", "DagRunLogicalDateDeadline")
 
 
 def resource_of(conversion: Conversion) -> Json:
-    """It means nothing if there is an error among the conversion's findings."""
+    """The resource means nothing if there is an error among the conversion's findings."""
     dag, options = conversion.dag, conversion.options
     dag["tasks"] = _in_order(dag["tasks"])
     conversion.hide_secrets()
@@ -40,7 +40,7 @@ def resource_of(conversion: Conversion) -> Json:
     pairs = list(zip(dag["tasks"], bodies, strict=True))
     settings = [settings_of(conversion, task, body, is_scheduled="schedule" in schedule) for task, body in pairs]
     actions = {field: [conversion.airflow_body(None, name)] for name, field in _CALLBACKS.items() if name in dag["has"]}
-    if dag["airflow"] > 2:  # which calls no sla_miss_callback
+    if dag["airflow"] > 2:  # Airflow 3 calls no sla_miss_callback
         actions = {field: it for field, it in actions.items() if field != "onSlaMiss"} | _deadline(conversion, settings)
     shared = shared_settings(conversion, settings)
     tasks = [_task(conversion, *pair, own_settings(own, shared)) for pair, own in zip(pairs, settings, strict=True)]
@@ -87,7 +87,7 @@ def uses_airflow(spec: Json) -> bool:
 
 
 def _in_order(tasks: list[Json]) -> list[Json]:
-    """Each after those that it depends on, and otherwise as in the file."""
+    """Puts each task after those that it depends on, and otherwise as in the file."""
     positions = {task["id"]: index for index, task in enumerate(tasks)}
     sorter = TopologicalSorter(
         {index: map(positions.__getitem__, task["upstream"]) for index, task in enumerate(tasks)}
@@ -117,9 +117,12 @@ def _body(conversion: Conversion, task: Json) -> Json:
 
 
 def _objection(conversion: Conversion, task: Json, body: Json) -> str | None:
-    alone: Json = {"id": "task", "expand": {name: [] for name in task["expand"]} or None} | body
+    macros = macros_of(conversion.dag)
+    words = {word for text in texts_in([body, macros]) for word in re.findall(r"[\w.-]+", text)}
+    pulled = [{"id": word, "empty": {}} for word in words - {"task"} if word in conversion.positions]
+    own: Json = {"id": "task", "expand": {name: [] for name in task["expand"]} or None} | body
     try:
-        compile_dag("dag", {"macros": macros_of(conversion.dag), "tasks": [alone]})
+        compile_dag("dag", {"macros": macros, "tasks": [own, *pulled]})
     except Invalid as invalid:
         problem = invalid.problems[0]
         return f"its {problem.field.removeprefix('spec.tasks[0].')} would be refused ({problem.message})"
@@ -236,7 +239,7 @@ def _markdown(text: Any) -> str | None:
 
 
 def _refuse_credentials(conversion: Conversion, spec: Json) -> None:
-    """In fields that the resource cannot do without, where a mask would change what it means."""
+    """Refuses credentials in fields that the resource needs, where a mask would change the meaning."""
     secrets = for_resources(conversion.description, conversion.source)
     for task, fields in [(None, spec | {"tasks": None}), *zip(conversion.dag["tasks"], spec["tasks"], strict=True)]:
         for name, value in fields.items():

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tradewind.airflow_runner.interpreter import command
 from tradewind.importer.inside.marks import SALTS, Probe, Shape, mark
 from tradewind.importer.inside.values import DATE, TIME
-from tradewind.importer.interpreter import command
 from tradewind.importer.probes import leave_out_what_changes
 
 Json = dict[str, Any]
@@ -42,7 +42,7 @@ class Description:
     dags: list[Json] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     read: dict[str, str] = field(default_factory=dict)  # the place of each Variable or Connection that got a stand-in
-    shaping: list[str] = field(default_factory=list)  # those of them whose value the file needed
+    shaping: list[str] = field(default_factory=list)  # those whose value the file needed
     iterated: list[str] = field(default_factory=list)  # and those whose items it went through
     environment: list[str] = field(default_factory=list)  # the names that it read there
     reads_clock: bool = False

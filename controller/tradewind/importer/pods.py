@@ -5,9 +5,9 @@ from typing import Any
 
 from tradewind.definition.pod_overlay import MAIN
 from tradewind.importer.bash import skip_codes
-from tradewind.importer.commands import SHELLS
 from tradewind.importer.conversion import Conversion, NotNative, duration, is_plain, present, texts_in
 from tradewind.importer.loader import Json
+from tradewind.importer.placeholders import SHELLS
 from tradewind.importer.scripts import for_a_container
 from tradewind.importer.templates import template
 from tradewind.resources.pod import ContainerShortcuts, PodShortcuts
@@ -79,6 +79,6 @@ def pod_settings(conversion: Conversion, task: Json, pod: Json) -> Json:
 
 
 def _filled(fields: Json) -> dict[str, Any]:
-    """Without what the operator fills in when it is given nothing."""
+    """The fields, without what the operator fills in when it is given nothing."""
     usual = {"hostNetwork": False}
     return {name: it for name, it in fields.items() if it not in (None, {}, []) and usual.get(name, ...) is not it}

@@ -134,7 +134,7 @@ def _masked(finding: Finding, secrets: Secrets) -> Finding:
 
 
 def _asset_uris(description: Description, source: Source) -> dict[str, str]:
-    """For other files, which do not know this one's secrets."""
+    """The URIs of this file's assets, for other files, which do not know this file's secrets."""
     if needs_of(description).blocks:
         return {}
     outlets = (outlet for dag in description.dags for task in dag["tasks"] for outlet in task["outlets"])

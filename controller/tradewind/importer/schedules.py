@@ -56,7 +56,7 @@ def moment(date: Json) -> datetime:
 
 
 def date_text(date: Json | None, zone: str) -> str | None:
-    """As short as it can be written in that zone."""
+    """The date, written as briefly as the zone allows."""
     if date is None:
         return None
     try:
@@ -77,11 +77,11 @@ def zone_name(zone: str) -> str:
     if zone.lower() in ("utc", "+00:00"):
         return "UTC"
     whole_hours = re.fullmatch(r"([-+]\d\d):00", zone)
-    return f"Etc/GMT{-int(whole_hours[1]):+}" if whole_hours else zone  # those names have the opposite sign
+    return f"Etc/GMT{-int(whole_hours[1]):+}" if whole_hours else zone  # Etc/GMT names have the opposite sign
 
 
 def dataset_keys(conversion: Conversion, task: Json, field: str) -> list[str]:
-    """Of its `outlets` or `inlets`."""
+    """The keys of the task's `outlets` or `inlets`."""
     keys = []
     for dataset in task[field]:
         if "other" in dataset:

@@ -21,13 +21,13 @@ class Secrets:
         return mask(text, self._all)
 
     def found_in(self, text: str) -> Iterator[tuple[str, str]]:
-        """Each that the mask would hide there, with its origin."""
+        """Each secret that the mask would hide in the text, with its origin."""
         if self.masked(text) != text:
             yield from (it for it in self._origins.items() if mask(text, self._parts[it[0]]) != text)
 
 
 def in_the_environment() -> dict[str, str]:
-    """Airflow or a library may quote one that no DAG file reads. A plain word would blank out ordinary messages."""
+    """A library may quote a secret that no DAG file reads. A plain word is left out: it would blank out messages."""
     found = (
         (text, name) for name, value in os.environ.items() for text, is_sure in secrets_under(name, value) if is_sure
     )

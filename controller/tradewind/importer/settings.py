@@ -59,7 +59,7 @@ _SETTINGS = {
 
 
 def settings_of(conversion: Conversion, task: Json, body: Json, *, is_scheduled: bool) -> Json:
-    """Each that matters to this task, even at its default."""
+    """Every setting that matters to this task, even at its default."""
     settings = {
         key: setting.usual if task[setting.name] is None else setting.convert(task[setting.name])
         for key, setting in _SETTINGS.items()
@@ -120,7 +120,7 @@ def _irrelevant(task: Json, body: Json) -> set[str]:
 
 
 def _dates(dag: Json, task: Json, *, is_scheduled: bool) -> Json:
-    """Those that say more than the DAG's. With no schedule, a start in the past holds nothing back."""
+    """The task's dates, if they add to the DAG's. With no schedule, a start in the past holds nothing back."""
     start, end = task["start_date"], task["end_date"]
     first, last = bounds(dag) if is_scheduled else (None, None)
     if not is_scheduled and start and moment(start) < datetime.now(UTC):

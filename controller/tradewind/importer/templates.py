@@ -47,7 +47,7 @@ def template(conversion: Conversion, task: Json, value: Any) -> str:
 
 
 def templates(conversion: Conversion, task: Json, value: Any) -> Any:
-    """For JSON with templates anywhere inside, each of which gives text. Raises `NotNative`."""
+    """Converts JSON with templates anywhere inside, each of which gives text. Raises `NotNative`."""
     if isinstance(value, list):
         return [templates(conversion, task, item) for item in value]
     if isinstance(value, dict) and XCOM not in value:
@@ -74,7 +74,7 @@ def filtered(printed: str, expression: nodes.Expr, name: str) -> str:
 
 
 def tokens(source: str) -> Iterator[tuple[str, str]]:
-    """Each one's type and text. Joined, they make a template that means the same."""
+    """Each token's type and text. Joined, they make a template that means the same."""
     try:
         yield from ((kind, text) for _, kind, text in _LEXER.lex(source))
     except TemplateSyntaxError as error:
@@ -86,7 +86,7 @@ def xcom_pull(task_id: str, key: str) -> str:
 
 
 def macros_of(dag: Json) -> Json:
-    """Those of `user_defined_macros` that are constants."""
+    """The `user_defined_macros` that are constants."""
     given = dag["user_defined_macros"] if isinstance(dag["user_defined_macros"], dict) else {}
     return {name: value for name, value in given.items() if _is_constant(name, value)}
 
@@ -151,7 +151,7 @@ def _last_name(node: nodes.Node) -> str | None:
 
 
 def _is_context(node: Any) -> bool:
-    """Whether it is an attribute of `ti`, `ti.task` and the like, rather than of `params.task`."""
+    """Whether the node is an attribute of `ti`, `ti.task` and the like, rather than of `params.task`."""
     owner = node.node
     return _last_name(owner) in _ATTRIBUTES and (isinstance(owner, nodes.Name) or _is_context(owner))
 

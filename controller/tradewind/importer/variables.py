@@ -34,7 +34,7 @@ class Given:
 @dataclass(frozen=True, slots=True)
 class Needs:
     surely: list[str]
-    perhaps: list[str]  # one of these, for all that can be told
+    perhaps: list[str]  # it is one of these, but which is not known
     blocks: bool  # else the file has an error that may have nothing to do with them
 
     def errors(self, places: Mapping[str, str]) -> Iterator[str]:

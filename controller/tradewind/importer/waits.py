@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
-from tradewind.definition.model import Patience
+from tradewind.definition.bodies.waits import WaitSettings
 from tradewind.importer.conversion import Conversion, NotNative, duration, is_plain, present, seconds
 from tradewind.importer.inside.values import DATE, SECONDS, TIME
 from tradewind.importer.loader import Json
@@ -94,7 +94,7 @@ def trigger_dag(conversion: Conversion, task: Json, arguments: Json) -> Json:
         "reset": arguments["reset_dag_run"] or None,
     }
     if isinstance(trigger["conf"], str) and trigger["conf"].endswith("| string }}"):
-        trigger["conf"] = template(conversion, task, conf)  # it must be a map, whatever Airflow made of it
+        trigger["conf"] = template(conversion, task, conf)  # conf must be a map, whatever Airflow made of it
     return {"triggerDag": present(trigger)}
 
 
@@ -102,14 +102,14 @@ def _wait(target: Json, task: Json, arguments: Json) -> Json:
     timeout = max(seconds(arguments["timeout"]), 1)
     is_endless = task["native"]["kind"].endswith("Async") or (arguments.get("deferrable") and "timeOfDay" in target)
     if is_endless and not ("delta" in arguments and "deferrable" in arguments):
-        # Airflow defers these with no timeout. Ours needs writing only where the wait might outlast the usual one.
-        is_brief = "timeOfDay" in target or ("delta" in arguments and _timedelta(arguments["delta"]).days < 1)
-        timeout = (Patience().timeout if is_brief else _ENDLESS).total_seconds()
-    patience = {
-        "timeout": None if timeout == Patience().timeout.total_seconds() else duration(timeout),
+        # Airflow defers these with no timeout. Write a timeout only where the wait might outlast the default.
+        is_short = "timeOfDay" in target or ("delta" in arguments and _timedelta(arguments["delta"]).days < 1)
+        timeout = (WaitSettings().timeout if is_short else _ENDLESS).total_seconds()
+    limits = {
+        "timeout": None if timeout == WaitSettings().timeout.total_seconds() else duration(timeout),
         "softFail": arguments["soft_fail"] or arguments.get("never_fail") or None,
     }
-    return {"wait": target | present(patience)}
+    return {"wait": target | present(limits)}
 
 
 def _timedelta(value: Any) -> timedelta:

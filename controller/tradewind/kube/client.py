@@ -5,6 +5,7 @@ import math
 import os
 import random
 import socket
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -16,7 +17,10 @@ import aiohttp
 import orjson
 from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
-from kubernetes.aio.config import load_incluster_config, load_kube_config
+from kubernetes.aio.config import ConfigException, load_incluster_config, load_kube_config
+
+from tradewind.engine.resource import Key
+from tradewind.resources.kinds import API_VERSION, KINDS
 
 Json = dict[str, Any]
 Query = Mapping[str, str | int]
@@ -73,12 +77,14 @@ class Backoff:
         self._next = self._first
 
 
-class _Rest(RESTClientObject):
-    def _create_connector(self) -> aiohttp.TCPConnector:
-        """No limit: the slots bound requests, and streams must not queue. An open one spares a Pod a handshake."""
-        return aiohttp.TCPConnector(
-            limit=0, ssl=self.ssl_context, socket_factory=_probed_socket, keepalive_timeout=_IDLE_CONNECTION_SECONDS
-        )
+CANNOT_CONNECT = (ConfigException, ApiError, OSError)
+
+
+def _connector(tls: ssl.SSLContext) -> aiohttp.TCPConnector:
+    """No limit: the slots bound requests, and streams must not queue. An open one spares a Pod a handshake."""
+    return aiohttp.TCPConnector(
+        limit=0, ssl=tls, socket_factory=_probed_socket, keepalive_timeout=_IDLE_CONNECTION_SECONDS
+    )
 
 
 def _probed_socket(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -105,7 +111,9 @@ class Kube:
         # Looking for proxy variables and .netrc would cost each request two trips to a thread.
         configuration.client_session_kwargs = {"trust_env": False, "cookie_jar": aiohttp.DummyCookieJar()}
         self._configuration = configuration
-        self._rest = _Rest(configuration)
+        self._rest = RESTClientObject(configuration)
+        self._connector = _connector(self._rest.ssl_context)
+        configuration.client_session_kwargs = {"connector": self._connector}
         self._gate = gate
         self._unanswered_at = -math.inf
         self._urgent_slots = asyncio.Semaphore(_URGENT_SLOTS)
@@ -170,10 +178,11 @@ class Kube:
 
     async def new_session(self) -> aiohttp.ClientSession:
         """For another client of the same server. It is the caller's to close, and its token is not renewed."""
-        return aiohttp.ClientSession(connector=self._rest._create_connector(), headers=await self._headers())
+        return aiohttp.ClientSession(connector=_connector(self._rest.ssl_context), headers=await self._headers())
 
     async def close(self) -> None:
         await self._rest.close()
+        await self._connector.close()
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -232,3 +241,12 @@ async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
         status.get("message") or text.strip() or f"HTTP {response.status}",
         float(retry_after) if retry_after.isdecimal() else None,
     )
+
+
+def collection_of(kind: str, namespace: str) -> str:
+    """The namespace is empty for a kind that has none, and "*" for all."""
+    return collection_path(namespace or "*", KINDS[kind].plural, f"/apis/{API_VERSION}")
+
+
+def path_of(key: Key) -> str:
+    return f"{collection_of(key.kind, key.namespace)}/{key.name}"

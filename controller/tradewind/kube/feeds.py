@@ -10,9 +10,8 @@ from http import HTTPStatus
 from itertools import product, starmap
 
 from tradewind.engine.resource import Key
-from tradewind.kube.client import ApiError, Backoff, Json, Kube, collection_path, scopes
+from tradewind.kube.client import ApiError, Backoff, Json, Kube, collection_of, collection_path, scopes
 from tradewind.kube.kopf_watch import KOPF_KINDS, watch_with_kopf
-from tradewind.kube.resource_paths import collection_of
 from tradewind.kube.source import Source
 from tradewind.kube.watch import count, follow, pages
 from tradewind.resources.kinds import KINDS, READABLE_LABEL

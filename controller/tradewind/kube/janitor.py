@@ -5,12 +5,10 @@ import logging
 from datetime import datetime, timedelta
 from http import HTTPStatus
 
-from tradewind.engine.engine import wall_clock
+from tradewind.definition.dataset_catalog import Name
+from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.resource import Key
-from tradewind.engine.state.dataset_catalog import Name
-from tradewind.engine.state.world import World
-from tradewind.kube.client import ApiError, Backoff, Json, Kube
-from tradewind.kube.resource_paths import path_of
+from tradewind.kube.client import ApiError, Backoff, Json, Kube, path_of
 from tradewind.kube.source import Seen, Source
 
 log = logging.getLogger(__name__)
@@ -20,8 +18,8 @@ _ORPHAN_LIFE = timedelta(hours=1)  # of a finished mirror whose DAG is gone
 
 
 class Janitor:
-    def __init__(self, kube: Kube, source: Source, mirrored_runs: int, world: World) -> None:
-        self._kube, self._source, self._mirrored_runs, self._world = kube, source, mirrored_runs, world
+    def __init__(self, kube: Kube, source: Source, mirrored_runs: int, engine: Engine) -> None:
+        self._kube, self._source, self._mirrored_runs, self._engine = kube, source, mirrored_runs, engine
         self._mirrors: dict[Name, dict[Key, tuple[datetime, str]]] = {}  # finished ones, with their end and uid
         self._dag_of: dict[Key, Name] = {}
         self._expiries: dict[Key, asyncio.TimerHandle] = {}
@@ -61,7 +59,7 @@ class Janitor:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             for key, dag in list(self._dag_of.items()):
-                if dag not in self._world.claims and self._mirrors[dag][key][0] + _ORPHAN_LIFE < wall_clock():
+                if not self._engine.has_dag_resource(*dag) and self._mirrors[dag][key][0] + _ORPHAN_LIFE < wall_clock():
                     self._doom_mirror(key)
 
     def _doom_mirror(self, key: Key) -> None:
@@ -79,7 +77,7 @@ class Janitor:
     async def _delete(self, key: Key, uid: str) -> None:
         backoff = Backoff()
         # Its run may have been cleared since its status was written, and deleting it would stop that.
-        while not ((request := self._world.requests.get(key)) and request.run and not request.run.finished):
+        while not self._engine.has_open_run(key):
             try:
                 await self._kube.request("DELETE", path_of(key), body={"preconditions": {"uid": uid}})
             except ApiError as error:

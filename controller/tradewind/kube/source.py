@@ -47,7 +47,7 @@ class Seen:
         return status
 
     def note_status(self, body: Json) -> None:
-        """The answer to a write can overtake the watch, whose older news must not replace it."""
+        """The answer to a write can overtake the watch, whose older event must not replace it."""
         version = int(body["metadata"]["resourceVersion"])
         if body["metadata"]["uid"] == self.uid and version > self._status_version:
             self._status_json, self._status_version = orjson.dumps(body.get("status", {})), version
@@ -147,7 +147,7 @@ class Source:
     ) -> None:
         if seen and resource:
             seen.resource = resource
-            # A mirror is the engine's own doing, and no news to it.
+            # A mirror is the engine's own doing, so it need not hear of it.
             if self.listener and not resource.mirror:
                 self.listener.put(resource.with_evidence(seen.status))
         elif self.listener:

@@ -1,17 +1,25 @@
-"""Files taken together: each DAG with the operators and the policies among them, and the bundled operators."""
+"""Files taken together as resources: each DAG with its operators and policies, and the bundled operators."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from tradewind.definition.dataset_catalog import DatasetCatalog, describe_loop
+from tradewind.definition.model import Dag, Task
 from tradewind.definition.operators import bundled_operators
+from tradewind.definition.problems import Problem
 from tradewind.engine.admission import Admission
+from tradewind.engine.queries.rendered import preview
 from tradewind.engine.resource import Key, Resource
-from tradewind.local import catalog
-from tradewind.local.files import Document, Loaded, load
+from tradewind.local.files import Document, FileError, Loaded, load
 from tradewind.local.repository import Repository
 from tradewind.resources.kinds import RULE_KINDS
+from tradewind.settings import Settings
+from tradewind.vault.keyring import KeyRing
+from tradewind.vault.vault import Vault
 
 
 def bundled_resources(now: datetime) -> dict[Key, Resource]:
@@ -22,12 +30,12 @@ def bundled_resources(now: datetime) -> dict[Key, Resource]:
 
 def load_admitted(paths: Sequence[Path], repository: Repository | None = None) -> Loaded:
     loaded = load(paths, repository)
-    admitted, presumed, verdicts = Loaded(errors=loaded.errors), set(), _judge(loaded)
+    admitted, presumed, admitted_as = Loaded(errors=loaded.errors), set(), _judge(loaded)
     for document in loaded.documents:
         if document.kind != "DAG":
             admitted.documents.append(document)
             continue
-        (resource, admission), namespace = verdicts[document.overlay, document.key], document.namespace
+        (resource, admission), namespace = admitted_as[document.overlay, document.key], document.namespace
         admitted.errors += map(document.error, resource.problems)
         admitted.warnings += (str(document.error(breach)) for breach in resource.breaches if not breach.enforced)
         presumed |= {(namespace, policy.name) for policy in admission.policies.presumed(namespace)}
@@ -44,15 +52,60 @@ def load_admitted(paths: Sequence[Path], repository: Repository | None = None) -
 def _judge(loaded: Loaded) -> dict[tuple[str, Key], tuple[Resource, Admission]]:
     """Each overlay's DAGs by all the rules, of which that overlay's own replace any others of the same name."""
     now, overlays = datetime.now(UTC), dict[str, list[Document]]()
-    verdicts: dict[tuple[str, Key], tuple[Resource, Admission]] = {}
+    admitted_as: dict[tuple[str, Key], tuple[Resource, Admission]] = {}
     for document in loaded.documents:
         overlays.setdefault(document.overlay, []).append(document)
     has_calls = any(document.kind == "DAG" and document.value.calls for document in loaded.documents)
     shared = bundled_resources(now) if has_calls else {}
     shared |= {key: Resource(key=key, created_at=now, value=None) for key in loaded.invalid_operators}
-    shared |= {each.key: each for each in catalog.resources(loaded, now) if each.key.kind in RULE_KINDS}
+    shared |= {each.key: each for each in resources(loaded, now) if each.key.kind in RULE_KINDS}
     for overlay, documents in overlays.items():
-        admission, own = Admission(), {each.key: each for each in catalog.resources(Loaded(documents), now)}
+        admission, own = Admission(), {each.key: each for each in resources(Loaded(documents), now)}
         judged = admission.admit_all(list((shared | own).values()))
-        verdicts |= {(overlay, each.key): (each, admission) for each in judged if each.key.kind == "DAG"}
-    return verdicts
+        admitted_as |= {(overlay, each.key): (each, admission) for each in judged if each.key.kind == "DAG"}
+    return admitted_as
+
+
+def resources(loaded: Loaded, now: datetime) -> list[Resource]:
+    """All but DAGRuns, which ask for something rather than define it."""
+    return [
+        Resource(
+            key=document.key,
+            created_at=now,
+            value=document.value,
+            dag_id=document.value.dag_id if document.kind == "DAG" else "",
+        )
+        for document in loaded.documents
+        if document.kind != "DAGRun"
+    ]
+
+
+def loop_errors(loaded: Loaded) -> list[FileError]:
+    catalog, dags = DatasetCatalog(), {}
+    for document in loaded.documents:
+        if document.kind == "Dataset":
+            catalog.put_dataset(document.namespace, document.name, document.value)
+        elif document.kind == "DAG":
+            catalog.put_dag(document.namespace, document.value.dag_id, document.value)
+            dags[document.namespace, document.value.dag_id] = document
+    errors = []
+    for loop in catalog.loops():
+        fix = "remove one link, or put a `branch` or `shortCircuit` before an outlet or a `triggerDag`"
+        field = "datasets" if dags[loop[0]].value.datasets else "tasks"
+        problem = Problem(("spec", field), describe_loop(loop[0][0], loop), fix)
+        errors.append(dags[loop[0]].error(problem))
+    return errors
+
+
+def render_task(loaded: Loaded, dag: Dag, namespace: str, task: Task, logical_date: datetime) -> dict[str, Any]:
+    """Raises `TemplateError`. Secrets are masked, and no task has a result."""
+    return asyncio.run(preview(_vault(loaded, logical_date), dag, namespace, task, logical_date))
+
+
+def _vault(loaded: Loaded, now: datetime) -> Vault:
+    key = Settings().fernet_key
+    vault = Vault(KeyRing(key.get_secret_value() if key else None))
+    for document in loaded.documents:
+        if document.kind in ("Variable", "Connection", "Secret", "ConfigMap"):
+            vault.put(document.kind, document.namespace, document.name, document.value, created_at=now)
+    return vault

@@ -49,5 +49,8 @@ class LastingRunner:
         self._latest[report.name] = report
         self._observer.report(report)
 
+    async def committed(self) -> None:
+        await self._observer.committed()
+
     def open_log(self, name: str) -> LogWriter:
         return self._observer.open_log(name)

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from tradewind.definition.model import DEFAULT_POOL, Dag, Task, TriggerDag, WaitExternalTask
+from tradewind.definition.bodies.trigger_dag import TriggerDag
+from tradewind.definition.bodies.waits import WaitExternalTask
+from tradewind.definition.model import DEFAULT_POOL, Dag, Task
 from tradewind.definition.places import Places
 from tradewind.definition.problems import FieldPath, Problem
 from tradewind.local.files import Document, FileError, Loaded

@@ -9,30 +9,32 @@ import shutil
 import signal
 import stat
 import sys
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from tradewind.definition.bodies.base import Process, Script, SdkCall
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.runner import (
-    LAST_LINE_LIMIT,
     OUTPUT_LIMIT,
     OUTPUT_VARIABLE,
     Ended,
-    Ending,
     Launch,
     LogWriter,
     Observer,
     OpenAttempt,
     Output,
     Started,
+    Termination,
     Waiting,
     python_command,
 )
 from tradewind.local.capacity import Capacity
 from tradewind.local.child import Child
-from tradewind.local.scratch import working_folder
 from tradewind.local.task_api import LocalTaskApi
+from tradewind.store.results import LAST_LINE_LIMIT
 from tradewind.templating.masking import StreamMasker
 
 Echo = Callable[[Launch, bytes], None]  # masked output; empty at its end
@@ -66,7 +68,7 @@ class ProcessRunner:
             await asyncio.to_thread(leftovers.end, OUTPUT_VARIABLE, outputs, _FAREWELL_SECONDS)
         for attempt in attempts:
             observer.report(
-                Ended(attempt.name, wall_clock(), Ending.DISRUPTED, wall_clock(), message="was interrupted")
+                Ended(attempt.name, wall_clock(), Termination.DISRUPTED, wall_clock(), message="was interrupted")
             )
             self._spawn(observer.open_log(attempt.name).close())
         return unstarted
@@ -118,7 +120,7 @@ class ProcessRunner:
         except Exception as error:
             log.exception("the runner failed on %s", launch.name)
             message = f"met an unexpected {type(error).__name__} in Tradewind; see Tradewind's own log"
-            ended = Ended(launch.name, wall_clock(), Ending.REFUSED, message=message)
+            ended = Ended(launch.name, wall_clock(), Termination.REFUSED, message=message)
         del self._stops[launch.name]
         self._observer.report(ended)
         if task_log is not None:  # not in a `finally`: a stopping engine would never finish closing it
@@ -137,7 +139,7 @@ class ProcessRunner:
             async with working_folder(launch) as folder:
                 return await self._execute(launch, folder, task_log, on_output)
         except (OSError, ValueError) as error:
-            return Ended(launch.name, wall_clock(), Ending.REFUSED, message=_why_not_started(error))
+            return Ended(launch.name, wall_clock(), Termination.REFUSED, message=_why_not_started(error))
         finally:
             if rest := masker.flush():
                 self._echo(launch, rest)
@@ -146,17 +148,17 @@ class ProcessRunner:
     async def _execute(
         self, launch: Launch, folder: str | None, task_log: LogWriter, on_output: Callable[[bytes], None]
     ) -> Ended:
-        name, stop, ending = launch.name, self._stops[launch.name], bytearray()
+        name, stop, tail = launch.name, self._stops[launch.name], bytearray()
 
-        def keep_ending(data: bytes) -> None:
-            ending.extend(data[-LAST_LINE_LIMIT - 2 :])
-            del ending[: -LAST_LINE_LIMIT - 2]  # enough to hold a last line
+        def keep_tail(data: bytes) -> None:
+            tail.extend(data[-LAST_LINE_LIMIT - 2 :])
+            del tail[: -LAST_LINE_LIMIT - 2]  # enough to hold a last line
             on_output(data)
 
         with contextlib.ExitStack() as held:
-            start = partial(self._start, launch, folder, held, keep_ending)
+            start = partial(self._start, launch, folder, held, keep_tail)
             if (child := await self._start_in_turn(launch, start)) is None:
-                return Ended(name, wall_clock(), Ending.DISRUPTED, message="was stopped")
+                return Ended(name, wall_clock(), Termination.DISRUPTED, message="was stopped")
             started_at = wall_clock()
             self._observer.report(Started(name, started_at))
             copying = asyncio.create_task(child.copy_output(task_log.room))
@@ -175,11 +177,12 @@ class ProcessRunner:
                     if copying.cancel():
                         await asyncio.wait([copying])
         if was_stopped:
-            return Ended(name, ended_at, Ending.DISRUPTED, started_at, message="was stopped")
+            return Ended(name, ended_at, Termination.DISRUPTED, started_at, message="was stopped")
         code = child.returncode
         message = f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else ""
-        result = _result(self._folder / name, bytes(ending) if launch.script else b"") if launch.wants_result else None
-        return Ended(name, ended_at, Ending.EXITED, started_at, code if code >= 0 else 128 - code, message, result)
+        last_output = bytes(tail) if isinstance(launch.process, Script) else b""
+        result = _result(self._folder / name, last_output) if launch.wants_result else None
+        return Ended(name, ended_at, Termination.EXITED, started_at, code if code >= 0 else 128 - code, message, result)
 
     async def _start_in_turn(self, launch: Launch, start: Callable[[], Child]) -> Child | None:
         def on_wait(cause: str) -> None:
@@ -199,22 +202,24 @@ class ProcessRunner:
         environment = self._environment | {name: text.value for name, text in launch.env.items()}
         environment[OUTPUT_VARIABLE] = str(self._folder / launch.name)
         with contextlib.ExitStack() as needs:
-            needs.enter_context(self._capacity.taken(2 if launch.is_python else 1))  # its pipe, and a call to the API
-            if launch.is_python and self._task_api:
+            calls_api = isinstance(launch.process, SdkCall)
+            needs.enter_context(self._capacity.taken(2 if calls_api else 1))  # its pipe, and a call to the API
+            if calls_api and self._task_api:
                 environment |= needs.enter_context(self._task_api.admit(launch))
-            child = Child(self._command(launch), environment, folder, self._capacity.restore_limit, on_output)
+            child = Child(self._command(launch.process), environment, folder, self._capacity.restore_limit, on_output)
             needs.callback(child.close)
             held.push(needs.pop_all())
         return child
 
-    def _command(self, launch: Launch) -> list[str]:
-        if launch.is_python:
-            return [*python_command(sys.executable), *(text.value for text in launch.args)]
-        if launch.script:
-            return [self._shell, "-c", launch.script.value]
-        if not launch.command:
+    def _command(self, process: Process) -> Sequence[str]:
+        match process:
+            case SdkCall():
+                return python_command(sys.executable, process)
+            case Script(text):
+                return [self._shell, "-c", text.value]
+        if not process.command:
             raise ValueError("with no cluster there is no image, and so no entrypoint; set container.command")
-        return [text.value for text in (*launch.command, *launch.args)]
+        return [text.value for text in (*process.command, *process.args)]
 
 
 async def _end_when_asked(stop: asyncio.Event, child: Child) -> None:
@@ -233,14 +238,27 @@ def _open_without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK)
 
 
-def _result(file: Path, ending: bytes) -> Output | None:
+def _result(file: Path, tail: bytes) -> Output | None:
     written = b""
     with contextlib.suppress(OSError), open(file, "rb", opener=_open_without_waiting) as stream:
         if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
             written = stream.read(OUTPUT_LIMIT)
     if written:
         return Output(written.decode(errors="replace"), too_large=len(written) >= OUTPUT_LIMIT)
-    if not ending:
+    if not tail:
         return None
-    line = ending.removesuffix(b"\n").rpartition(b"\n")[2]
+    line = tail.removesuffix(b"\n").rpartition(b"\n")[2]
     return Output(line.decode(errors="replace"), last_line=True, too_large=len(line) >= LAST_LINE_LIMIT)
+
+
+@asynccontextmanager
+async def working_folder(launch: Launch) -> AsyncIterator[str | None]:
+    """None is the current one. A new one is not under `.tradewind/`, where `git` would find the user's repository."""
+    if not (isinstance(launch.process, Script) and launch.pod.scratch_dir):
+        yield None
+        return
+    folder = TemporaryDirectory(prefix="tradewind-task-", ignore_cleanup_errors=True)
+    try:
+        yield folder.name
+    finally:
+        await asyncio.to_thread(folder.cleanup)

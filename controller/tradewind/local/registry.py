@@ -107,15 +107,15 @@ class Registry:
         is_same = before is not None and _same(before.body, body)
         if before and not is_same and not _same(before.body.get("spec"), body.get("spec")):
             resource = replace(resource, generation=resource.generation + 1, run_state=None)
-        is_news = not is_same or resource.value is None
-        if is_news:
+        is_changed = not is_same or resource.value is None
+        if is_changed:
             dag_id = document.value.dag_id if key.kind == "DAG" else ""
             mirror = key.kind == "DAGRun" and document.labels.get(MIRROR_LABEL) == "true"
             resource = replace(resource, value=document.value, problems=(), dag_id=dag_id, mirror=mirror)
         entry = self._entries[key] = _Entry(resource, file, body)
         if not (before and is_same and before.file == file):
             self._save(entry)
-        return resource if is_news else None
+        return resource if is_changed else None
 
     def _save(self, entry: _Entry) -> None:
         resource, body = entry.resource, json.dumps(entry.body)

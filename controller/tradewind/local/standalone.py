@@ -13,12 +13,13 @@ from pathlib import Path
 from tradewind.api.access import TokenAccess
 from tradewind.api.app import create_app
 from tradewind.api.server import serve
-from tradewind.engine.act.log_keeper import LogKeeper
 from tradewind.engine.admission import Admission
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.faults import Faults, Restart
+from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.resource import Key
-from tradewind.engine.state.live import LiveRun, Request
+from tradewind.engine.status.transitions import Transition
+from tradewind.engine.status.view import ResourceView
 from tradewind.local.admitted import bundled_resources
 from tradewind.local.files import FileError, Loaded
 from tradewind.local.lasting import LastingRunner
@@ -26,14 +27,14 @@ from tradewind.local.processes import ProcessRunner
 from tradewind.local.registry import GRACE, Registry
 from tradewind.local.state_folder import CannotServe, StateFolder
 from tradewind.local.task_api import LocalTaskApi
-from tradewind.local.troubles import trouble_with
 from tradewind.local.watched_files import WatchedFiles
 from tradewind.settings import Settings
 from tradewind.store.database import Database
 from tradewind.store.schema import migrate
 from tradewind.vault.keyring import KeyRing
 from tradewind.waiting import first_of, wait_for
-from tradewind.web.door import WithPages, sign_in_link
+from tradewind.web.mount import WithPages
+from tradewind.web.roots import sign_in_link
 
 _HOST, _USUAL_PORT = "127.0.0.1", 8470
 _LAST_COMMIT_SECONDS = 2
@@ -52,10 +53,10 @@ class Standalone:
         self,
         paths: Sequence[Path],
         state: Path,
-        on_progress: Callable[[LiveRun, object], None],
-        tell: Callable[[object], None],
+        on_progress: Callable[[Transition], None],
+        print_line: Callable[[object], None],
     ) -> None:
-        self._state, self._on_progress, self._tell = StateFolder(state), on_progress, tell
+        self._state, self._on_progress, self._print = StateFolder(state), on_progress, print_line
         self._watched = WatchedFiles(paths, ignored=self._state.path)
         self.database = Database.at(self._state.database_url)
         self._files: Mapping[Path, Loaded] = {}
@@ -64,12 +65,12 @@ class Standalone:
         task_api = LocalTaskApi(self._state.outputs, lambda: self.engine)
         self._processes = ProcessRunner(self._state.outputs, lambda launch, data: None, task_api)
         self._runner = LastingRunner(self._processes)
-        self._told_errors: set[FileError] = set()
-        self._told_troubles: dict[Key, str] = {}
+        self._printed_errors: set[FileError] = set()
+        self._printed_troubles: dict[Key, str] = {}
         self._files_read, self._asked_to_stop = asyncio.Event(), asyncio.Event()
 
     def file_errors(self, namespace: str) -> list[tuple[str, str]]:
-        """A file that cannot be read names no namespace, so each is told of all."""
+        """A file that cannot be read names no namespace, so every namespace shows it."""
         return [(str(error.file), str(error)) for error in self._registry.errors]
 
     async def run(self, port: int | None) -> None:
@@ -88,7 +89,7 @@ class Standalone:
 
     async def _start(self) -> None:
         await migrate(self.database)
-        self._keyring = await self._state.keyring(self._settings, self.database, self._tell)
+        self._keyring = await self._state.keyring(self._settings, self.database, self._print)
         self._files = await asyncio.to_thread(self._watched.read)
         await self._start_engine()
 
@@ -97,7 +98,7 @@ class Standalone:
             self._registry, self._admission = Registry(self._state.resources, self._keyring), Admission()
             restored = {each.key: each for each in self._registry.restore(self._files, wall_clock())}
             resources = await asyncio.to_thread(self._admission.admit_all, (self._bundled | restored).values())
-            self._tell_errors()
+            self._print_errors()
             engine = Engine(
                 self.database,
                 self._runner,
@@ -107,7 +108,7 @@ class Standalone:
                 faults=self._faults,
                 logs=self._logs,
             )
-            engine.world.on_progress = self._on_progress
+            engine.follow(self._on_progress)
             try:
                 await engine.start(resources)
             except Restart as restart:
@@ -128,7 +129,7 @@ class Standalone:
             await self._start_engine()
 
     async def _pause(self, cause: BaseException) -> None:
-        self._tell(f"starting again from the store, while tasks go on: {cause}")
+        self._print(f"starting again from the store, while tasks go on: {cause}")
         await asyncio.sleep(_RESTART_SECONDS)
 
     async def _serve(self, listener: socket.socket) -> None:
@@ -139,12 +140,12 @@ class Standalone:
             services = (self._schedule(), self._processes.serve(), serve(app, listener), self._read_files())
             tasks = [group.create_task(service) for service in services]
             self._state.announce(url, token)
-            self._tell(f"Tradewind is up at {url}, with its state in {self._state.path}. Ctrl-C stops it.")
-            self._tell(f"Its pages, signed in: {sign_in_link(url, token)}")
+            self._print(f"Tradewind is up at {url}, with its state in {self._state.path}. Ctrl-C stops it.")
+            self._print(f"Its pages, signed in: {sign_in_link(url, token)}")
             await self._asked_to_stop.wait()
             # A task that has just ended must not be taken for an interrupted one.
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.engine.inbox.call(lambda world: None), _LAST_COMMIT_SECONDS)
+                await asyncio.wait_for(self.engine.committed(), _LAST_COMMIT_SECONDS)
             for task in tasks:
                 task.cancel()
         await self._logs.flush()
@@ -160,10 +161,10 @@ class Standalone:
             await wait_for(self._files_read, GRACE.total_seconds() if self._registry.awaits_deletions else None)
             self._files_read.clear()
             changed, gone = self._registry.update(self._files, wall_clock())
-            if set(self._registry.errors) != self._told_errors:  # which the engine does not know of
-                namespaces = {"default", *(key.namespace for key in self.engine.world.resources)}
-                self.engine.news.publish([(namespace, None) for namespace in namespaces])
-            self._tell_errors()
+            if set(self._registry.errors) != self._printed_errors:  # which the engine does not know of
+                namespaces = {"default", *self.engine.namespaces()}
+                self.engine.change_feed.publish([(namespace, None) for namespace in namespaces])
+            self._print_errors()
             changes = [*changed, *(self._bundled.get(key, key) for key in gone)]
             for change in await asyncio.to_thread(self._admission.admit, changes):
                 if isinstance(change, Key):
@@ -171,32 +172,29 @@ class Standalone:
                 else:
                     self.engine.put(change)
             for resource in changed:
-                self._tell(f"{resource.key.kind}/{resource.key.name} applied")
+                self._print(f"{resource.key.kind}/{resource.key.name} applied")
             for key in gone:
-                self._told_troubles.pop(key, None)
-                self._tell(f"{key.kind}/{key.name} deleted")
+                self._printed_troubles.pop(key, None)
+                self._print(f"{key.kind}/{key.name} deleted")
 
-    def _tell_errors(self) -> None:
+    def _print_errors(self) -> None:
         errors = self._registry.errors
         for error in errors:
-            if error not in self._told_errors:
-                self._tell(error)
-        for file in {error.file for error in self._told_errors} - {error.file for error in errors}:
-            self._tell(f"{file}: has no errors now")
-        self._told_errors = set(errors)
+            if error not in self._printed_errors:
+                self._print(error)
+        for file in {error.file for error in self._printed_errors} - {error.file for error in errors}:
+            self._print(f"{file}: has no errors now")
+        self._printed_errors = set(errors)
 
-    def _note_changes(self, changed: Mapping[Key, Request | None]) -> None:
-        world = self.engine.world
-        for key, request in changed.items():
-            if request and request.resource and request.run:
-                self._registry.note_started(request.resource)
-            elif key in world.backfill_of:
-                self._registry.note_started(world.resources[key])
-            told = self._told_troubles.pop(key, None)
-            if trouble := trouble_with(world, key, request):
-                self._told_troubles[key] = trouble
-                if trouble != told:
-                    self._tell(f"{key.kind}/{key.name}: {trouble}")
+    def _note_changes(self, views: Sequence[ResourceView]) -> None:
+        for view in views:
+            if view.has_started and view.resource:
+                self._registry.note_started(view.resource)
+            printed = self._printed_troubles.pop(key := view.key, None)
+            if trouble := view.trouble():
+                self._printed_troubles[key] = trouble
+                if trouble != printed:
+                    self._print(f"{key.kind}/{key.name}: {trouble}")
 
 
 def _listen(port: int | None) -> socket.socket:

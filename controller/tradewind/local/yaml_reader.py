@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from tradewind.definition.problems import FieldPath, Problem
-from tradewind.formats import slips
+from tradewind.formats.documents import YAML_TYPOS, typo_fix
 
 MAX_DEPTH = 64
 MAX_VALUES = 500_000  # in one document, with aliases expanded; each costs a hundred times its two characters
@@ -134,8 +134,8 @@ class _Reader:
             line = mark.line + 1 if mark else 1
             message, fix = _explain(error)
             line = 1 if self._data.startswith(b"//") else line  # it reads on past a first comment, as text
-            slip = slips.fix_near(line, self._data.decode(errors="replace"), slips.IN_YAML)
-            raise self._error(line, message, slip or fix) from None
+            typo = typo_fix(line, self._data.decode(errors="replace"), YAML_TYPOS)
+            raise self._error(line, message, typo or fix) from None
         except yaml.reader.ReaderError as error:
             line = self._data.count(b"\n", 0, error.position) + 1
             raise YamlError(line, Problem((), f"is not text: {error.reason}", "save the file as UTF-8")) from None

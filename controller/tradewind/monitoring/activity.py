@@ -5,7 +5,7 @@ from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from tradewind.engine.state.measures import Measure, Measurement
+from tradewind.engine.measures import Measure, Measurement
 from tradewind.notify.notice import Channel, Delivery
 from tradewind.scheduling.states import FINISHED, RunState
 

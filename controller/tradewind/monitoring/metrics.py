@@ -3,20 +3,21 @@
 import asyncio
 import logging
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import chain
 
 import prometheus_client as prometheus
-from prometheus_client.core import Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from tradewind.engine.engine import Engine
+from tradewind.engine.queries import census
 from tradewind.engine.resource import Key
 from tradewind.monitoring.activity import Activity
-from tradewind.monitoring.census import Census
-from tradewind.monitoring.disk import Disk
+from tradewind.store import log_space
+from tradewind.store.database import Database, StoreError
 
 CONTENT_TYPE = prometheus.CONTENT_TYPE_PLAIN_0_0_4
-_STEPS_AT_A_TIME = 200  # a fraction of a millisecond
 
 
 class Metrics:
@@ -43,20 +44,25 @@ class Metrics:
                 self.activity.expect(namespace)
                 await asyncio.sleep(0)
             self._leader.set(engine is not None)
-            census = Census(engine, invalid) if engine else None
-            for step, _ in enumerate(census.count() if census else ()):
-                if step % _STEPS_AT_A_TIME == 0:
-                    await asyncio.sleep(0)
-            disk = await self._disk.families(engine.world.database) if engine else []
-            return await asyncio.to_thread(prometheus.generate_latest, _All(self._registry, census, disk))
+            gauges = await census.count(engine.session(), engine.outbox.pending.values(), invalid) if engine else []
+            disk = await self._disk.families(engine.database) if engine else []
+            return await asyncio.to_thread(prometheus.generate_latest, _All(self._registry, gauges, disk))
 
 
+@dataclass(frozen=True, slots=True)
 class _All:
-    def __init__(self, registry: prometheus.CollectorRegistry, census: Census | None, disk: Iterable[Metric]) -> None:
-        self._registry, self._census, self._disk = registry, census, disk
+    registry: prometheus.CollectorRegistry
+    gauges: Iterable[census.Gauge]
+    disk: Iterable[Metric]
 
     def collect(self) -> Iterable[Metric]:
-        return chain(self._registry.collect(), self._census.families() if self._census else (), self._disk)
+        yield from self.registry.collect()
+        for gauge in self.gauges:
+            family = GaugeMetricFamily(f"tradewind_{gauge.name}", gauge.text, labels=gauge.labels)
+            for labels, value in gauge.values.items():
+                family.add_metric(labels, value)
+            yield family
+        yield from self.disk
 
 
 class _LogCounter(logging.Handler):
@@ -69,3 +75,34 @@ class _LogCounter(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         (self._errors if record.levelno >= logging.ERROR else self._warnings).inc()
+
+
+_WAIT_SECONDS = 1
+
+
+class Disk:
+    """Gauges of the database's size. They take a query, and a scrape must be answered even when Postgres is not."""
+
+    def __init__(self, capacity: int | None) -> None:
+        self._capacity = capacity
+        self._database_size: int | None = None
+        self._logs_size: int | None = None
+        self._query: asyncio.Task[None] | None = None
+
+    async def families(self, database: Database) -> list[GaugeMetricFamily]:
+        """With the sizes last read, if the query is slow or fails."""
+        if self._query is None or self._query.done():
+            self._query = asyncio.create_task(self._read(database))
+        await asyncio.wait([self._query], timeout=_WAIT_SECONDS)
+        gauges = (
+            ("database_size_bytes", "What the database takes on disk, without its WAL.", self._database_size),
+            ("database_capacity_bytes", "The size of the database's volume.", self._capacity),
+            ("database_logs_bytes", "What tasks' logs count for against their limit.", self._logs_size),
+        )
+        return [
+            GaugeMetricFamily(f"tradewind_{name}", text, value) for name, text, value in gauges if value is not None
+        ]
+
+    async def _read(self, database: Database) -> None:
+        with suppress(StoreError):
+            self._database_size, self._logs_size = await log_space.sizes(database)

@@ -13,7 +13,7 @@ from yarl import URL
 
 from tradewind.notify.guard import SETTING, AddressGuard
 from tradewind.notify.outbox import Undeliverable
-from tradewind.notify.text import one_line
+from tradewind.notify.wording import one_line
 from tradewind.templating.outputs import Text
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20, connect=10)
@@ -43,13 +43,13 @@ async def call(
     # A path is never shown: it is often the credential, even when it is written out in the DAG.
     label = subject if address.sensitive else f"{subject} at {url.host_port_subcomponent}"
     may_quote = not any(text.sensitive for text in (address, *given_headers.values()))
-    verdicts: list[bool] = []
+    allowed: list[bool] = []
 
     def guarded_socket(address: aiohttp.AddrInfoType) -> socket.socket:
         # Called with the very address that is connected to next, so DNS cannot change its answer in between.
         family, kind, protocol, _, (host, *_) = address
-        verdicts.append(guard.allows(host))
-        if not verdicts[-1]:
+        allowed.append(guard.allows(host))
+        if not allowed[-1]:
             raise PermissionError
         return socket.socket(family, kind, protocol)
 
@@ -68,7 +68,7 @@ async def call(
                 answer = await response.content.read(_ANSWER_BYTES) if may_quote else b""
                 raise _refusal(label, response, one_line(answer.decode(errors="replace")))
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        if verdicts and not any(verdicts):
+        if allowed and not any(allowed):
             message = f"{label} has an address that is not public; to allow it, add its network to {SETTING}"
             raise Undeliverable(message, permanent=True) from None
         raise Undeliverable(f"{label} {_trouble(error)}") from None
@@ -113,7 +113,7 @@ def _retry_after(header: str) -> timedelta:
 
 
 def _trouble(error: Exception) -> str:
-    """In words of our own, since aiohttp's quote the URL."""
+    """Describes the error in words of our own, since aiohttp's messages quote the URL."""
     match error:
         case TimeoutError():
             return "did not answer in time"

@@ -1,4 +1,4 @@
-"""What the engine writes to the outbox: something to tell, and where to tell it."""
+"""What the engine writes to the outbox: a notice, and where to send it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from tradewind.templating.inputs import Facts
+from tradewind.templating.inputs import Facts, Large
+from tradewind.wording import Quoted
 
 
 class Occasion(StrEnum):
@@ -41,13 +42,14 @@ class Notice:
     facts: Facts  # names the DAG, run and task, and feeds the destination's templates
     about: tuple[str, str]  # the kind and name of the resource that shows more
     subject: str | None = None  # of a MESSAGE
-    attempt: str | None = None  # whose log explains it
+    attempt: str | None = None  # the attempt whose log explains the notice
     timed_out: bool = False
     next_try_at: datetime | None = None
     misses: tuple[Miss, ...] = ()
-    # By task and key, for a destination that calls `xcom_pull`.
+    # For a destination that calls `xcom_pull`: by a task's id, or `id[index]` for an instance, and then by key.
     results: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    task_ids: tuple[str, ...] | None = None  # that such a destination may name, where they are known
+    large_results: Mapping[str, Mapping[str, Large]] = field(default_factory=dict)
+    task_ids: tuple[str, ...] | None = None  # the tasks that `xcom_pull` may name, if known
 
 
 class Channel(StrEnum):
@@ -85,5 +87,5 @@ class Notification:
     next_try_at: datetime
     state: Delivery = Delivery.PENDING
     tries: int = 0
-    error: str | None = None
+    error: Quoted | None = None
     settled_recipients: dict[str, str | None] = field(default_factory=dict)  # digest of an address -> its refusal

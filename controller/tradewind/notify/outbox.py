@@ -5,14 +5,16 @@ import heapq
 import itertools
 import logging
 import traceback
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from tradewind.notify.lanes import Lanes
 from tradewind.notify.notice import Channel, Delivery, Notification
 from tradewind.waiting import wait_for
+
+_Key = tuple[str, tuple[str, ...], str]
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,46 @@ _LONGEST_RETRY_AFTER = timedelta(hours=1)
 # What has been refused for an hour needs a person, so it is tried less often.
 _STUCK_AFTER = timedelta(hours=1)
 _STUCK_WAIT = timedelta(minutes=10)
+
+
+class _FairQueue:
+    """Destinations take turns, with at most `width` tries each at a time, so a slow one holds up only itself."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._waiting: OrderedDict[_Key, deque[Notification]] = OrderedDict()
+        self._taken: Counter[_Key] = Counter()
+
+    @property
+    def taken(self) -> int:
+        return self._taken.total()
+
+    def add(self, notification: Notification) -> None:
+        self._waiting.setdefault(_key(notification), deque()).append(notification)
+
+    def take(self) -> Notification | None:
+        # This passes only over destinations at their limit, which are no more than the tries under way.
+        key = next((key for key in self._waiting if self._taken[key] < self._width), None)
+        if key is None:
+            return None
+        queue = self._waiting.pop(key)
+        notification = queue.popleft()
+        if queue:
+            self._waiting[key] = queue
+        self._taken[key] += 1
+        return notification
+
+    def release(self, notification: Notification) -> None:
+        self._taken -= Counter([_key(notification)])
+
+    def keep(self, wanted: Callable[[Notification], bool]) -> None:
+        """Drops the waiting notifications that are not wanted."""
+        queues = ((key, deque(filter(wanted, queue))) for key, queue in self._waiting.items())
+        self._waiting = OrderedDict((key, queue) for key, queue in queues if queue)
+
+
+def _key(notification: Notification) -> _Key:
+    return notification.namespace, tuple(notification.destination.to), notification.destination.url
 
 
 class Undeliverable(Exception):
@@ -66,7 +108,7 @@ _POLICIES = {
 
 @dataclass(frozen=True, slots=True)
 class _Outage:
-    """While it lasts, one notification at a time probes the server and the rest wait."""
+    """During an outage, one notification at a time probes the server and the rest wait."""
 
     error: str
     failures: int
@@ -83,7 +125,7 @@ class Outbox:
         self.pending: dict[str, Notification] = {}
         self._timers: list[tuple[datetime, int, Notification]] = []
         self._order = itertools.count()
-        self._due = {channel: Lanes(policy.at_once_per_destination) for channel, policy in _POLICIES.items()}
+        self._due = {channel: _FairQueue(policy.at_once_per_destination) for channel, policy in _POLICIES.items()}
         self._outages: dict[Channel, _Outage] = {}
         self._tries: set[asyncio.Task[None]] = set()
         self._places: set[asyncio.Task[None]] = set()
@@ -138,7 +180,7 @@ class Outbox:
                 self._due[channel].add(notification)
 
     def _hold(self, notification: Notification, error: str) -> bool:
-        """Records why it cannot be tried, and says whether it is still pending."""
+        """Records why the notification cannot be tried, and returns whether it is still pending."""
         if self._is_overdue(notification):
             self._give_up(notification, error)
             return False
@@ -180,7 +222,7 @@ class Outbox:
         except TimeoutError:
             return Undeliverable("the try timed out")
         except Exception as error:
-            # Its text is left out, since it may quote an address or a URL.
+            # The error's text is left out, since it may quote an address or a URL.
             kind, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
             log.error("sending notification %s raised %s:\n%s", notification.id, kind, frames)
             return Undeliverable(f"an unexpected {kind} stopped the try; see Tradewind's log")

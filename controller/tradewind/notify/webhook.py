@@ -1,12 +1,22 @@
-"""Sends a notification as an HTTP POST."""
+"""Sends a notification as an HTTP POST, in JSON of our own or for Slack."""
+
+import re
+from datetime import UTC, datetime
+from html import escape
+from typing import Any
 
 from tradewind.notify.destinations import DestinationRenderer
 from tradewind.notify.guard import AddressGuard
 from tradewind.notify.http import call
 from tradewind.notify.notice import Notification
 from tradewind.notify.outbox import Undeliverable
-from tradewind.notify.payloads import json_payload, slack_payload
+from tradewind.notify.wording import headline, printable, report
 from tradewind.templating.outputs import TemplateError
+
+# Slack's limits on a section's text and on each of its fields.
+_SECTION_LIMIT = 3000
+_FIELD_LIMIT = 2000
+_SLACK_MISSES = 10
 
 
 class WebhookSender:
@@ -32,3 +42,63 @@ class WebhookSender:
             body=slack_payload(notification, self._on_cluster) if is_slack else json_payload(notification),
             key=notification.id,
         )
+
+
+def json_payload(notification: Notification) -> dict[str, Any]:
+    notice = notification.notice
+    run, task = notice.facts.run, notice.facts.task
+    return {
+        "id": notification.id,
+        "occasion": notice.occasion.value,
+        "time": _iso(notice.at),
+        "headline": headline(notice),
+        "reason": printable(notice.reason),
+        "namespace": notice.namespace,
+        "resource": {"kind": notice.about[0], "name": notice.about[1]},
+        "dag_id": run.dag_id if run else notification.dag_id,
+        "run_id": run.run_id if run else None,
+        "logical_date": _iso(run.logical_date) if run else None,
+        "task_id": task.task_id if task else None,
+        "try_number": task.try_number if task else None,
+        "timed_out": notice.timed_out,
+        "next_try_at": _iso(notice.next_try_at) if notice.next_try_at else None,
+        "misses": [
+            {"run_id": miss.run_id, "task_id": miss.task_id, "deadline": _iso(miss.deadline), "state": miss.state}
+            for miss in notice.misses
+        ],
+    }
+
+
+def slack_payload(notification: Notification, on_cluster: bool) -> dict[str, Any]:
+    """Block Kit with plain text only, so that nothing in it formats, links or mentions."""
+    summary = report(notification.notice, on_cluster)
+    misses = [f"{task} in {run}: due {due}, {state}" for task, run, due, state in summary.misses[:_SLACK_MISSES]]
+    if more := len(notification.notice.misses) - len(misses):
+        misses.append(f"… and {more} more")
+    fields = [_plain(f"{label}: {value}", _FIELD_LIMIT) for label, value in summary.details]
+    return {
+        "text": _escaped(summary.headline, _SECTION_LIMIT),
+        "mrkdwn": False,
+        "blocks": [
+            *_sections(summary.headline, summary.reason, "\n".join(misses)),
+            {"type": "section", "fields": fields},
+            *_sections("\n".join(summary.commands)),
+        ],
+    }
+
+
+def _sections(*texts: str) -> list[dict[str, Any]]:
+    return [{"type": "section", "text": _plain(text, _SECTION_LIMIT)} for text in texts if text]
+
+
+def _plain(text: str, limit: int) -> dict[str, Any]:
+    return {"type": "plain_text", "text": _escaped(text, limit), "emoji": False}
+
+
+def _escaped(text: str, limit: int) -> str:
+    text = escape(text, quote=False)
+    return text if len(text) <= limit else re.sub(r"&\w*$", "", text[: limit - 1]) + "…"
+
+
+def _iso(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat()

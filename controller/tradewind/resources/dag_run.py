@@ -1,15 +1,29 @@
 """The DAGRun resource."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any
 
 import orjson
 from pydantic import AfterValidator, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from tradewind.resources.fields import VALIDATIONS, Duration, Id, Model, RunId, parse_date, rule
+from tradewind.resources.fields import (
+    MAX_ID_LENGTH,
+    PATTERNS_IN_WORDS,
+    RUN_ID_PATTERN,
+    VALIDATIONS,
+    Duration,
+    Id,
+    Model,
+    RunId,
+    parse_date,
+    rule,
+)
 from tradewind.resources.partitions import PartitionKey
 from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.states import RunType
 
+_RESERVED_PREFIXES = tuple(run_type.run_id("") for run_type in RunType if run_type is not RunType.MANUAL)
 MAX_CONF_BYTES = 256 * 1024
 
 
@@ -19,6 +33,19 @@ def _utc(value: object) -> datetime:
     if not isinstance(value, str):
         raise RuleError("must be text", "write it as 2024-03-01, or quote it")
     return parse_date(value)
+
+
+def check_given_id(run_id: str) -> None:
+    """Raise `RuleError` unless a user may give a run this id. A mirror's id is not the user's."""
+    if len(run_id) > MAX_ID_LENGTH:
+        message, fix = f"is longer than the limit of {MAX_ID_LENGTH} characters", "set a shorter runId"
+    elif not re.fullmatch(RUN_ID_PATTERN, run_id):
+        message, fix = "is not allowed as written", PATTERNS_IN_WORDS[RUN_ID_PATTERN]
+    elif run_id.startswith(_RESERVED_PREFIXES):
+        message, fix = f"{run_id.partition('__')[0]}__ begins only the ids that Tradewind gives", "choose another id"
+    else:
+        return
+    raise RuleError(message, fix)
 
 
 def within_conf_limit(conf: dict[str, Any]) -> dict[str, Any]:

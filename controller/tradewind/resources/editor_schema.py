@@ -2,10 +2,10 @@
 
 import json
 
+from tradewind.resources.crds import JsonSchema, schema_tree
 from tradewind.resources.fields import SHORT_FORM, Model
 from tradewind.resources.kinds import API_VERSION, KINDS, Kind
 from tradewind.resources.metadata import Metadata
-from tradewind.resources.schemas import JsonSchema, schema_tree
 
 _TEXT = {"type": "string"}
 _SHORT_FORMS: dict[str, JsonSchema] = {

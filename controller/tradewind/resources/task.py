@@ -1,16 +1,17 @@
 """A task, and the settings that `defaultArgs` gives to all tasks."""
 
+import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from tradewind.resources.action import Actions
 from tradewind.resources.body import Addresses, AttemptSettings, Body
-from tradewind.resources.expand import Expand
 from tradewind.resources.fields import (
     MAX_INT32,
     SHORT_FORM,
+    TYPE_NAME,
     DatasetKey,
     Date,
     Id,
@@ -23,8 +24,37 @@ from tradewind.resources.fields import (
     count_set,
 )
 from tradewind.resources.wait import Sensor
-from tradewind.scheduling.errors import RuleError
+from tradewind.scheduling.errors import RuleError, shown
 from tradewind.scheduling.trigger_rules import ALIASES, TriggerRule
+
+MAX_FAN_OUT = 10_000
+
+
+def _list_or_template(value: object) -> list[Any] | str:
+    if not isinstance(value, list | str):
+        raise RuleError("must be a list or a template", 'write it as [a, b], or as "{{ ... }}" in quotes')
+    return value
+
+
+def _checked(expand: dict[str, list[Any] | str]) -> dict[str, list[Any] | str]:
+    for name in expand:
+        if name in ("true", "false"):
+            raise RuleError(f"{name} is what kubectl makes of an unquoted y, n, on, off, yes or no", "quote the name")
+        if not name.isidentifier() or name.startswith("_"):
+            raise RuleError(f"{shown(name)} cannot follow `item.`", "use a letter, then letters, digits and _")
+    size = math.prod(len(values) or 1 for values in expand.values() if isinstance(values, list))
+    if size > MAX_FAN_OUT:
+        raise RuleError(f"makes {size:,} tasks, over the limit of {MAX_FAN_OUT:,}", "give each task a batch of items")
+    return expand
+
+
+_Values = Annotated[
+    list[Any] | str,
+    PlainValidator(_list_or_template),
+    WithJsonSchema({"type": "array", "maxItems": MAX_FAN_OUT, TYPE_NAME: "list or template", SHORT_FORM: "template"}),
+]
+Expand = Annotated[dict[str, _Values], Field(min_length=1, max_length=32), AfterValidator(_checked)]
+
 
 MAX_TASKS = 5000
 MAX_GROUP_DEPTH = 10

@@ -30,14 +30,14 @@ else:
 States = OneOrList[Annotated[list[StateName], Field(max_length=16)]]
 
 
-class Patience(Model):
+class WaitSettings(Model):
     timeout: PositiveDuration | None = Field(
         None, description="Give up and fail this long after the first try. Default: 7d."
     )
     soft_fail: bool = Field(False, description="End as `skipped` instead of `failed`. Default: false.")
 
 
-class Sensor(Patience):
+class Sensor(WaitSettings):
     poke_interval: PositiveDuration | None = Field(None, description="The wait between two runs. Default: 60s.")
 
 
@@ -101,7 +101,7 @@ class WaitFor(Model):
     )
 
 
-class Wait(Patience, WaitFor):
+class Wait(WaitSettings, WaitFor):
     model_config = ConfigDict(json_schema_extra=one_of(*(str(field.alias) for field in WaitFor.model_fields.values())))
 
     @model_validator(mode="after")

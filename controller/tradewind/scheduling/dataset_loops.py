@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from tradewind.scheduling.cycles import find_cycles
 from tradewind.scheduling.dataset_condition import Condition
+from tradewind.scheduling.graph import find_cycles
 
 K = TypeVar("K", bound=Hashable)
 

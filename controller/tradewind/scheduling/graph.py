@@ -1,11 +1,13 @@
 """A DAG's tasks and the edges between them."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Literal
 
-from tradewind.scheduling.cycles import find_cycles
 from tradewind.scheduling.errors import RuleError, did_you_mean, shown
 from tradewind.scheduling.scopes import Scopes
 from tradewind.scheduling.trigger_rules import TriggerRule
@@ -169,3 +171,103 @@ def _cycles(nodes: Sequence[Node], indexes: Mapping[str, int]) -> Iterator[Graph
         if len(path) > _MAX_PATH_SHOWN:
             path[_MAX_PATH_SHOWN - 3 : -2] = [f"({len(path) - _MAX_PATH_SHOWN + 1} more)"]
         yield GraphProblem(cycle[0], "dependsOn", item, f"the tasks form a cycle: {' -> '.join(path)}", fix)
+
+
+def select_tasks(graph: Graph, pattern_matches: Callable[[str], bool], *, upstream: bool, downstream: bool) -> set[str]:
+    """As in Airflow, a task brings the setups whose scope it is in, and a setup brings its teardowns."""
+    matched = set(filter(pattern_matches, graph.order))
+    below = graph.descendants(matched) if downstream else set()
+    above = graph.ancestors(matched) if upstream else set()
+    work = (matched | below) - graph.setups - graph.teardowns
+    setups = graph.setups & (matched | above)
+    if graph.scopes:
+        setups |= graph.scopes.setups_of(work)
+    teardowns = {child for setup in setups for child in graph.downstream[setup] if child in graph.teardowns}
+    return matched | below | above | setups | teardowns
+
+
+WeightRule = Literal["downstream", "upstream", "absolute"]
+
+
+def effective_priorities(graph: Graph, weights: Mapping[str, tuple[int, WeightRule]]) -> dict[str, int]:
+    """Higher goes first. A relative that is reached by several paths counts once."""
+    own = {task_id: weights[task_id][0] for task_id in graph.order}
+    rules = {rule for _, rule in weights.values()}
+    totals = {"absolute": own}
+    if "downstream" in rules:
+        totals["downstream"] = _with_relatives(own, graph.order[::-1], graph.downstream)
+    if "upstream" in rules:
+        totals["upstream"] = _with_relatives(own, graph.order, graph.upstream)
+    return {task_id: totals[weights[task_id][1]][task_id] for task_id in graph.order}
+
+
+def _with_relatives(own: Mapping[str, int], order: Iterable[str], edges: Mapping[str, Iterable[str]]) -> dict[str, int]:
+    # A set of tasks is an integer with a bit for each. Weights are summed one binary digit at a time, by counting
+    # the tasks in the set that have that digit.
+    lowest = min(own.values())
+    having_digit = [0] * (max(own.values()) - lowest).bit_length()
+    reached: dict[str, int] = {}
+    totals = {}
+    for index, task_id in enumerate(order):
+        bit = 1 << index
+        tasks = reached[task_id] = reduce(or_, map(reached.__getitem__, edges[task_id]), bit)
+        total = lowest * tasks.bit_count()
+        for digit in range(len(having_digit)):
+            if (own[task_id] - lowest) >> digit & 1:
+                having_digit[digit] |= bit
+            total += (tasks & having_digit[digit]).bit_count() << digit
+        totals[task_id] = total
+    return totals
+
+
+def find_cycles(successors: Sequence[Sequence[int]]) -> list[list[int]]:
+    """For each set of nodes that all reach each other, the shortest path from its lowest node back to it."""
+    paths = (_way_back(successors, component) for component in _components(successors))
+    return sorted(path for path in paths if path)
+
+
+def _components(successors: Sequence[Sequence[int]]) -> Iterator[set[int]]:
+    """Kosaraju's strongly connected components."""
+    predecessors: list[list[int]] = [[] for _ in successors]
+    for node, targets in enumerate(successors):
+        for target in targets:
+            predecessors[target].append(node)
+    seen: set[int] = set()
+    finished = [node for root in range(len(successors)) for node in _postorder(successors, root, seen)]
+    seen.clear()
+    for root in reversed(finished):
+        if component := set(_postorder(predecessors, root, seen)):
+            yield component
+
+
+def _postorder(edges: Sequence[Sequence[int]], root: int, seen: set[int]) -> Iterator[int]:
+    if root in seen:
+        return
+    seen.add(root)
+    stack = [(root, iter(edges[root]))]
+    while stack:
+        for target in stack[-1][1]:
+            if target not in seen:
+                seen.add(target)
+                stack.append((target, iter(edges[target])))
+                break
+        else:
+            yield stack.pop()[0]
+
+
+def _way_back(successors: Sequence[Sequence[int]], component: set[int]) -> list[int]:
+    start = min(component)
+    came_from: dict[int, int] = {}
+    queue = deque([start])
+    while queue and start not in came_from:
+        node = queue.popleft()
+        for target in successors[node]:
+            if target in component and target not in came_from:
+                came_from[target] = node
+                queue.append(target)
+    if start not in came_from:
+        return []
+    path = [start, came_from[start]]
+    while path[-1] != start:
+        path.append(came_from[path[-1]])
+    return path[::-1]

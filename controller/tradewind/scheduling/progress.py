@@ -7,7 +7,7 @@ from types import MappingProxyType
 from tradewind.scheduling.graph import Graph
 from tradewind.scheduling.scopes import SetupProgress
 from tradewind.scheduling.states import FINISHED, RunState, TaskState
-from tradewind.scheduling.trigger_rules import Tally, TriggerRule, Verdict, evaluate, evaluate_teardown
+from tradewind.scheduling.trigger_rules import Outcome, Tally, TriggerRule, evaluate, evaluate_teardown
 
 _NO_SKIPS: Mapping[str, str] = MappingProxyType({})
 _FAILURES = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
@@ -32,7 +32,7 @@ class Progress:
     In an `aborted` run only the teardowns go on. Any other unfinished task counts as skipped, with no decision.
     """
 
-    __slots__ = ("_aborted", "_endings", "_graph", "_setups", "_tallies", "_undecided", "_unfinished")
+    __slots__ = ("_aborted", "_end_states", "_graph", "_setups", "_tallies", "_undecided", "_unfinished")
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Progress:
         self._graph, self._aborted = graph, aborted
         self._unfinished = dict.fromkeys(graph.order, 1)  # counts of instances, none of them zero
         self._undecided = dict.fromkeys(graph.order, 1)  # likewise, for those with no state
-        self._endings: dict[str, tuple[TaskState, ...]] = {}  # the different states in which instances have ended
+        self._end_states: dict[str, tuple[TaskState, ...]] = {}  # the different states in which instances have ended
         self._tallies: dict[str, Tally] = {}  # only for undecided tasks, and made when first needed
         self._setups = SetupProgress(graph.scopes) if graph.scopes else None
         for task_id in graph.order:
@@ -76,7 +76,7 @@ class Progress:
         affected = self._end(task_id, state, 1)
         decisions = []
         for name, reason in skips.items():
-            if name not in self._unfinished and self._endings[name] == (TaskState.UPSTREAM_FAILED,):
+            if name not in self._unfinished and self._end_states[name] == (TaskState.UPSTREAM_FAILED,):
                 self._reopen(name)
             if name in self._undecided:
                 decisions.append(self._skip(name, reason, affected))
@@ -87,7 +87,7 @@ class Progress:
         """None until every task has finished. Then only the leaves count."""
         if self._unfinished:
             return None
-        failed = self._aborted or any(_FAILURES.intersection(self._endings[leaf]) for leaf in self._graph.leaves)
+        failed = self._aborted or any(_FAILURES.intersection(self._end_states[leaf]) for leaf in self._graph.leaves)
         return RunState.FAILED if failed else RunState.SUCCESS
 
     def waiting_on(self, task_id: str) -> str:
@@ -117,16 +117,16 @@ class Progress:
 
     def _cascade(self, affected: set[str]) -> list[Decision]:
         # In waves, like Airflow's scheduler passes: tasks ruled out together are all counted before any task
-        # below them is judged, so the order of declaration never changes a verdict.
+        # below them is judged, so the order of declaration never changes a outcome.
         decisions = []
         while wave := self._to_judge(affected):
             affected = set()
-            for task_id, verdict in [(task_id, self._judge(task_id)) for task_id in wave]:
-                if verdict.state is not None:
-                    decisions.append(Decision(task_id, verdict.state, verdict.reason))
+            for task_id, outcome in [(task_id, self._judge(task_id)) for task_id in wave]:
+                if outcome.state is not None:
+                    decisions.append(Decision(task_id, outcome.state, outcome.reason))
                     instances = self._decide(task_id)
-                    if verdict.state in FINISHED:
-                        affected |= self._end(task_id, verdict.state, instances)
+                    if outcome.state in FINISHED:
+                        affected |= self._end(task_id, outcome.state, instances)
         return decisions
 
     def _to_judge(self, affected: Iterable[str]) -> list[str]:
@@ -134,15 +134,15 @@ class Progress:
             affected = self._setups.take_affected().union(affected)
         return sorted(filter(self._undecided.__contains__, affected), key=self._graph.position.__getitem__)
 
-    def _judge(self, task_id: str) -> Verdict:
+    def _judge(self, task_id: str) -> Outcome:
         graph = self._graph
         tally = self._tallies.get(task_id) or Tally(len(graph.upstream[task_id]))
         if task_id in graph.teardowns:
             return evaluate_teardown(tally, graph.setups)
-        verdict = evaluate(graph.rule[task_id], tally)
+        outcome = evaluate(graph.rule[task_id], tally)
         if self._setups and graph.rule[task_id] != TriggerRule.ALWAYS:
-            return self._setups.judge(task_id, verdict)
-        return verdict
+            return self._setups.judge(task_id, outcome)
+        return outcome
 
     def _skip(self, task_id: str, reason: str, affected: set[str]) -> Decision:
         affected |= self._end(task_id, TaskState.SKIPPED, self._decide(task_id))
@@ -154,19 +154,19 @@ class Progress:
         return min(self._undecided.pop(task_id, 0), self._unfinished[task_id])
 
     def _end(self, task_id: str, state: TaskState, instances: int) -> set[str]:
-        """Count instances that have ended, and return the undecided children to which that is news."""
+        """Count instances that have ended, and return the undecided children that this may decide."""
         self._unfinished[task_id] -= instances
         finished = not self._unfinished[task_id]
         if finished:
             self._decide(task_id)
             del self._unfinished[task_id]
-        endings = self._endings.get(task_id, ())
-        if state not in endings:
-            endings = self._endings[task_id] = (*endings, state)
+        end_states = self._end_states.get(task_id, ())
+        if state not in end_states:
+            end_states = self._end_states[task_id] = (*end_states, state)
         elif not finished:
             return set()
         if self._setups and task_id in self._graph.setups:
-            self._setups.record(task_id, endings, finished=finished)
+            self._setups.record(task_id, end_states, finished=finished)
         children = {child for child in self._graph.downstream[task_id] if child in self._undecided}
         for child in children:
             if child not in self._tallies:
@@ -177,7 +177,7 @@ class Progress:
     def _reopen(self, task_id: str) -> None:
         """Take back an `upstream_failed`."""
         self._unfinished[task_id] = self._undecided[task_id] = 1
-        del self._endings[task_id]
+        del self._end_states[task_id]
         for child in self._graph.downstream[task_id]:
             if child in self._tallies:
                 self._tallies[child].remove(task_id, TaskState.UPSTREAM_FAILED)

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 
 from tradewind.scheduling.states import TaskState
-from tradewind.scheduling.trigger_rules import ENDINGS, Verdict
+from tradewind.scheduling.trigger_rules import ENDED_AS, Outcome
 
 _Edges = Mapping[str, Sequence[str]]
 
@@ -80,12 +80,12 @@ class SetupProgress:
         self._broken: list[str] = []
         self._released: set[str] = set()
 
-    def record(self, setup: str, endings: Sequence[TaskState], *, finished: bool) -> None:
-        """`endings` are the states in which its instances have ended so far."""
+    def record(self, setup: str, end_states: Sequence[TaskState], *, finished: bool) -> None:
+        """`end_states` are the states in which its instances have ended so far."""
         bit = self._scopes.bit[setup]
         for state, setups in self._ended.items():
-            self._ended[state] = setups | bit if state in endings else setups & ~bit
-        if not self._ended.keys().isdisjoint(endings):
+            self._ended[state] = setups | bit if state in end_states else setups & ~bit
+        if not self._ended.keys().isdisjoint(end_states):
             self._broken.append(setup)
         if finished:
             self._finished |= bit
@@ -97,16 +97,16 @@ class SetupProgress:
         self._broken, self._released = [], set()
         return affected
 
-    def judge(self, task_id: str, by_rule: Verdict) -> Verdict:
+    def judge(self, task_id: str, by_rule: Outcome) -> Outcome:
         """A task needs every setup around it to succeed, whatever its trigger rule says."""
         needed = self._scopes.indirect[task_id]
-        for state, verdict in _RULES_OUT.items():
+        for state, outcome in _RULES_OUT.items():
             if broken := needed & self._ended[state]:
-                return Verdict(verdict, f"its setup task {self._scopes.last(broken)!r} {ENDINGS[state]}")
+                return Outcome(outcome, f"its setup task {self._scopes.last(broken)!r} {ENDED_AS[state]}")
         if by_rule.state is TaskState.SCHEDULED and (unfinished := needed & ~self._finished):
             setup = self._scopes.last(unfinished)
             self._held.setdefault(setup, set()).add(task_id)
-            return Verdict(None, f"its setup task {setup!r} has to succeed first")
+            return Outcome(None, f"its setup task {setup!r} has to succeed first")
         return by_rule
 
 

@@ -54,7 +54,7 @@ class Tally:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Outcome:
     state: TaskState | None  # SCHEDULED, SKIPPED or UPSTREAM_FAILED; None to wait
     reason: str
 
@@ -64,7 +64,7 @@ _SUCCEEDED = (TaskState.SUCCESS,)
 _SKIPPED = (TaskState.SKIPPED,)
 _FAILED = (TaskState.FAILED, TaskState.UPSTREAM_FAILED)
 
-_Clause = tuple[tuple[TaskState, ...], TaskState]  # if any upstream task is in one of these states, this verdict
+_Clause = tuple[tuple[TaskState, ...], TaskState]  # if any upstream task is in one of these states, this outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ _RULES = {
     TriggerRule.NONE_SKIPPED: _Rule("no upstream task to be skipped", ((_SKIPPED, _SKIP),)),
 }
 
-ENDINGS = {
+ENDED_AS = {
     TaskState.SUCCESS: "succeeded",
     TaskState.FAILED: "failed",
     TaskState.SKIPPED: "was skipped",
@@ -103,31 +103,31 @@ ENDINGS = {
 }
 
 
-def evaluate(trigger_rule: TriggerRule, tally: Tally) -> Verdict:
+def evaluate(trigger_rule: TriggerRule, tally: Tally) -> Outcome:
     if trigger_rule == TriggerRule.ALWAYS:
-        return Verdict(_RUN, "its trigger rule is always")
+        return Outcome(_RUN, "its trigger rule is always")
     if not tally.unfinished and tally.last is None:
-        return Verdict(_RUN, "it has no upstream tasks")
+        return Outcome(_RUN, "it has no upstream tasks")
     rule = _RULES[trigger_rule]
     needs = f"{trigger_rule} needs {rule.needs}"
-    for states, verdict in rule.at_once if tally.unfinished else rule.at_once + rule.at_end:
+    for states, outcome in rule.at_once if tally.unfinished else rule.at_once + rule.at_end:
         for state in states:
             if tasks := tally.ended.get(state):
-                return Verdict(verdict, f"upstream task {next(iter(tasks))!r} {ENDINGS[state]}, and {needs}")
+                return Outcome(outcome, f"upstream task {next(iter(tasks))!r} {ENDED_AS[state]}, and {needs}")
     if tally.unfinished:
-        return Verdict(None, f"{needs}, with {tally.unfinished} still to finish")
+        return Outcome(None, f"{needs}, with {tally.unfinished} still to finish")
     met = "is met" if rule.otherwise == _RUN else f"is not met: it needs {rule.needs}"
-    return Verdict(rule.otherwise, f"the last upstream task, {tally.last!r}, has finished, and {trigger_rule} {met}")
+    return Outcome(rule.otherwise, f"the last upstream task, {tally.last!r}, has finished, and {trigger_rule} {met}")
 
 
-def evaluate_teardown(tally: Tally, setups: Collection[str]) -> Verdict:
+def evaluate_teardown(tally: Tally, setups: Collection[str]) -> Outcome:
     """Airflow's all_done_setup_success. `setups` are all of the DAG's; the tally holds only the teardown's own."""
     if tally.unfinished:
-        return Verdict(None, f"a teardown needs every upstream task to finish, with {tally.unfinished} still to finish")
-    for states, verdict in (_SUCCEEDED, _RUN), (_FAILED, _FAIL), (_SKIPPED, _SKIP):
+        return Outcome(None, f"a teardown needs every upstream task to finish, with {tally.unfinished} still to finish")
+    for states, outcome in (_SUCCEEDED, _RUN), (_FAILED, _FAIL), (_SKIPPED, _SKIP):
         for state in states:
             for task_id in tally.ended.get(state, ()):
                 if task_id in setups:
                     needs = "a teardown needs one of its setups to succeed"
-                    return Verdict(verdict, f"setup task {task_id!r} {ENDINGS[state]}, and {needs}")
-    return Verdict(_RUN, "it is a teardown, and every upstream task has finished")
+                    return Outcome(outcome, f"setup task {task_id!r} {ENDED_AS[state]}, and {needs}")
+    return Outcome(_RUN, "it is a teardown, and every upstream task has finished")

@@ -3,20 +3,17 @@
 Every Python task pays for what this package imports, so `typing`, `dataclasses` and their like are kept off that path.
 """
 
-from tradewind.sdk.context import get_context
+from tradewind.sdk.context import Connection, Variable, get_context
 from tradewind.sdk.errors import Defer, FailTask, NotFound, SkipTask, TaskApiError
-from tradewind.sdk.values import Connection, Variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tradewind.sdk.hook import BaseHook
-    from tradewind.sdk.operator import BaseOperator, Context
+    from tradewind.sdk.operator import BaseHook, BaseOperator, Context
     from tradewind.sdk.parameter_types import ConnectionId, Matches, Range
     from tradewind.sdk.parameters import NotTemplate, ParameterError, WholePath
 else:
     _FOR_OPERATORS = {
-        "hook": ("BaseHook",),
-        "operator": ("BaseOperator", "Context"),
+        "operator": ("BaseHook", "BaseOperator", "Context"),
         "parameter_types": ("ConnectionId", "Matches", "Range"),
         "parameters": ("NotTemplate", "ParameterError", "WholePath"),
     }

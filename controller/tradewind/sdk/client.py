@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import socket
 import sys
 import time
+from abc import ABC, abstractmethod
 
-from tradewind.sdk.backend import Backend
 from tradewind.sdk.bootstrap import tls_context
-from tradewind.sdk.context import build_context
 from tradewind.sdk.encoding import to_json
 from tradewind.sdk.errors import TaskApiError
 
@@ -18,12 +16,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_entered: list[Backend] = []
+
 ADDRESS_VARIABLE = "TRADEWIND_TASK_API"  # HOST:PORT
 AUTHORITY_VARIABLE = "TRADEWIND_TASK_API_CA"  # in PEM
 TOKEN_FILE_VARIABLE = "TRADEWIND_TASK_TOKEN_FILE"
 PREFIX = "/task/v1"
 RESULT_LIMIT = 2**20
 
+LARGE_AT_A_TIME = 500
 _REQUEST_LIMIT = 8 * 2**20
 _FIRST_CONTACT_SECONDS = 600
 _CONNECT_SECONDS = 3
@@ -31,30 +32,67 @@ _ANSWER_SECONDS = 30
 _QUIET_SECONDS = 10
 
 
+class Backend(ABC):
+    """Where the SDK gets its answers: the controller, or a test's stand-in. `with backend:` makes it `current`."""
+
+    context: dict[str, Any] | None = None  # `get_context` builds it once, since a task may change it
+
+    @abstractmethod
+    def describe_context(self) -> dict[str, Any]:
+        """The context as the task API gives it: every part is optional, and a date is ISO 8601 text."""
+
+    @abstractmethod
+    def variable(self, key: str) -> str | None: ...
+
+    @abstractmethod
+    def connection(self, conn_id: str) -> dict[str, Any] | None:
+        """The arguments of a `Connection`."""
+
+    @abstractmethod
+    def push(self, key: str, value: Any) -> None: ...
+
+    @abstractmethod
+    def pull(
+        self, task_ids: str | list[str] | None, key: str, map_indexes: int | list[int] | None, default: Any
+    ) -> Any: ...
+
+    def __enter__(self) -> None:
+        _entered.append(self)
+
+    def __exit__(self, *error: object) -> None:
+        _entered.remove(self)
+
+
+def current() -> Backend:
+    if not _entered:  # a process that the task has started
+        if (client := Client.from_environment()) is None:
+            raise TaskApiError("this works only in a `python` task; `tradewind run FILE` runs one with no cluster")
+        _entered.append(client)
+    return _entered[-1]
+
+
 class Client(Backend):
     def __init__(self, address: str, token_file: str) -> None:
         self._address, self._token_file = address, token_file
         self._is_local = address.startswith("127.0.0.1:")
         self._tls = None if self._is_local else tls_context(os.environ.get(AUTHORITY_VARIABLE))
-        self._patience: float = _FIRST_CONTACT_SECONDS
-        self._briefing: dict[str, Any] | None = None
-        self._context: dict[str, Any] | None = None
+        self._retry_seconds: float = _FIRST_CONTACT_SECONDS
+        self._assignment: dict[str, Any] | None = None
 
     @classmethod
     def from_environment(cls) -> Client | None:
         address = os.environ.get(ADDRESS_VARIABLE)
         return cls(address, os.environ[TOKEN_FILE_VARIABLE]) if address else None
 
-    def briefing(self) -> dict[str, Any]:
+    def assignment(self) -> dict[str, Any]:
         """What to run, with its arguments and its context."""
-        if self._briefing is None:
-            self._briefing = self.call("briefing")
-        return self._briefing
+        if self._assignment is None:
+            self._assignment = self.call("assignment")
+        return self._assignment
 
-    def context(self) -> dict[str, Any]:
-        if self._context is None:
-            self._context = build_context(self.briefing()["context"])
-        return self._context
+    def describe_context(self) -> dict[str, Any]:
+        described: dict[str, Any] = self.assignment()["context"]
+        return described
 
     def variable(self, key: str) -> str | None:
         text: str | None = self.call("variable", key=key)["value"]
@@ -71,14 +109,28 @@ class Client(Backend):
         self, task_ids: str | list[str] | None, key: str, map_indexes: int | list[int] | None, default: Any
     ) -> Any:
         answer = self.call("pull", task_ids=task_ids, key=key, map_indexes=map_indexes, default=default is not None)
-        return answer.get("value", default)
+        value = answer.get("value", default)
+        if not (large := self._large_results(answer.get("large", []))):
+            return value
+        return (
+            [large.get(it, it) if isinstance(it, str) else it for it in value]
+            if isinstance(value, list)
+            else large[value]
+        )
+
+    def _large_results(self, ids: list[str]) -> dict[str, Any]:
+        """By the ids that stood for them in an answer."""
+        found: dict[str, Any] = {}
+        while ids := [each for each in ids if each not in found]:
+            found.update(self.call("large-results", ids=ids[:LARGE_AT_A_TIME]))
+        return found
 
     def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
-        """Raises `TaskApiError`. Once the controller has answered, it is waited for without end, so no work is lost."""
+        """Raises `TaskApiError`. After the controller's first answer, retries have no end, so no work is lost."""
         body = to_json(arguments, "the request").encode()
         if len(body) > _REQUEST_LIMIT:  # the controller would hang up, which looks like a failover
             raise TaskApiError(f"the request takes {len(body):,} bytes and the limit is 8 MiB")
-        began, pause, told = time.monotonic(), 0.05, False
+        began, pause, warned = time.monotonic(), 0.05, False
         trouble = f"the controller at {self._address} does not answer"
         while True:
             try:
@@ -88,38 +140,38 @@ class Client(Backend):
                     raise TaskApiError(f"{trouble}: {error}") from None
                 status, answer = 503, {"detail": str(error)}
             if status == 200:
-                self._patience = float("inf")
+                self._retry_seconds = float("inf")
                 return answer
             if status != 503:
                 raise TaskApiError(answer["detail"])
             waited = time.monotonic() - began
-            if waited >= self._patience:
+            if waited >= self._retry_seconds:
                 raise TaskApiError(f"{trouble}: {answer['detail']}")
-            if waited >= _QUIET_SECONDS and not told:
+            if waited >= _QUIET_SECONDS and not warned:
                 print(f"[tradewind: {trouble} ({answer['detail']}); still trying]", file=sys.stderr, flush=True)
-                told = True
+                warned = True
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
     def _post(self, operation: str, body: bytes) -> tuple[int, dict[str, Any]]:
-        """By hand, since importing `http.client` would take longer than all the rest of a task's start."""
-        with open(self._token_file) as file:  # noqa: PTH123  # the kubelet renews it
-            token = file.read()
-        head = (
-            f"POST {PREFIX}/{operation} HTTP/1.1\r\nHost: {self._address}\r\nAuthorization: Bearer {token}\r\n"
-            f"Connection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        host, _, port = self._address.rpartition(":")
-        plain = socket.create_connection((host := host.strip("[]"), int(port)), _CONNECT_SECONDS)
-        plain.settimeout(_ANSWER_SECONDS)
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # the request follows the handshake's last part
-        with self._tls.wrap_socket(plain, server_hostname=host) if self._tls else plain as connection:
-            connection.sendall(head.encode() + body)
-            with connection.makefile("rb") as stream:
-                response = stream.read()
-        if not response:
-            raise ConnectionResetError("it closed the connection")
-        return int(response[9:12]), json.loads(response.partition(b"\r\n\r\n")[2])
+        """Raises `OSError` or `ValueError` if no whole answer comes."""
+        from http.client import HTTPConnection, HTTPException  # slow to import, and only tasks need it
+
+        with open(self._token_file) as file:  # noqa: PTH123  # read each time, since the kubelet renews the token
+            headers = {"Authorization": f"Bearer {file.read()}", "Content-Type": "application/json"}
+        connection = HTTPConnection(self._address, timeout=_CONNECT_SECONDS)
+        try:
+            connection.connect()
+            connection.sock.settimeout(_ANSWER_SECONDS)
+            if self._tls:  # HTTPSConnection would give a busy controller only _CONNECT_SECONDS for the handshake
+                connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=connection.host)
+            connection.request("POST", f"{PREFIX}/{operation}", body, headers)
+            response = connection.getresponse()
+            return response.status, json.loads(response.read())
+        except HTTPException as error:
+            raise ConnectionError(error) from None
+        finally:
+            connection.close()
 
 
 def result_as_json(value: Any, what: str) -> str:

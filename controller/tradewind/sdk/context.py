@@ -1,11 +1,13 @@
-"""What a task knows of its run, under the names that templates use."""
+"""What a task can read: its context, under the names that templates use, and its Variables and Connections."""
 
 from __future__ import annotations
 
+import json
 from datetime import datetime
 from types import SimpleNamespace
 
-from tradewind.sdk import backend
+from tradewind.sdk.client import current
+from tradewind.sdk.errors import NotFound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,20 +16,25 @@ if TYPE_CHECKING:
 
 RETURN_VALUE = "return_value"  # the key of what a task returns
 OWN_KEYS = "tradewind."  # begins the keys of the `airflow` runner, which are not shown
-SKIPS = f"{OWN_KEYS}skips"  # the tasks that it skips
+SKIPS = f"{OWN_KEYS}skips"  # the tasks that an `airflow` task skips
 LASTING = f"{OWN_KEYS}lasting"  # kept from one try or poke to the next
 
-_DATE_ENDINGS = ("_date", "_start", "_end", "_success", "timestamp")
+_DATE_SUFFIXES = ("_date", "_start", "_end", "_success", "timestamp")
+
+_REQUIRED: Any = object()
 
 
 def get_context() -> dict[str, Any]:
-    return backend.current().context()
+    backend = current()
+    if backend.context is None:
+        backend.context = _build_context(backend.describe_context())
+    return backend.context
 
 
 class TaskInstance(SimpleNamespace):
     def xcom_push(self, key: str, value: Any) -> None:
         """Stores a result at once. It stays if the task then defers or fails, and goes when its next try begins."""
-        backend.current().push(key, value)
+        current().push(key, value)
 
     def xcom_pull(
         self,
@@ -40,7 +47,7 @@ class TaskInstance(SimpleNamespace):
         """Reads results of this run, as `ti.xcom_pull` does in a template."""
         tasks = task_ids if task_ids is None or isinstance(task_ids, str) else list(task_ids)
         indexes = map_indexes if map_indexes is None or isinstance(map_indexes, int) else list(map_indexes)
-        return backend.current().pull(tasks, key, indexes, default)
+        return current().pull(tasks, key, indexes, default)
 
 
 class OutletEvent:
@@ -60,7 +67,7 @@ class OutletEvent:
 
 
 class _ByDataset(dict[str, "Any"]):
-    """By URI, and answers to a dataset's name too."""
+    """A dict by URI, in which a dataset's name works as a key too."""
 
     def __init__(self, by_uri: Mapping[str, Any], uris: Mapping[str, str], what: str) -> None:
         super().__init__(by_uri)
@@ -78,8 +85,7 @@ class _ByDataset(dict[str, "Any"]):
         return self[key] if key in self else default  # noqa: SIM401
 
 
-def build_context(described: Mapping[str, Any]) -> dict[str, Any]:
-    """From the `context` of the task API, in which every part is optional and a date is ISO 8601 text."""
+def _build_context(described: Mapping[str, Any]) -> dict[str, Any]:
     context = _dated(described.get("run", {}))
     for name in ("dag", "dag_run", "task"):
         context[name] = SimpleNamespace(**_dated(described.get(name, {})))
@@ -97,6 +103,48 @@ def build_context(described: Mapping[str, Any]) -> dict[str, Any]:
 
 def _dated(values: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: datetime.fromisoformat(value) if value and name.endswith(_DATE_ENDINGS) else value
+        name: datetime.fromisoformat(value) if value and name.endswith(_DATE_SUFFIXES) else value
         for name, value in values.items()
     }
+
+
+class Variable:
+    @staticmethod
+    def get(key: str, default: Any = _REQUIRED, deserialize_json: bool = False) -> Any:
+        """Raises `NotFound` if there is no such Variable and no `default`."""
+        text = current().variable(key)
+        if text is None:
+            if default is _REQUIRED:
+                raise NotFound(f"the Variable {key} does not exist; create it, or give Variable.get a default")
+            return default
+        try:
+            return json.loads(text) if deserialize_json else text
+        except json.JSONDecodeError as error:
+            raise ValueError(f"the Variable {key} is not JSON: {error}") from None
+
+
+class Connection:
+    def __init__(
+        self,
+        conn_id: str,
+        type: str | None = None,
+        host: str | None = None,
+        port: int | None = None,
+        schema: str | None = None,
+        login: str | None = None,
+        password: str | None = None,
+        extra: dict[str, Any] | None = None,
+    ) -> None:
+        self.conn_id, self.type, self.host, self.port, self.schema = conn_id, type, host, port, schema
+        self.login, self.password, self.extra = login, password, extra or {}
+
+    @classmethod
+    def get(cls, conn_id: str) -> Connection:
+        """Raises `NotFound`, or `TaskApiError` in an operator that has not declared it."""
+        found = current().connection(conn_id)
+        if found is None:
+            raise NotFound(f"the Connection {conn_id} does not exist; create it in the DAG's namespace")
+        return cls(**found)
+
+    def __repr__(self) -> str:
+        return f"<Connection {self.conn_id}>"

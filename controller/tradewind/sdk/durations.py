@@ -16,7 +16,7 @@ SECONDS = rf"^{_NUMBER}$"
 
 
 def microseconds_in(value: object) -> Decimal | None:
-    """None if it is no duration. The number may be negative or huge."""
+    """None if the value is no duration. The number may be negative or huge."""
     if isinstance(value, str):
         text = value.strip()
         sign, text = (-1, text[1:]) if text.startswith("-") else (1, text)

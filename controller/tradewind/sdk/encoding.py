@@ -29,7 +29,7 @@ def strictly_json(value: Any, default: Callable[[Any], Any] | None = None) -> An
 
 
 def _plain(value: Any) -> Any:
-    """Not left to the `default` of `json.dumps`, which is never asked about a key."""
+    """Converts keys as well as values, which the `default` hook of `json.dumps` cannot do."""
     if isinstance(value, _SCALARS):
         return value
     if isinstance(value, dict):

@@ -1,13 +1,18 @@
-"""The exceptions by which a task ends in a chosen way, and those that the SDK raises."""
+"""The exceptions by which a task ends in a chosen way, those that the SDK raises, and how an error is shown."""
 
 from __future__ import annotations
+
+import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-RETURNED = "returned "  # begins the reason of a sensor's "not yet", by which the controller tells it from an error
+RETURNED = "returned "  # begins the reason of a sensor's "not yet", so that the controller sees it is no error
+
+_OWN_FOLDER = os.path.dirname(__file__) + os.sep  # noqa: PTH120
 
 
 class SkipTask(Exception):
@@ -41,3 +46,20 @@ class NotFound(KeyError):
 
 class TaskApiError(Exception):
     """The controller refused a request, or could not be reached."""
+
+
+def print_traceback(error: BaseException) -> None:
+    """Prints the task's own frames, and none of the SDK's."""
+    import traceback
+
+    whole = traceback.TracebackException.from_exception(error)
+    parts = [whole]
+    for part in parts:
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_OWN_FOLDER)]
+        parts += filter(None, (part.__cause__, part.__context__, *(getattr(part, "exceptions", None) or ())))
+    sys.stdout.flush()
+    sys.stderr.write("".join(whole.format()))
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

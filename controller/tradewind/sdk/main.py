@@ -1,41 +1,46 @@
-"""A Python task's process: it asks what to run, runs it, and reports how that ended."""
+"""A Python task's process: it fetches its assignment, runs the source, function or operator, and reports the end."""
 
 from __future__ import annotations
 
+import builtins
 import json
 import os
 import signal
 import sys
+from types import CoroutineType, FunctionType, MethodType, ModuleType
 
-from tradewind.sdk import calling
 from tradewind.sdk.client import RESULT_LIMIT, Client, result_as_json
+from tradewind.sdk.context import get_context
 from tradewind.sdk.encoding import to_json
-from tradewind.sdk.errors import RETURNED, Defer, FailTask, SkipTask, TaskApiError
+from tradewind.sdk.errors import RETURNED, Defer, FailTask, SkipTask, TaskApiError, describe, print_traceback
+from tradewind.sdk.source import FILE_NAME, FUNCTION_NAME, compile_source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any
 
-_LONGEST_REASON = 100_000  # the controller shortens it, once it has masked it
+_LONGEST_REASON = 100_000  # the controller shortens a reason further, after masking its secrets
+
+_CO_VARARGS, _CO_VARKEYWORDS = 0x04, 0x08
 
 
 def main(run: Callable[[Client], dict[str, Any]] | None = None) -> None:
-    """`run` does the work of another kind of task, and gives its outcome."""
-    _settle_in()
+    """`run` does the work of another kind of task, and returns what to report to the controller."""
+    _prepare_process()
     client, process = Client.from_environment(), os.getpid()
     assert client is not None
     stop = _Stop()
     try:
-        client.briefing()
+        client.assignment()
         with client:
-            outcome = (run or _run)(client)
+            report = (run or _run)(client)
         stop.honour()
-        if os.getpid() == process:  # and not a fork of it
-            outcome = _report(client, outcome)
+        if os.getpid() == process:  # a fork that the task made must not report
+            report = _finish(client, report)
     except TaskApiError as error:
         sys.exit(f"[tradewind: {error}]")
-    sys.exit(outcome["state"] == "failed")
+    sys.exit(report["state"] == "failed")
 
 
 class _Stop:
@@ -56,7 +61,7 @@ class _Stop:
             sys.exit(128 + signal.SIGTERM)
 
 
-def _settle_in() -> None:
+def _prepare_process() -> None:
     os.dup2(1, 2)  # one stream keeps the lines in order
     sys.path[:] = [folder or os.getcwd() for folder in sys.path]  # noqa: PTH109
     if os.getcwd() == "/" and os.access("/tmp", os.X_OK):  # noqa: PTH109
@@ -66,11 +71,11 @@ def _settle_in() -> None:
 
 
 def _run(client: Client) -> dict[str, Any]:
-    briefing, context = client.briefing(), client.context()
+    assignment, context = client.assignment(), get_context()
     outlets = context["outlet_events"]
     try:
         try:
-            value, is_answer = calling.run(briefing, context)
+            value, is_answer = call_code(assignment, context)
         except SystemExit as exiting:
             if exiting.code not in (None, 0):
                 raise
@@ -79,9 +84,9 @@ def _run(client: Client) -> dict[str, Any]:
             kwargs = result_as_json(deferral.kwargs, "what it keeps while deferred")
             resume = {"wait": json.loads(to_json(deferral.wait, "its wait")), "method": deferral.method}
             return {"state": "deferred", "deferral": {**resume, "kwargs": kwargs}, **_events(outlets)}
-        if briefing["sensor"] and is_answer and not value:
+        if assignment["sensor"] and is_answer and not value:
             return {"state": "failed", "reason": f"{RETURNED}{value!r}"}
-        return {"state": "success", "result": _result(value, briefing), **_events(outlets)}
+        return {"state": "success", "result": _result(value, assignment), **_events(outlets)}
     except SkipTask as skip:
         return {"state": "skipped", "reason": str(skip) or "raised SkipTask"}
     except SystemExit:
@@ -90,8 +95,8 @@ def _run(client: Client) -> dict[str, Any]:
         return failure(error)
 
 
-def _result(value: Any, briefing: dict[str, Any]) -> str | None:
-    if not briefing["wants_result"]:
+def _result(value: Any, assignment: dict[str, Any]) -> str | None:
+    if not assignment["wants_result"]:
         return None
     if value is None:
         value = _written_output()
@@ -119,21 +124,89 @@ def _events(outlets: dict[str, Any]) -> dict[str, Any]:
 
 
 def failure(error: BaseException) -> dict[str, Any]:
-    from tradewind.sdk.tracebacks import describe, print_traceback
-
     print_traceback(error)
     final = isinstance(error, FailTask)
     reason = str(error) if final and str(error) else f"raised {describe(error)}"
     return {"state": "failed", "reason": reason, "final": final}
 
 
-def _report(client: Client, outcome: dict[str, Any]) -> dict[str, Any]:
-    """An outcome that the controller refuses, such as a misspelt wait, becomes a failure."""
-    outcome["reason"] = outcome.get("reason", "")[:_LONGEST_REASON].encode(errors="replace").decode()
+def _finish(client: Client, report: dict[str, Any]) -> dict[str, Any]:
+    """A report that the controller refuses, such as a misspelt wait, becomes a failure."""
+    report["reason"] = report.get("reason", "")[:_LONGEST_REASON].encode(errors="replace").decode()
     try:
-        client.call("finish", **outcome)
+        client.call("finish", **report)
     except TaskApiError as error:
         print(f"[tradewind: {error}]", file=sys.stderr)
-        outcome = {"state": "failed", "reason": str(error)}
-        client.call("finish", **outcome)
-    return outcome
+        report = {"state": "failed", "reason": str(error)}
+        client.call("finish", **report)
+    return report
+
+
+def call_code(assignment: Mapping[str, Any], context: dict[str, Any]) -> tuple[Any, bool]:
+    """The code's value, and whether a sensor goes by it: an operator, or a script with no `return`, needs none."""
+    resume = assignment["resume"] or {"method": None, "kwargs": {}}
+    target = assignment["callable"] and _load(assignment["callable"])
+    if isinstance(target, type) and hasattr(target, "from_params"):
+        operator = target.from_params({**assignment["params"], **assignment["kwargs"]})
+        try:
+            value = _awaited(getattr(operator, resume["method"] or "execute")(context, **resume["kwargs"]))
+        except Defer as deferral:
+            if not callable(getattr(operator, deferral.method or "execute", None)):
+                raise FailTask(f"{target.__name__} defers to the method {deferral.method}, which it lacks") from None
+            raise
+        return value, value is False
+    kwargs = {**assignment["kwargs"], **resume["kwargs"]}
+    try:
+        if assignment["callable"]:
+            return _awaited(target(**{**_wanted_by(target, context), **kwargs})), True
+        return _run_source(assignment["source"], kwargs)
+    except Defer as deferral:
+        if deferral.method:
+            raise FailTask("only an operator can defer to a method; other code resumes from its start") from None
+        raise
+
+
+def _run_source(source: str, variables: Mapping[str, Any]) -> tuple[Any, bool]:
+    import linecache
+
+    linecache.cache[FILE_NAME] = (len(source), None, [f"{line}\n" for line in source.split("\n")], FILE_NAME)
+    code = compile_source(source)
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(variables, __builtins__=builtins)
+    if code.co_name == FUNCTION_NAME:
+        return FunctionType(code, vars(module))(), True
+    exec(code, vars(module))
+    return None, False
+
+
+def _load(reference: str) -> Any:
+    module, _, path = reference.partition(":")
+    __import__(module)
+    target: Any = sys.modules[module]
+    for name in path.split("."):
+        target = getattr(target, name)
+    if logging := sys.modules.get("logging"):  # without a handler, Python would show only warnings
+        logging.basicConfig(level="INFO", format="%(levelname)s %(name)s: %(message)s")
+    return target
+
+
+def _wanted_by(function: Any, context: dict[str, Any]) -> dict[str, Any]:
+    """The part of the context that the function has parameters for, or all of it for `**context`."""
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    if not isinstance(function, (FunctionType, MethodType)):
+        return {}
+    code = function.__code__
+    named = code.co_argcount + code.co_kwonlyargcount
+    if code.co_flags & _CO_VARKEYWORDS and code.co_varnames[named + bool(code.co_flags & _CO_VARARGS)] == "context":
+        return context
+    known = {**context, "context": context}
+    return {name: known[name] for name in code.co_varnames[code.co_posonlyargcount : named] if name in known}
+
+
+def _awaited(value: Any) -> Any:
+    if not isinstance(value, CoroutineType):
+        return value
+    import asyncio
+
+    return asyncio.run(value)

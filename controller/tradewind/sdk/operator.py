@@ -1,24 +1,32 @@
-"""The base of operators: classes whose annotated attributes are the parameters that a task gives in `with`."""
+"""The bases of operators, whose annotated attributes are a task's `with`, and of hooks, which make their clients."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
+from threading import RLock
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeVar
 
-from tradewind.sdk.errors import Defer
+from tradewind.sdk.context import Connection
+from tradewind.sdk.errors import Defer, FailTask
 from tradewind.sdk.parameters import camel_case, converted, parameters_of
 
 if TYPE_CHECKING:
     from typing import dataclass_transform
 else:
 
-    def dataclass_transform(**_):  # it came with Python 3.11, and speaks only to type checkers
+    def dataclass_transform(**_):  # `typing` has this from Python 3.11 on; only type checkers read it
         return lambda cls: cls
 
 
 Context = dict[str, Any]
 Operator = TypeVar("Operator", bound="BaseOperator")
+
+Client = TypeVar("Client")
+
+_connections: dict[str, Connection] = {}
+_clients: dict[tuple[type, str], Any] = {}
+_lock = RLock()
 
 
 @dataclass_transform(kw_only_default=True)
@@ -61,6 +69,53 @@ class BaseOperator(ABC):
         raise Defer(wait, method=method.__name__, kwargs=kwargs)
 
     def connection_ids(self) -> list[str]:
-        """Those that the controller lets this operator read."""
+        """The ids of the Connections that the controller lets this operator read."""
         given = (getattr(self, each.attribute) for each in parameters_of(type(self)) if each.is_connection)
         return [*self.connections, *filter(None, given)]
+
+
+class BaseHook(ABC, Generic[Client]):
+    """Write `connect`. A task reads each connection once and connects once, however many hooks it makes."""
+
+    connection_types: ClassVar[Sequence[str]] = ()  # the types that the hook accepts; empty for any
+
+    def __init__(self, conn_id: str) -> None:
+        self.conn_id = conn_id
+
+    @abstractmethod
+    def connect(self) -> Client:
+        """Makes a new client from `self.connection`."""
+
+    @property
+    def connection(self) -> Connection:
+        with _lock:
+            if self.conn_id not in _connections:
+                _connections[self.conn_id] = Connection.get(self.conn_id)
+            connection = _connections[self.conn_id]
+        if self.connection_types and connection.type and connection.type not in self.connection_types:
+            raise FailTask(
+                f"the connection {self.conn_id!r} is of type {connection.type}, "
+                f"and {type(self).__name__} needs one of type {self.connection_types[0]}"
+            )
+        return connection
+
+    @property
+    def client(self) -> Client:
+        """The client is made on first use and shared, so leave it open."""
+        key = (type(self), self.conn_id)
+        with _lock:
+            if key not in _clients:
+                _clients[key] = self.connect()
+            client: Client = _clients[key]
+        return client
+
+
+def close_all() -> None:
+    """Closes the shared clients and forgets the connections, as the end of a task's process does."""
+    with _lock:
+        clients = list(_clients.values())
+        _clients.clear()
+        _connections.clear()
+    for client in clients:
+        if hasattr(client, "close"):
+            client.close()

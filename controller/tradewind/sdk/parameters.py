@@ -29,7 +29,7 @@ class ParameterError(FailTask):
 
 
 class NotTemplate(NamedTuple):
-    """Marks a parameter that is code, such as SQL: a DAG that puts a template in it is refused, and told `fix`."""
+    """Marks a parameter that is code, such as SQL: a DAG that puts a template in it is refused with `fix`."""
 
     fix: str
 

@@ -26,7 +26,7 @@ def compile_source(source: str) -> CodeType:
 
 
 def _as_function(source: str) -> CodeType:
-    """Its names stay global, so that `global`, pickling and `kwargs` work as they do in a script."""
+    """The source's names stay global, so that `global`, pickling and `kwargs` work as they do in a script."""
     module = _parse("def task(): pass")
     [function] = module.body
     function.name, function.body = FUNCTION_NAME, _parse(source).body
@@ -50,7 +50,7 @@ def _function_in(module: Any) -> CodeType:
 
 
 def _fit_a_function(block: Any) -> None:
-    """There, a global name may be annotated only in the form `(name): type`, and `import *` is not allowed."""
+    """In a function, a global name may be annotated only in the form `(name): type`, and `import *` is not allowed."""
     for part in ("body", "orelse", "finalbody", "handlers", "cases"):
         for index, statement in enumerate(statements := getattr(block, part, [])):
             if (kind := type(statement).__name__) == "AnnAssign":

@@ -7,13 +7,11 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from tradewind.sdk.backend import Backend
-from tradewind.sdk.context import RETURN_VALUE, build_context
+from tradewind.sdk.client import Backend
+from tradewind.sdk.context import RETURN_VALUE, Connection, get_context
 from tradewind.sdk.encoding import to_json
 from tradewind.sdk.errors import Defer, TaskApiError
-from tradewind.sdk.hook import close_all
-from tradewind.sdk.operator import BaseOperator
-from tradewind.sdk.values import Connection
+from tradewind.sdk.operator import BaseOperator, close_all
 
 _LOGICAL_DATE = datetime(2024, 1, 1, tzinfo=timezone.utc)
 
@@ -41,7 +39,7 @@ class OperatorRun(Backend):
         self._operator, self._params = operator, _as_stored(params or {}, "the parameters")
         self._connections = {connection.conn_id: connection for connection in connections}
         self._variables, self._upstream = variables or {}, upstream or {}
-        self._context = _daily_context(logical_date) | {"params": self._params} | dict(context or {})
+        self._described = _daily_context(logical_date) | {"extra": {"params": self._params, **(context or {})}}
         self._declared: list[str] = []
 
     def execute(self) -> Any:
@@ -60,7 +58,7 @@ class OperatorRun(Backend):
             with self:
                 operator = self._operator.from_params(_as_stored(self._params, "the parameters"))
                 self._declared = operator.connection_ids()
-                self.push(RETURN_VALUE, getattr(operator, method)(self._context, **kwargs))
+                self.push(RETURN_VALUE, getattr(operator, method)(get_context(), **kwargs))
         except Defer as deferred:
             self.deferred = deferred
             return None
@@ -68,8 +66,8 @@ class OperatorRun(Backend):
             close_all()
         return self.results[RETURN_VALUE]
 
-    def context(self) -> dict[str, Any]:
-        return self._context
+    def describe_context(self) -> dict[str, Any]:
+        return self._described
 
     def variable(self, key: str) -> str | None:
         return self._variables.get(key)
@@ -92,7 +90,7 @@ class OperatorRun(Backend):
             raise NotImplementedError("OperatorRun has no fan-outs; give the gathered list in `upstream`")
         if isinstance(task_ids, list):
             return [self.pull(task_id, key, None, default) for task_id in task_ids]
-        if task_ids in (None, self._context["ti"].task_id):
+        if task_ids in (None, get_context()["ti"].task_id):
             return self.results.get(key, default)
         if task_ids not in self._upstream:
             raise TaskApiError(
@@ -107,7 +105,7 @@ def _as_stored(value: Any, what: str) -> Any:
 
 
 def _daily_context(start: datetime) -> dict[str, Any]:
-    """That of a daily DAG's scheduled run."""
+    """Describes the context of a daily DAG's scheduled run."""
     start = start.astimezone(timezone.utc) if start.tzinfo else start.replace(tzinfo=timezone.utc)
     run = {
         "run_id": f"scheduled__{start.isoformat()}",
@@ -118,12 +116,10 @@ def _daily_context(start: datetime) -> dict[str, Any]:
         "data_interval_end": (start + timedelta(days=1)).isoformat(),
     }
     texts = {"ds": f"{start:%Y-%m-%d}", "ds_nodash": f"{start:%Y%m%d}", "ts": start.isoformat()}
-    return build_context(
-        {
-            "run": run | texts,
-            "dag": {"dag_id": "test"},
-            "dag_run": run | {"dag_id": "test", "conf": {}},
-            "task": {"task_id": "test"},
-            "ti": {"dag_id": "test", "task_id": "test", "run_id": run["run_id"], "try_number": 1, "map_index": -1},
-        }
-    )
+    return {
+        "run": run | texts,
+        "dag": {"dag_id": "test"},
+        "dag_run": run | {"dag_id": "test", "conf": {}},
+        "task": {"task_id": "test"},
+        "ti": {"dag_id": "test", "task_id": "test", "run_id": run["run_id"], "try_number": 1, "map_index": -1},
+    }

@@ -4,10 +4,14 @@ import json
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 from pydantic import TypeAdapter
-from sqlalchemy import DateTime, Dialect, Text, TypeDecorator
+from sqlalchemy import BigInteger, Boolean, Column, DateTime, Dialect, Integer, LargeBinary, Text, TypeDecorator
+
+from tradewind.store.records import BigInt
+from tradewind.wording import Quoted
 
 
 class Instant(TypeDecorator[datetime]):
@@ -67,3 +71,26 @@ class Document(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else self._adapter.validate_python(json.loads(value))
+
+
+_TYPES = {
+    str: Text,
+    Quoted: Prose,
+    int: Integer,
+    BigInt: BigInteger,
+    bool: Boolean,
+    bytes: LargeBinary,
+    datetime: Instant,
+}
+
+
+def column_for(name: str, hint: Any, *, is_key: bool) -> Column[Any]:
+    """For a record's field. What has no SQL type of its own is a `Document`."""
+    nullable = NoneType in get_args(hint) and get_origin(hint) in (Union, UnionType)
+    shape = get_args(hint)[0] if nullable else hint
+    kind: Any = (
+        Choice(shape)
+        if isinstance(shape, type) and issubclass(shape, StrEnum)
+        else _TYPES.get(shape) or Document(shape)
+    )
+    return Column(name, kind, primary_key=is_key, nullable=nullable, autoincrement=False)

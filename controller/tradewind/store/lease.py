@@ -1,14 +1,20 @@
-"""The leader lease: one row, judged by Postgres' clock, with an epoch that fences out earlier holders."""
+"""The leader lease: one row, judged by Postgres' clock, with an epoch that fences out earlier holders.
+
+Also the terms of earlier leaders that are not known to be over.
+"""
 
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, func, select, text, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import bindparam, delete, func, insert, select, text, update
+from sqlalchemy.dialects import postgresql
 
 from tradewind.store.database import Database, Deposed, StoreError, leader, term
+from tradewind.store.reading import rows
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +104,7 @@ class Lease:
     async def _claim(self) -> int | None:
         # Epochs follow the clock, so that a restored or emptied database cannot hand out an old one again.
         fresh_epoch = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
-        claim = insert(leader).values(id=1, epoch=fresh_epoch, holder=self._holder, expires_at=self._expiry)
+        claim = postgresql.insert(leader).values(id=1, epoch=fresh_epoch, holder=self._holder, expires_at=self._expiry)
         free = (leader.c.expires_at <= func.clock_timestamp()) | (leader.c.holder == self._holder)
         takeover = claim.on_conflict_do_update(
             index_elements=[leader.c.id],
@@ -124,3 +130,31 @@ class Lease:
         # Counted from before the request, so it ends here no later than in the database.
         self.last_contact, self._valid_until = asked, asked + self._seconds
         self._renewed.set()
+
+
+class Term(NamedTuple):
+    epoch: int
+    replica: str
+    open_attempts: list[tuple[str, str]]
+
+
+async def begin_term(
+    database: Database, epoch: int, replica: str, open_attempts: Sequence[tuple[str, str]]
+) -> list[Term]:
+    """Before this leader creates any Pod. Returns the earlier terms that left attempts open."""
+    last = term.c.open_attempts.is_(None)
+    async with database.transaction() as connection:
+        ending = update(term).values(open_attempts=list(open_attempts)) if open_attempts else delete(term)
+        await connection.execute(ending.where(last))
+        earlier = await connection.execute(select(term))
+        await connection.execute(insert(term).values(epoch=epoch, replica=replica))
+    return [Term(*row) for row in earlier]
+
+
+async def unended_terms(database: Database) -> set[int]:
+    return {epoch for (epoch,) in await rows(database, select(term.c.epoch))}
+
+
+async def end_term(database: Database, epoch: int) -> None:
+    async with database.transaction() as connection:
+        await connection.execute(delete(term).where(term.c.epoch == epoch))

@@ -1,20 +1,20 @@
 """The reads. Each touches only what is still open, or goes by an index, so none slows as history grows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, func, select, text
+from sqlalchemy import ColumnElement, func, literal, select, text, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tradewind.notify.notice import Delivery, Notification
 from tradewind.scheduling.states import RunState, RunType
+from tradewind.scheduling.timetables import Interval
 from tradewind.store import tables
 from tradewind.store.database import Database
-from tradewind.store.reading import first, of_kind, records, rows
+from tradewind.store.reading import Query, all_records, first, of_kind, records, records_of, rows
 from tradewind.store.records import (
     UNMAPPED,
     AttemptRecord,
@@ -30,9 +30,6 @@ from tradewind.store.records import (
     VersionRecord,
 )
 
-_KEYS_AT_A_TIME = 1000
-
-R = TypeVar("R")
 Entry = tuple[LedgerRecord, DatasetEventRecord]
 
 
@@ -64,19 +61,19 @@ async def open_work(database: Database) -> OpenWork:
     stale = tables.freshness_miss
     async with database.connection() as connection:
         return OpenWork(
-            dags=await _records(connection, DagRecord),
+            dags=await all_records(connection, DagRecord),
             # Spelled as in the partial indexes, so that the planner uses them.
             runs=await _runs(connection, text("NOT settled")),
             pending_events=await _with_events(
-                connection, await _records(connection, LedgerRecord, text("fate = 'pending'"))
+                connection, await all_records(connection, LedgerRecord, text("fate = 'pending'"))
             ),
-            latest_events=await _records_of(
+            latest_events=await records_of(
                 connection, DatasetEventRecord, "id", await connection.scalars(select(tables.dataset.c.last_event))
             ),
-            dataset_specs=await _records(connection, DatasetSpecRecord),
-            stale_datasets=await _records(connection, FreshnessMissRecord, stale.c.ended_at.is_(None)),
-            notifications=await _records(connection, Notification, text("state = 'pending'")),
-            backfills=await _records(connection, BackfillRecord, tables.backfill.c.ended_at.is_(None)),
+            dataset_specs=await all_records(connection, DatasetSpecRecord),
+            stale_datasets=await all_records(connection, FreshnessMissRecord, stale.c.ended_at.is_(None)),
+            notifications=await all_records(connection, Notification, text("state = 'pending'")),
+            backfills=await all_records(connection, BackfillRecord, tables.backfill.c.ended_at.is_(None)),
             last_run_id=await connection.scalar(select(func.max(tables.run.c.id))) or 0,
         )
 
@@ -153,12 +150,12 @@ async def find_backfill(database: Database, backfill_id: str) -> BackfillRecord 
 
 async def dag_versions(database: Database, versions: Collection[str]) -> dict[str, VersionRecord]:
     async with database.connection() as connection:
-        return {each.version: each for each in await _records_of(connection, VersionRecord, "version", versions)}
+        return {each.version: each for each in await records_of(connection, VersionRecord, "version", versions)}
 
 
 async def undelivered(database: Database) -> list[Notification]:
     async with database.connection() as connection:
-        return await _records(connection, Notification, tables.notification.c.state != Delivery.DELIVERED)
+        return await all_records(connection, Notification, tables.notification.c.state != Delivery.DELIVERED)
 
 
 async def key_fingerprints(database: Database) -> set[str]:
@@ -176,37 +173,21 @@ def _run_named(namespace: str, dag_id: str, run_id: str) -> ColumnElement[bool]:
     return (run.namespace == namespace) & (run.dag_id == dag_id) & (run.run_id == run_id)
 
 
-async def _records(connection: AsyncConnection, kind: type[R], *conditions: Any) -> list[R]:
-    table = tables.TABLE_OF[kind]
-    found = await connection.execute(select(table).where(*conditions).order_by(*table.primary_key))
-    return [kind(**row) for row in found.mappings()]
-
-
-async def _records_of(
-    connection: AsyncConnection, kind: type[R], column: str, keys: Iterable[object], *conditions: Any
-) -> list[R]:
-    """By a list of keys. Given a subquery instead, Postgres may choose to walk the whole of history."""
-    wanted, found = iter(keys), []
-    while some := list(islice(wanted, _KEYS_AT_A_TIME)):
-        found += await _records(connection, kind, tables.TABLE_OF[kind].c[column].in_(some), *conditions)
-    return found
-
-
 async def _with_events(connection: AsyncConnection, entries: list[LedgerRecord]) -> list[Entry]:
-    found = await _records_of(connection, DatasetEventRecord, "id", {entry.event for entry in entries})
+    found = await records_of(connection, DatasetEventRecord, "id", {entry.event for entry in entries})
     events = {event.id: event for event in found}
     return [(entry, events[entry.event]) for entry in entries]
 
 
 async def _runs(connection: AsyncConnection, condition: Any) -> list[StoredRun]:
-    runs = await _records(connection, RunRecord, condition)
+    runs = await all_records(connection, RunRecord, condition)
     ids = [run.id for run in runs]
     unclosed = tables.attempt.c.ended_at.is_(None) | tables.attempt.c.log_size.is_(None)
-    tasks = _by_run(await _records_of(connection, TaskRecord, "run", ids))
-    attempts = _by_run(await _records_of(connection, AttemptRecord, "run", ids, unclosed))
-    slas = _by_run(await _records_of(connection, SlaRecord, "run", ids))
+    tasks = _by_run(await records_of(connection, TaskRecord, "run", ids))
+    attempts = _by_run(await records_of(connection, AttemptRecord, "run", ids, unclosed))
+    slas = _by_run(await records_of(connection, SlaRecord, "run", ids))
     events = defaultdict(list)
-    for entry in await _with_events(connection, await _records_of(connection, LedgerRecord, "run", ids)):
+    for entry in await _with_events(connection, await records_of(connection, LedgerRecord, "run", ids)):
         events[entry[0].run].append(entry)
     return [StoredRun(run, tasks[run.id], attempts[run.id], slas[run.id], events[run.id]) for run in runs]
 
@@ -219,3 +200,48 @@ def _by_run(found: Sequence[_OfRun]) -> dict[int, list[_OfRun]]:
     for record in found:
         grouped[record.run].append(record)
     return grouped
+
+
+async def resources_in_use(database: Database) -> list[tuple[str, str, str, int]]:
+    """Those whose deletion would end open work: the kind, namespace and name, and a generation that it has reached."""
+    dag, run, backfill = tables.dag.c, tables.run.c, tables.backfill.c
+    dags = select(literal("DAG"), dag.namespace, dag.resource, dag.generation)
+    runs = select(literal("DAGRun"), run.namespace, run.resource, literal(1))
+    backfills = select(literal("Backfill"), backfill.namespace, backfill.resource, literal(1))
+    datasets = select(literal("Dataset"), tables.dataset_spec.c.namespace, tables.dataset_spec.c.name, literal(1))
+    query = union_all(
+        dags.where(dag.resource.is_not(None)),
+        runs.where(text("NOT settled"), ~run.mirrored, ~run.cut_short),
+        backfills.where(backfill.ended_at.is_(None), backfill.resource.is_not(None)),
+        datasets,
+    )
+    async with database.connection() as connection:
+        return [tuple(row) for row in await connection.execute(query)]
+
+
+_run, _passed = tables.run.c, tables.passed_over.c
+
+
+async def runs_during(
+    database: Database, namespace: str, dag_id: str, span: Interval, *, reaching_in: bool
+) -> list[RunRecord]:
+    """Oldest first: those dated within the span, both ends included, and on request one that reaches into it."""
+    query = _runs_of(namespace, dag_id)
+    within = query.where(_run.logical_date.between(span.start, span.end)).order_by(_run.logical_date)
+    earlier = query.where(_run.logical_date < span.start, _run.interval_start < _run.interval_end)
+    found = await records(database, RunRecord, within)
+    before = await first(database, RunRecord, earlier.order_by(_run.logical_date.desc())) if reaching_in else None
+    return [before, *found] if before and before.interval_end > span.start else found
+
+
+async def earliest_date(database: Database, namespace: str, dag_id: str) -> datetime | None:
+    """The earliest logical date that has been run or passed over."""
+    run = await first(database, RunRecord, _runs_of(namespace, dag_id).order_by(_run.logical_date))
+    query = select(func.min(_passed.first_logical_date)).filter_by(namespace=namespace, dag_id=dag_id)
+    [(passed,)] = await rows(database, query)
+    return min(filter(None, (run.logical_date if run else None, passed)), default=None)
+
+
+def _runs_of(namespace: str, dag_id: str) -> Query:
+    query = of_kind(RunRecord, namespace=namespace, dag_id=dag_id)
+    return query.where(_run.run_type.in_((RunType.SCHEDULED, RunType.BACKFILL)))

@@ -1,13 +1,16 @@
 """Runs a query that needs no transaction, and pages one by keyset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from sqlalchemy import Column, Row, Select, literal, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tradewind.store.database import Database
 from tradewind.store.tables import TABLE_OF
 
+_KEYS_AT_A_TIME = 1000
 R = TypeVar("R")
 Query = Select[*tuple[Any, ...]]
 
@@ -35,3 +38,19 @@ async def records(database: Database, kind: type[R], query: Query) -> list[R]:
 
 async def first(database: Database, kind: type[R], query: Query) -> R | None:
     return next(iter(await records(database, kind, query.limit(1))), None)
+
+
+async def all_records(connection: AsyncConnection, kind: type[R], *conditions: Any) -> list[R]:
+    table = TABLE_OF[kind]
+    found = await connection.execute(select(table).where(*conditions).order_by(*table.primary_key))
+    return [kind(**row) for row in found.mappings()]
+
+
+async def records_of(
+    connection: AsyncConnection, kind: type[R], column: str, keys: Iterable[object], *conditions: Any
+) -> list[R]:
+    """By a list of keys. Given a subquery instead, Postgres may choose to walk the whole of history."""
+    wanted, found = iter(keys), []
+    while some := list(islice(wanted, _KEYS_AT_A_TIME)):
+        found += await all_records(connection, kind, TABLE_OF[kind].c[column].in_(some), *conditions)
+    return found

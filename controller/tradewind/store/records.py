@@ -1,16 +1,19 @@
-"""One class for each kind of row. Field names are column names."""
+"""One class for each kind of row. Its fields are the table's columns."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from tradewind.definition.stored_format import STORED_FORMAT
+from tradewind.scheduling.outcomes import Outcome
 from tradewind.scheduling.states import RunState, RunType, TaskState
 from tradewind.scheduling.timetables import Interval
-from tradewind.scheduling.verdicts import Verdict
+from tradewind.scheduling.waits import WaitTarget
+from tradewind.wording import Quoted
 
 UNMAPPED = -1
+BigInt = Annotated[int, "64 bits"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,7 @@ class DagRecord:
     namespace: str
     dag_id: str
     resource: str | None  # the DAG resource that defines it; None once that is deleted
-    generation: int
+    generation: BigInt
     version: str
     applied_at: datetime  # when its present schedule came into force
     live_since: datetime  # when it was last applied or unpaused; SLAs of earlier intervals count from the run's start
@@ -75,13 +78,13 @@ class PassedOverRecord:
     dag_id: str
     first_logical_date: datetime
     last_logical_date: datetime
-    reason: str
+    reason: Quoted
     recorded_at: datetime
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class RunRecord:
-    id: int
+    id: BigInt
     namespace: str
     dag_id: str
     run_id: str
@@ -98,7 +101,7 @@ class RunRecord:
     partition_key: str | None = None
     partition_date: datetime | None = None
     state: RunState = RunState.QUEUED
-    reason: str = ""
+    reason: Quoted = ""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     deadline: datetime | None = None
@@ -118,35 +121,24 @@ class RunRecord:
     def finished(self) -> bool:
         return self.state not in (RunState.QUEUED, RunState.RUNNING)
 
+    def sla_origin(self, sla_from: str, task_started_at: datetime | None) -> datetime | None:
+        """From when a task's SLA counts, or None until that is known."""
+        if sla_from == "taskStart":
+            return task_started_at
+        return (self.due_at or self.started_at) if sla_from == "scheduled" else self.started_at
+
 
 class ResultForm(StrEnum):
     JSON = "json"  # the return value alone
     KEYED = "keyed"  # a map by key
     ENCRYPTED = "encrypted"  # a map by key, of each value with the secrets in it
+    APART = "apart"  # as ENCRYPTED, but in the clear. Both may name rows of `ResultRecord`.
     TOO_LARGE = "too_large"
 
 
 class EndedBy(StrEnum):
     RUN = "run"  # which was cut short
     USER = "user"  # who marked it
-
-
-@dataclass(frozen=True, slots=True)
-class WaitTarget:
-    """What a deferred attempt waits for, rendered once."""
-
-    kind: Literal["time", "externalTask", "run", "http", "approval"]
-    at: datetime | None = None  # the time to wait until, or the other run's logical date
-    dag_id: str | None = None
-    run_id: str | None = None
-    task_id: str | None = None
-    message: str = ""
-    allowed_states: tuple[str, ...] = ()
-    failed_states: tuple[str, ...] = ()
-    poke_seconds: float = 0
-    skipped_states: tuple[str, ...] = ()
-    task_ids: tuple[str, ...] = ()  # this, or `group`, stands in place of `task_id`
-    group: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,11 +163,11 @@ class OutletEvent:
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class TaskRecord:
-    run: int
+    run: BigInt
     task_id: str
     map_index: int = UNMAPPED  # for an action, which of its firings this is
     state: TaskState | None = None
-    reason: str = ""
+    reason: Quoted = ""
     try_number: int = 0
     attempts: int = 0  # more than the tries, when some were disrupted
     disruptions: int = 0
@@ -197,9 +189,20 @@ class TaskRecord:
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
+class ResultRecord:
+    """A large result. It is never changed: another value gets another id."""
+
+    run: BigInt
+    id: str
+    size: int = 0
+    text: str = ""  # JSON
+    encrypted: bool = False
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
 class AttemptRecord:
     name: str
-    run: int
+    run: BigInt
     task_id: str
     map_index: int
     number: int
@@ -207,26 +210,26 @@ class AttemptRecord:
     queued_at: datetime
     deadline: datetime | None  # to start by; once started, to end by
     state: TaskState = TaskState.QUEUED
-    reason: str = ""
+    reason: Quoted = ""
     created: bool = False  # its Pod was seen
     started_at: datetime | None = None
     ended_at: datetime | None = None
     exit_code: int | None = None
     stopped_at: datetime | None = None
-    stop_verdict: Verdict | None = None
+    stop_outcome: Outcome | None = None
     abandoned: bool = False  # its task was cleared, marked or cut short, so its outcome decides nothing
     wait: WaitTarget | None = None
-    outcome: Verdict | None = None  # as a Python task has reported it
+    reported_outcome: Outcome | None = None  # as a Python task has reported it
     connections: list[str] | None = None  # those that the task API gives it; None: all of its namespace
     secrets: str | None = None  # encrypted; kept while its log and result may still need masking
-    log_size: int | None = None  # None until the whole log is stored
+    log_size: BigInt | None = None  # None until the whole log is stored
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class SlaRecord:
     """A deadline. The row goes when it is met, and stays when it is missed."""
 
-    run: int
+    run: BigInt
     task_id: str
     deadline: datetime
     missed_at: datetime | None = None
@@ -234,7 +237,7 @@ class SlaRecord:
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class DatasetEventRecord:
-    id: int
+    id: BigInt
     namespace: str
     uri: str
     at: datetime
@@ -253,7 +256,7 @@ class DatasetEventRecord:
 class DatasetRecord:
     namespace: str
     uri: str
-    last_event: int
+    last_event: BigInt
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -276,14 +279,14 @@ class Fate(StrEnum):
 class LedgerRecord:
     """What became of one dataset event for one consumer."""
 
-    event: int
+    event: BigInt
     namespace: str
     dag_id: str
     key: str
     partition_key: str = ""  # the consumer's: an event that fans out has a row for each
     fate: Fate = Fate.PENDING
-    run: int | None = None
-    reason: str = ""
+    run: BigInt | None = None
+    reason: Quoted = ""
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -311,7 +314,7 @@ class BackfillRecord:
     spec: dict[str, Any]
     created_at: datetime
     state: BackfillState = BackfillState.RUNNING
-    reason: str = ""
+    reason: Quoted = ""
     ended_at: datetime | None = None
     cursor: datetime | None = None  # the logical date that it dealt with last
     total: int | None = None  # None until the intervals are counted
@@ -336,7 +339,7 @@ class AuditRecord:
     id: str
     at: datetime
     namespace: str
-    user: str
+    user: Quoted
     action: str
-    dag_id: str | None
+    dag_id: Quoted | None
     detail: dict[str, Any]

@@ -86,7 +86,7 @@ async def _one_batch_of(connection: AsyncConnection, ids: Sequence[int]) -> list
 async def _empty_some(connection: AsyncConnection, ids: Sequence[int]) -> bool:
     """Delete a batch of what belongs to the runs, and say whether that was all.
 
-    Tasks go last, since they count their attempts: one that ran again would reuse the name of a log that is left.
+    Tasks go after the attempts that they count: one that ran again would reuse the name of a log that is left.
     """
     attempt = tables.attempt
     of_runs = attempt.c.run.in_(ids)
@@ -96,6 +96,7 @@ async def _empty_some(connection: AsyncConnection, ids: Sequence[int]) -> bool:
         and await _delete_some(connection, attempt, of_runs)
         and await _delete_some(connection, tables.sla, tables.sla.c.run.in_(ids))
         and await _delete_some(connection, tables.task_instance, tables.task_instance.c.run.in_(ids))
+        and await _delete_some(connection, tables.result, tables.result.c.run.in_(ids))
     )
 
 

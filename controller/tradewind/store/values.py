@@ -1,6 +1,7 @@
 """The rows that hold ciphertext: stored values, and results that contain a secret."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, text, tuple_, update
@@ -9,6 +10,8 @@ from tradewind.store import tables
 from tradewind.store.database import Database
 from tradewind.store.reading import of_kind, records, rows
 from tradewind.store.records import ValueRecord
+
+_LARGE_AT_A_TIME = 8
 
 
 class EncryptedResult(NamedTuple):
@@ -43,3 +46,18 @@ async def replace_results(database: Database, results: Sequence[EncryptedResult]
     new = [{"of": each.run, "task": each.task_id, "index": each.map_index, "result": each.token} for each in results]
     async with database.transaction() as connection:
         await connection.execute(update(tables.task_instance).where(*one), new)
+
+
+async def renew_large_results(database: Database, namespace: str, renew: Callable[[str], str | None]) -> int:
+    """`renew` gives a token's replacement, if it needs one. No turn changes these rows, so none can race with it."""
+    result, count, last = tables.result.c, 0, (0, "")
+    query = select(result.run, result.id, result.text).join(tables.run, result.run == tables.run.c.id)
+    query = query.where(text("encrypted"), tables.run.c.namespace == namespace).order_by(result.run, result.id)
+    while page := await rows(database, query.where(tuple_(result.run, result.id) > last).limit(_LARGE_AT_A_TIME)):
+        for row in page:
+            if token := await asyncio.to_thread(renew, row.text):
+                async with database.transaction() as connection:
+                    await connection.execute(update(tables.result).filter_by(run=row.run, id=row.id).values(text=token))
+                count += 1
+        last = (page[-1].run, page[-1].id)
+    return count

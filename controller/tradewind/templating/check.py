@@ -12,8 +12,7 @@ from tradewind.scheduling.errors import did_you_mean
 from tradewind.templating.inputs import NoSuchTask
 from tradewind.templating.limits import MAX_SOURCE, SHORT_SOURCE, cached_by_source, over_limit
 from tradewind.templating.macros import MACROS
-from tradewind.templating.outputs import Template, TemplateError
-from tradewind.templating.pieces import Piece
+from tradewind.templating.outputs import Piece, Template, TemplateError
 from tradewind.templating.sandbox import SANDBOX
 from tradewind.templating.scope import BUILT_IN_NAMES
 from tradewind.templating.shell.script import check_positions

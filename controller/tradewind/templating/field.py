@@ -10,19 +10,17 @@ from typing import Any, cast
 
 import jinja2
 
-from tradewind.templating.budget import Budget
 from tradewind.templating.inputs import Facts, Lookups, Unreadable
 from tradewind.templating.instrument import NATIVE
-from tradewind.templating.limits import MAX_FIELD, MEMORY, MIB, cached_by_source, over_limit
+from tradewind.templating.limits import MAX_FIELD, MEMORY, MIB, Budget, cached_by_source, over_limit
 from tradewind.templating.masking import NO_SECRETS, SHORTEST_FRAGMENT, secrets_in
-from tradewind.templating.native import as_json
-from tradewind.templating.outputs import Template, TemplateError, Text
-from tradewind.templating.pieces import Piece, pieces_of
+from tradewind.templating.outputs import Piece, Template, TemplateError, Text, pieces_of
 from tradewind.templating.quick import quick_template
 from tradewind.templating.sandbox import SANDBOX
 from tradewind.templating.scope import Scope
 from tradewind.templating.shell.script import assemble
 from tradewind.templating.stored import NotAvailable
+from tradewind.templating.structures import as_json
 from tradewind.templating.syntax import parse
 
 _LONGEST_MESSAGE = 300
@@ -90,9 +88,9 @@ def _finish(job: Job, pieces: list[Piece], scope: Scope) -> Field:
     taint = scope.taint
     secrets = frozenset(taint.secrets.union(_derived_secrets(pieces, scope))) if taint.secrets else frozenset()
     if not job.template.shell:
-        return Field(Text(whole, taint.steered or any(piece.sensitive for piece in pieces)), {}, secrets)
+        return Field(Text(whole, taint.controls_flow or any(piece.sensitive for piece in pieces)), {}, secrets)
     scope.budget.scan("".join(piece.text if piece.code else " " for piece in pieces))
-    script, values = assemble(pieces, job.first_value, steered=taint.steered)
+    script, values = assemble(pieces, job.first_value, controls_flow=taint.controls_flow)
     check_size(len(script.value.encode()))
     return Field(script, values, secrets)
 

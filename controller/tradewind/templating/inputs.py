@@ -1,13 +1,15 @@
 """What a template may see."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tradewind.scheduling.errors import did_you_mean, shown
-from tradewind.sdk.context import RETURN_VALUE
+from tradewind.templating.limits import TooCostly
 from tradewind.templating.masking import MASK
+
+T = TypeVar("T")
 
 ANY_TASK = "*"  # in place of a task's id: of each key, the latest result in the run
 
@@ -96,44 +98,29 @@ class Value:
 
     value: Any = field(repr=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
-    mapped: bool = False  # a fan-out's: `value` lists the results by index, with None where there is none
-    keyed: Mapping[str, "Value"] = field(default_factory=dict, repr=False)  # the task's other results
-
-    @classmethod
-    def of_results(cls, results: Mapping[str, "Value"]) -> "Value | None":
-        keyed = {key: result for key, result in results.items() if key != RETURN_VALUE}
-        returned = results.get(RETURN_VALUE) or cls(None)
-        return cls(returned.value, returned.secrets, returned.mapped, keyed) if results else None
-
-    @classmethod
-    def of_fan_out(cls, instances: Sequence[Mapping[str, "Value"]]) -> "Value":
-        by_key = _Gathered(instances)
-        returned = by_key.gather(RETURN_VALUE)
-        return cls(returned.value, returned.secrets, mapped=True, keyed=by_key)
 
 
-class _Gathered(Mapping[str, Value]):
-    """A fan-out's results by key, each listed when it is asked for: every instance may have keys of its own."""
+@dataclass(frozen=True, slots=True)
+class Large:
+    """Stands as the `value` of a result that is stored apart from its task."""
 
-    def __init__(self, instances: Sequence[Mapping[str, Value]]) -> None:
-        self._instances = instances
-        self._keys = set[str]().union(*instances) - {RETURN_VALUE}
+    run: int
+    id: str
+    size: int  # of its JSON
 
-    def gather(self, key: str) -> Value:
-        results = [instance.get(key) for instance in self._instances]
-        secrets = frozenset[str]().union(*(result.secrets for result in results if result))
-        return Value([result and result.value for result in results], secrets, mapped=True)
 
-    def __getitem__(self, key: str) -> Value:
-        if key not in self._keys:
-            raise KeyError(key)
-        return self.gather(key)
+class Pulled(NamedTuple):
+    instances: Sequence[Mapping[str, Value]]  # the results of each, by key
+    mapped: bool = False
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
 
-    def __len__(self) -> int:
-        return len(self._keys)
+# By a task's id, and the map indexes that are wanted or None for all. Raises `Unreadable`.
+Pull = Callable[[str, Sequence[int] | None], Pulled]
+
+
+class NotLoaded(TooCostly):
+    def __init__(self, wanted: Sequence[Large]) -> None:
+        self.wanted = wanted
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,9 +156,25 @@ class Lookups(Protocol):
 
     def variable(self, key: str) -> Value | None: ...
     def connection(self, conn_id: str) -> ConnectionValue | None: ...
-    def result(self, task_id: str) -> Value | None: ...
+    def pull(self, task_id: str, map_indexes: Sequence[int] | None) -> Pulled: ...
+
+    def texts(self, wanted: Sequence[Large]) -> list[str]:
+        """The JSON of each. Raises `NotLoaded`."""
 
 
 class NamespaceLookups(Lookups, Protocol):
     @property
     def namespace(self) -> str: ...
+
+    async def load(self, wanted: Sequence[Large]) -> None:
+        """Fetch them from the store for `texts`, which also reports what goes wrong."""
+
+
+async def loading(lookups: NamespaceLookups, read: Callable[[], T]) -> T:
+    """Call `read` again until it has all the large results that it asks for."""
+    while True:
+        try:
+            return read()
+        except NotLoaded as missing:
+            wanted = missing.wanted
+        await lookups.load(wanted)

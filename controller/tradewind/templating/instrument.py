@@ -10,9 +10,9 @@ from jinja2 import nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
 
-from tradewind.templating.native import as_json
-from tradewind.templating.pieces import Piece, Spliced, pieces_of
+from tradewind.templating.outputs import Piece, Spliced, pieces_of
 from tradewind.templating.scope import Scope
+from tradewind.templating.structures import as_json
 from tradewind.templating.syntax import local_names, sole_expression
 
 HOOKS: dict[str, Callable[..., Any]] = {}
@@ -59,7 +59,7 @@ def _print(context: Context, _begun: None, value: Any, line: int) -> Spliced:
         return text
     # Which parts of a macro's or a block's output depend on the secret is not known. The author's text is no secret
     # in itself, but the secret may have chosen it.
-    scope.taint.steered = True
+    scope.taint.controls_flow = True
     return Spliced.of(*(piece._replace(sensitive=not piece.written) for piece in pieces_of(text)))
 
 

@@ -1,4 +1,4 @@
-"""Airflow's `macros`. Its modules are here as chosen members, since a real module leads to every other."""
+"""Airflow's `macros` and filters. A module is here as chosen members, since a real one leads to every other."""
 
 import json
 import random
@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 import pendulum
 
+from tradewind.templating.outputs import Piece, Spliced
 from tradewind.templating.views import Attributes, View, constants
 
 _WEEKDAYS = "MO TU WE TH FR SA SU"
@@ -80,3 +81,29 @@ MACROS: Attributes = {
 
 # Given short arguments, each of these is quick.
 QUICK_FUNCTIONS = (ds_add, ds_format, datetime, timedelta, random.random, time.time, uuid.uuid4)
+
+
+def _formatted(pattern: str) -> Callable[[Any], Any]:
+    return lambda date: None if date is None else date.strftime(pattern)
+
+
+def _ts(date: Any) -> Any:
+    return None if date is None else date.isoformat()
+
+
+def _ts_nodash_with_tz(date: Any) -> Any:
+    return None if date is None else date.isoformat().replace("-", "").replace(":", "")
+
+
+def raw(value: Any) -> Spliced:
+    """Makes a value part of the script. Values printed inside a macro or a block stay values."""
+    return value if isinstance(value, Spliced) else Spliced.of(Piece(str(value), code=True))
+
+
+DATE_FILTERS: dict[str, Callable[[Any], Any]] = {
+    "ds": _formatted("%Y-%m-%d"),
+    "ds_nodash": _formatted("%Y%m%d"),
+    "ts": _ts,
+    "ts_nodash": _formatted("%Y%m%dT%H%M%S"),
+    "ts_nodash_with_tz": _ts_nodash_with_tz,
+}

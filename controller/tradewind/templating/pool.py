@@ -12,10 +12,10 @@ from dataclasses import replace
 from typing import Any
 
 from tradewind.templating.field import Field, Job
-from tradewind.templating.inputs import Facts, Lookups, NamespaceLookups, Unreadable
+from tradewind.templating.inputs import Facts, Large, NamespaceLookups, Unreadable, loading
 from tradewind.templating.limits import CPU_SECONDS, MAX_RENDERING, WALL_SECONDS, over_limit
 from tradewind.templating.outputs import TemplateError, Text
-from tradewind.turns import Turns
+from tradewind.waiting import Turns
 
 WORKERS = 3
 IDLE_SECONDS = 30
@@ -77,7 +77,7 @@ class Pool:
             worker.kill()
 
 
-async def _converse(worker: Process, job: Job, lookups: Lookups) -> dict[str, Any]:
+async def _converse(worker: Process, job: Job, lookups: NamespaceLookups) -> dict[str, Any]:
     assert worker.stdin
     assert worker.stdout
     message: Any = replace(job, facts=_portable(job.facts))
@@ -92,7 +92,7 @@ async def _converse(worker: Process, job: Job, lookups: Lookups) -> dict[str, An
         answer: dict[str, Any] = json.loads(line)
         if "lookup" not in answer:
             return answer
-        message = _look_up(lookups, answer["lookup"], answer["key"])
+        message = await _look_up(lookups, answer["lookup"], *answer["arguments"])
 
 
 def _portable(facts: Facts) -> Facts:
@@ -101,9 +101,12 @@ def _portable(facts: Facts) -> Facts:
     return Facts(run, facts.task, dict(facts.params), dict(facts.extra))
 
 
-def _look_up(lookups: Lookups, kind: str, key: str) -> Any:
+async def _look_up(lookups: NamespaceLookups, method: str, *arguments: Any) -> Any:
     try:
-        return {"variable": lookups.variable, "connection": lookups.connection, "result": lookups.result}[kind](key)
+        if method == "texts":
+            return await loading(lookups, lambda: lookups.texts([Large(*each) for each in arguments]))
+        reads: dict[str, Any] = {"variable": lookups.variable, "connection": lookups.connection, "pull": lookups.pull}
+        return reads[method](*arguments)
     except Unreadable as error:
         return Unreadable(str(error))
 

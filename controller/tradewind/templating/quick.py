@@ -14,11 +14,9 @@ from dateutil.relativedelta import relativedelta
 from jinja2 import nodes, pass_context
 from jinja2.runtime import Context
 
-from tradewind.templating.budget import FREE, Budget, TooCostly
-from tradewind.templating.filters import DATE_FILTERS
 from tradewind.templating.instrument import scope_of
-from tradewind.templating.limits import SHORT_SOURCE, cached_by_source
-from tradewind.templating.macros import QUICK_FUNCTIONS
+from tradewind.templating.limits import FREE, SHORT_SOURCE, Budget, TooCostly, cached_by_source
+from tradewind.templating.macros import DATE_FILTERS, QUICK_FUNCTIONS
 from tradewind.templating.outputs import TemplateError
 from tradewind.templating.sandbox import SANDBOX, Sandbox
 from tradewind.templating.syntax import parse

@@ -1,17 +1,17 @@
 """Renders a task's or an action's fields without ever holding up the event loop."""
 
 import asyncio
+import pickle
 import time
 from collections.abc import Mapping
 
-from tradewind.templating.budget import QUICK, Budget, TooCostly
 from tradewind.templating.field import Field, Job, check_size, render_field
-from tradewind.templating.inputs import Facts, NamespaceLookups
-from tradewind.templating.limits import MAX_RENDERING, MAX_SECRETS, over_limit
+from tradewind.templating.inputs import Facts, NamespaceLookups, loading
+from tradewind.templating.limits import MAX_RENDERING, MAX_SECRETS, QUICK, Budget, TooCostly, over_limit
 from tradewind.templating.masking import longest_first
-from tradewind.templating.native import as_json
 from tradewind.templating.outputs import Rendering, Template, TemplateError, Text
 from tradewind.templating.pool import Pool
+from tradewind.templating.structures import as_json
 from tradewind.templating.syntax import is_template
 
 _TURN_SECONDS = 0.005
@@ -22,7 +22,7 @@ class Renderer:
         self._pool = Pool()
 
     async def render(self, templates: Mapping[str, Template], facts: Facts, lookups: NamespaceLookups) -> Rendering:
-        """Raises only `TemplateError`, whose `field` is the key of the template that failed."""
+        """Raises `TemplateError`, whose `field` is the key of the template that failed, or what a load does."""
         fields: dict[str, Text] = {}
         shell_values: dict[str, Text] = {}
         secrets: set[str] = set()
@@ -52,14 +52,12 @@ class Renderer:
         if not is_template(job.template.source):
             return _verbatim(job.template)
         try:
-            return render_field(job, lookups, Budget(QUICK))
+            return await loading(lookups, lambda: render_field(job, lookups, Budget(QUICK)))
         except TooCostly:
             pass  # leave the handler, so that no later error is chained to frames that hold secrets
         try:
             return await self._pool.render(job, lookups)
-        except TemplateError:
-            raise
-        except Exception as error:  # no process can be started, or the values are nested too deeply to send
+        except (OSError, RecursionError, pickle.PickleError) as error:  # no process, or values too deep to send
             cause = error.strerror if isinstance(error, OSError) else type(error).__name__
         raise TemplateError(f"the template could not be handed to a worker process ({cause})")
 

@@ -9,9 +9,9 @@ from jinja2 import nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
-from tradewind.templating.filters import DATE_FILTERS, raw
 from tradewind.templating.instrument import HOOKS, instrument, scope_of
-from tradewind.templating.pieces import splice
+from tradewind.templating.macros import DATE_FILTERS, raw
+from tradewind.templating.outputs import splice
 from tradewind.templating.shell.filters import code, words
 from tradewind.templating.views import Undefined
 

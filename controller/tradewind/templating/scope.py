@@ -1,21 +1,56 @@
 """The names that one field's template sees, each worked out when it is first used."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from jinja2 import TemplateRuntimeError
 from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.sandbox import safe_range
 
-from tradewind.templating.arguments import params_of
-from tradewind.templating.budget import ITEM, Budget
 from tradewind.templating.inputs import Arguments, DatasetEventFacts, Facts, Lookups
+from tradewind.templating.limits import ITEM, Budget
 from tradewind.templating.macros import MACROS
 from tradewind.templating.names import RUN_NAMES, TASK, TASK_INSTANCE, TASK_NAMES, Events
 from tradewind.templating.stored import Accessor, Stored
 from tradewind.templating.syntax import is_template
 from tradewind.templating.taint import Taint
 from tradewind.templating.views import Attributes, View, constants
+
+
+class Params(dict[str, Any]):
+    """Reading a sensitive value counts as reading a secret. Whatever gets round these methods finds only a mask."""
+
+    def __init__(self, arguments: Arguments, taint: Taint) -> None:
+        super().__init__(arguments.masked())
+        self._arguments, self._taint = arguments, taint
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._arguments.sensitive:
+            return super().__getitem__(name)
+        self._taint.read(self._arguments.secrets)
+        return self._arguments.values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return super().__iter__()  # overriding it makes `dict(params)` go through `__getitem__`
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def copy(self) -> dict[str, Any]:
+        return {name: self[name] for name in self}
+
+    def items(self) -> Any:
+        return self.copy().items()
+
+    def values(self) -> Any:
+        return self.copy().values()
+
+
+def params_of(arguments: Arguments, taint: Taint) -> Mapping[str, Any]:
+    return Params(arguments, taint) if arguments.sensitive else dict(arguments.values)
 
 
 class Snippet:

@@ -1,14 +1,14 @@
 """Variables, Connections and results as templates read them. Every secret enters a rendering here."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from tradewind.sdk.context import RETURN_VALUE
-from tradewind.templating.budget import ITEM, Budget, free
-from tradewind.templating.inputs import ANY_TASK, ConnectionValue, Lookups, Value
+from tradewind.templating.inputs import ANY_TASK, ConnectionValue, Large, Lookups, Pulled, Value
+from tradewind.templating.limits import ITEM, Budget, free
 from tradewind.templating.masking import PLAIN_SETTINGS, secrets_in
 from tradewind.templating.taint import Taint
 from tradewind.templating.views import View
@@ -26,8 +26,12 @@ class NotAvailable(Exception):
 
 
 class Stored:
-    def __init__(self, lookups: Lookups, taint: Taint, budget: Budget, dag_id: str | None) -> None:
+    def __init__(
+        self, lookups: Lookups, taint: Taint, budget: Budget, dag_id: str | None, *, loads_large: bool = True
+    ) -> None:
+        """Without `loads_large`, a large result that is wanted whole is given as its `Large`."""
         self._lookups, self._taint, self._budget, self._dag_id = lookups, taint, budget, dag_id
+        self._loads_large = loads_large
 
     def __repr__(self) -> str:
         return "<lookups>"
@@ -77,32 +81,36 @@ class Stored:
         task_ids = ANY_TASK if task_ids is None else task_ids
         one_index = isinstance(map_indexes, int)
         indexes = None if map_indexes is None else _distinct(self._budget.weigh(map_indexes))
+        named = [task_ids] if isinstance(task_ids, str) else self._budget.weigh(task_ids)
+        pulls = [self._lookups.pull(str(task_id), indexes) for task_id in named]
+        values = self._pick(pulls, key)
         if not isinstance(task_ids, str):
-            found = (self._lookups.result(str(task_id)) for task_id in self._budget.weigh(task_ids))
-            return [value for result in found for value in self._pick(result, indexes, key)]
-        result = self._lookups.result(task_ids)
-        values = self._pick(result, indexes, key)
-        if one_index or (indexes is None and not (result and result.mapped)):
+            return values
+        if one_index or (indexes is None and not pulls[0].mapped):
             return values[0] if values else default
         return values if values or default is None else default
 
-    def _pick(self, result: Value | None, indexes: list[int] | None, key: str) -> list[Any]:
-        """A task that is not fanned out has one result, at the index -1."""
-        if result and key in result.keyed:
-            result, key = result.keyed[key], RETURN_VALUE
-        if result is None or (result.value is None and result.keyed):
-            return []
-        value = self._open(result)
-        if result.mapped:
-            chosen = range(len(value)) if indexes is None else indexes
-            self._budget.spend(len(chosen) * ITEM)
-            values = [value[index] for index in chosen if 0 <= index < len(value) and value[index] is not None]
-        else:
-            self._budget.spend(len(indexes or ()))
-            values = [value] if indexes is None or -1 in indexes else []
-        if key == RETURN_VALUE:
-            return values
-        return [value[key] for value in values if isinstance(value, Mapping) and key in value]
+    def _pick(self, pulls: Sequence[Pulled], key: str) -> list[Any]:
+        """A key that an instance has not pushed may be a field of what it returned."""
+        found: list[tuple[Any, bool]] = []
+        for instances, mapped in pulls:
+            self._budget.spend(len(instances) * ITEM)
+            for results in instances:
+                is_field = key not in results
+                if result := results.get(RETURN_VALUE if is_field else key):
+                    is_blank = result.value is None and (mapped or (key == RETURN_VALUE and len(results) > 1))
+                    found += [] if is_blank else [(self._open(result), is_field)]
+        large = [value for value, is_field in found if isinstance(value, Large) and (is_field or self._loads_large)]
+        self._budget.spend(sum(each.size for each in large))
+        texts, values = iter(self._lookups.texts(large) if large else ()), []
+        for value, is_field in found:
+            if isinstance(value, Large) and (is_field or self._loads_large):
+                value = json.loads(next(texts))
+            if not is_field:
+                values.append(value)
+            elif isinstance(value, Mapping) and key in value:
+                values.append(value[key])
+        return values
 
     def _open(self, found: Value) -> Any:
         if found.secrets:

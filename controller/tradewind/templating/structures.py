@@ -1,10 +1,13 @@
-"""Templates inside nested values, such as `conf` and `expand`."""
+"""Templates inside nested values, such as `conf` and `expand`, and the value of each as JSON."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, time, timedelta
 from typing import Any
 
-from tradewind.templating.outputs import Rendering, Template, Text
+import orjson
+
+from tradewind.templating.outputs import Rendering, Template, TemplateError, Text
 from tradewind.templating.syntax import is_template
 
 Steps = tuple[str | int, ...]
@@ -49,3 +52,23 @@ def sensitive_members(value: Mapping[str, Any], field: str, rendering: Rendering
 def _place(field: str, steps: Steps) -> str:
     """Odd keys are quoted, so that `a.b` and `b` inside `a` have different places."""
     return field + "".join(f".{step}" if str(step).isidentifier() else f"[{step!r}]" for step in steps)
+
+
+def as_json(value: Any) -> str:
+    text = json.dumps(value, default=_plain, ensure_ascii=False, separators=(",", ":"))
+    if not isinstance(value, str):
+        try:
+            orjson.dumps(json.loads(text))  # it writes to the store, and has limits that `json` lacks
+        except orjson.JSONEncodeError as error:
+            raise TemplateError(f"the value cannot be stored as JSON: {error}", fix="simplify it") from None
+    return text
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable) and not isinstance(value, bytes | timedelta):  # pendulum's spans list their days
+        return list(value)
+    return str(value)

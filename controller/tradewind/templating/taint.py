@@ -14,7 +14,7 @@ class Taint:
     def __init__(self) -> None:
         self.secrets: set[str] = set()
         self.plain: set[str] = set()  # came with a secret, and is none by itself
-        self.steered = False  # a secret decided which of the author's text is printed
+        self.controls_flow = False  # a secret decided which of the author's text is printed
         self._reads = 0
         self._open: list[int] = []  # the count at the start of each expression being evaluated
         self._names: set[str] = set()
@@ -24,7 +24,7 @@ class Taint:
         self.secrets.update(secrets)
         self._reads += 1
         if not self._open:  # neither printed nor assigned: the test of an `if`, the items of a `for`
-            self.steered = True
+            self.controls_flow = True
 
     def begin(self) -> None:
         self._open.append(self._reads)
@@ -46,7 +46,7 @@ class Taint:
         return result
 
     def load(self, name: str, *, local: bool) -> None:
-        if self._spread or name in self._names or (local and self.steered):
+        if self._spread or name in self._names or (local and self.controls_flow):
             self.read()
 
     def mutate(self) -> None:
@@ -55,4 +55,4 @@ class Taint:
     @property
     def in_hand(self) -> bool:
         """Whether the code now running may hold a secret, so that its error may too."""
-        return self.steered or any(count < self._reads for count in self._open)
+        return self.controls_flow or any(count < self._reads for count in self._open)

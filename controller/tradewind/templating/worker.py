@@ -9,13 +9,13 @@ import pickle
 import resource
 import sys
 import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
 from typing import Any
 
-from tradewind.templating.budget import UNLIMITED, Budget
 from tradewind.templating.field import Job, render_field
-from tradewind.templating.inputs import Unreadable
-from tradewind.templating.limits import CPU_SECONDS, MEMORY
+from tradewind.templating.inputs import Large, Unreadable
+from tradewind.templating.limits import CPU_SECONDS, MEMORY, UNLIMITED, Budget
 from tradewind.templating.outputs import TemplateError
 
 
@@ -31,13 +31,13 @@ class _AskingLookups:
     """Asks the controller for each value that one job reads."""
 
     def __init__(self) -> None:
-        self._answers: dict[tuple[str, str], Any] = {}
+        self._answers: dict[tuple[object, ...], Any] = {}
 
-    def _ask(self, kind: str, key: str) -> Any:
-        if (kind, key) not in self._answers:
-            _send({"lookup": kind, "key": key})
-            self._answers[kind, key] = _receive()
-        if isinstance(answer := self._answers[kind, key], Unreadable):
+    def _ask(self, method: str, *arguments: object) -> Any:
+        if (method, *arguments) not in self._answers:
+            _send({"lookup": method, "arguments": arguments})
+            self._answers[method, *arguments] = _receive()
+        if isinstance(answer := self._answers[method, *arguments], Unreadable):
             raise answer
         return answer
 
@@ -47,8 +47,11 @@ class _AskingLookups:
     def connection(self, conn_id: str) -> Any:
         return self._ask("connection", conn_id)
 
-    def result(self, task_id: str) -> Any:
-        return self._ask("result", task_id)
+    def pull(self, task_id: str, map_indexes: Sequence[int] | None) -> Any:
+        return self._ask("pull", task_id, None if map_indexes is None else tuple(map_indexes))
+
+    def texts(self, wanted: Sequence[Large]) -> Any:
+        return self._ask("texts", *map(astuple, wanted))
 
 
 def _answer(job: Job) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The current value of every Variable and Connection, in memory and by namespace."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
@@ -8,13 +8,23 @@ from typing import Any, cast
 
 from tradewind.resources.connection import ConnectionSpec
 from tradewind.resources.variable import VariableSpec
-from tradewind.templating.inputs import ConnectionValue, NamespaceLookups, Unreadable, Value
-from tradewind.vault.entries import ConnectionEntry, VariableEntry
+from tradewind.templating.inputs import (
+    ConnectionValue,
+    Large,
+    NamespaceLookups,
+    NotLoaded,
+    Pull,
+    Pulled,
+    Unreadable,
+    Value,
+)
+from tradewind.templating.limits import MAX_PULLED, MIB
+from tradewind.vault.entries import ConnectionEntry, Problem, Ref, Sources, VariableEntry
 from tradewind.vault.keyring import KeyRing
-from tradewind.vault.sources import Problem, Ref, Sources
 
-__all__ = ["Described", "Health", "Ref", "Vault"]
+__all__ = ["Described", "Health", "LoadResults", "Ref", "Vault"]
 
+LoadResults = Callable[[str, int, Sequence[str]], Awaitable[dict[str, str]]]  # by namespace, run and ids
 _Claim = tuple[str, str, str]  # kind, namespace, key
 _STORED_UNDER_ANOTHER_KEY = (
     "it was stored under a Fernet key that is not in TRADEWIND_FERNET_KEY; add that key, or delete it and set it again"
@@ -45,8 +55,9 @@ class _Held:
 
 
 class Vault:
-    def __init__(self, keyring: KeyRing) -> None:
-        self._sources = Sources(keyring)
+    def __init__(self, keyring: KeyRing, load_results: LoadResults | None = None) -> None:
+        """`load_results` is needed wherever a `Pull` may give a large result."""
+        self._sources, self.load_results = Sources(keyring), load_results
         self.failed_reads = 0  # lets a caller tell that a rendering may have failed for want of a value
         self._held: dict[Ref, _Held] = {}
         self._stored: dict[_Claim, Described] = {}  # each counts only while no resource claims its key
@@ -149,8 +160,8 @@ class Vault:
             self.failed_reads += 1
             raise
 
-    def lookups(self, namespace: str, result: Callable[[str], Value | None]) -> NamespaceLookups:
-        return _NamespaceLookups(self, namespace, result)
+    def lookups(self, namespace: str, pull: Pull) -> NamespaceLookups:
+        return _NamespaceLookups(self, namespace, pull)
 
     def _hold(self, ref: Ref, held: _Held) -> set[Ref]:
         former_rivals = self.remove(*ref)
@@ -216,7 +227,8 @@ def _unlist(index: dict[tuple[str, str, str], set[Ref]], key: _Claim | Ref, ref:
 class _NamespaceLookups:
     _vault: Vault
     namespace: str
-    _result: Callable[[str], Value | None]
+    _pull: Pull
+    _loaded: dict[Large, str | Unreadable] = field(default_factory=dict)
 
     def variable(self, key: str) -> Value | None:
         return self._vault.variable(self.namespace, key)
@@ -224,5 +236,28 @@ class _NamespaceLookups:
     def connection(self, conn_id: str) -> ConnectionValue | None:
         return self._vault.connection(self.namespace, conn_id)
 
-    def result(self, task_id: str) -> Value | None:
-        return self._result(task_id)
+    def pull(self, task_id: str, map_indexes: Sequence[int] | None) -> Pulled:
+        return self._pull(task_id, map_indexes)
+
+    def texts(self, wanted: Sequence[Large]) -> list[str]:
+        if missing := [each for each in wanted if each not in self._loaded]:
+            if sum(each.size for each in {*self._loaded, *missing}) > MAX_PULLED:
+                fix = "pull fewer with map_indexes, or store the data and pass its address"
+                raise Unreadable(
+                    f"the results are past the limit of {MAX_PULLED // MIB} MiB that is read at once; {fix}"
+                )
+            raise NotLoaded(missing)
+        texts = []
+        for each in wanted:
+            if isinstance(text := self._loaded[each], Unreadable):
+                raise text
+            texts.append(text)
+        return texts
+
+    async def load(self, wanted: Sequence[Large]) -> None:
+        assert self._vault.load_results is not None
+        try:
+            texts = await self._vault.load_results(self.namespace, wanted[0].run, [each.id for each in wanted])
+            self._loaded.update({each: texts[each.id] for each in wanted})
+        except Unreadable as error:
+            self._loaded.update(dict.fromkeys(wanted, error))

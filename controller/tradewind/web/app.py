@@ -16,12 +16,11 @@ from tradewind.api import errors
 from tradewind.api.access import Access
 from tradewind.api.caller import Backend
 from tradewind.web import assets, sign_in
-from tradewind.web.door import ROOT, SIGN_IN
+from tradewind.web.context import PageContext
 from tradewind.web.graphs.layout import Layouts
 from tradewind.web.pages import (
     backfills,
     clearing,
-    connections,
     dags,
     datasets,
     durations,
@@ -29,29 +28,27 @@ from tradewind.web.pages import (
     home,
     live,
     logs,
-    namespaces,
     operators,
-    pools,
     records,
     runs,
     source,
     tasks,
     triggering,
-    variables,
+    values,
 )
-from tradewind.web.shield import Shield
-from tradewind.web.visit import Visit
+from tradewind.web.roots import ROOT, SIGN_IN
+from tradewind.web.sign_in import Shield
 
 PAGES = (
     *(home, dags, graphs, durations, source, runs, tasks, logs, triggering, clearing, backfills),
-    *(datasets, records, variables, connections, pools, operators, live),
+    *(datasets, records, values, operators, live),
 )
 
 
 def create_pages(
     backend: Backend, access: Access, past_the_gate: Sequence[Middleware], offered: Sequence[str]
 ) -> ASGIApp:
-    signed_in = [Route("/", namespaces.choose), *(route for module in PAGES for route in module.pages.routes)]
+    signed_in = [Route("/", home.choose), *(route for module in PAGES for route in module.pages.routes)]
     app = Starlette(
         routes=[
             *(Route(path, _to_the_start) for path in ("/", ROOT)),
@@ -81,14 +78,14 @@ async def _to_the_start(request: Request) -> Response:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    return await Visit(request).refuse(*errors.explained(error))
+    return await PageContext(request).refuse(*errors.explained(error))
 
 
 async def _misdirected(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     sentence = "no page has this address" if error.status_code == HTTPStatus.NOT_FOUND else error.detail
-    return await Visit(request).refuse(HTTPStatus(error.status_code), sentence)
+    return await PageContext(request).refuse(HTTPStatus(error.status_code), sentence)
 
 
 async def _apologise(request: Request, error: Exception) -> Response:
-    return await Visit(request).refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "the server failed; its log says why")
+    return await PageContext(request).refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "the server failed; its log says why")

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tradewind.web.door import ROOT
+from tradewind.web.roots import ROOT
 
 PATH = f"{ROOT}/_/static"
 

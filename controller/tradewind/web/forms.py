@@ -15,7 +15,7 @@ from tradewind.api import errors
 from tradewind.definition.problems import Invalid
 from tradewind.engine.refusals import Refused
 from tradewind.scheduling.errors import RuleError, shown
-from tradewind.web.visit import Visit
+from tradewind.web.context import PageContext
 from tradewind.web.words import Clock
 
 M = TypeVar("M", bound=BaseModel)
@@ -24,19 +24,19 @@ Fields = Mapping[str, str]
 
 
 @dataclass(slots=True)
-class Outcome:
+class Submission:
     status: HTTPStatus = HTTPStatus.OK
     problem: str | None = None
 
 
 @contextmanager
-def attempt() -> Iterator[Outcome]:
+def attempt() -> Iterator[Submission]:
     """Catches what a user can mend, so that the form is shown again as it was filled in."""
-    outcome = Outcome()
+    submission = Submission()
     try:
-        yield outcome
+        yield submission
     except (Refused, Invalid, RuleError, RequestValidationError) as error:
-        outcome.status, outcome.problem = errors.explained(error)
+        submission.status, submission.problem = errors.explained(error)
 
 
 def body(model: type[M], **fields: Any) -> M:
@@ -60,15 +60,15 @@ def ticks(fields: Fields, names: Iterable[str]) -> dict[str, bool]:
     return {name: bool(fields.get(name)) for name in names}
 
 
-def clock_of(visit: Visit, fields: Fields) -> Clock:
+def clock_of(ctx: PageContext, fields: Fields) -> Clock:
     """A form names the zone of its dates, so that its address means the same to everyone."""
-    return Clock(fields["zone"]) if fields.get("zone") else visit.clock
+    return Clock(fields["zone"]) if fields.get("zone") else ctx.clock
 
 
-def date_range(visit: Visit) -> dict[str, str | None]:
+def date_range(ctx: PageContext) -> dict[str, str | None]:
     """Of a form that is in the page's address."""
-    clock = clock_of(visit, visit.query)
-    return {name: clock.from_input(visit.query.get(name, "")) for name in ("start_date", "end_date")}
+    clock = clock_of(ctx, ctx.query)
+    return {name: clock.from_input(ctx.query.get(name, "")) for name in ("start_date", "end_date")}
 
 
 def json_value(name: str, text: str) -> Any:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 from tradewind.store.records import UNMAPPED
-from tradewind.web.door import ROOT
+from tradewind.web.roots import ROOT
 
 
 class Links:

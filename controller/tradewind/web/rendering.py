@@ -9,8 +9,8 @@ from typing import Any, ParamSpec, TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tradewind.web import links, words
-from tradewind.web.markdown import markdown
 from tradewind.web.views.source import as_yaml, coloured
+from tradewind.web.words import markdown
 from tradewind.wording import counted
 
 P = ParamSpec("P")

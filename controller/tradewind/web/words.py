@@ -1,16 +1,19 @@
-"""Times, durations and the engine's sentences, as a page shows them."""
+"""Times, durations, axes, `docMd` and the engine's sentences, as a page shows them."""
 
 import json
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
+from math import ceil
 from zoneinfo import ZoneInfo
 
+from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from tradewind.engine.engine import wall_clock
 from tradewind.resources.fields import parse_date
-from tradewind.scheduling.durations import format_duration
 from tradewind.scheduling.states import TaskState
+from tradewind.sdk.durations import format_duration
 
 _SPECIAL = re.compile(r"`([^`\n]+)`|(?<!\w)(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?\+00:00)")
 
@@ -92,3 +95,30 @@ MARKS = {state: (escape(state or "none"), escape(state_name(state))) for state i
 
 def as_json(value: object, indent: int | None = 2) -> str:
     return json.dumps(value, indent=indent, ensure_ascii=False, default=str)
+
+
+_MAX_PARSED_LENGTH = 100_000
+
+_parser = MarkdownIt("js-default", {"html": False}).disable("image")
+
+
+@lru_cache(maxsize=16)
+def markdown(text: str) -> Markup:
+    """Markup in it stays text, a link cannot run a script, and an image becomes a link."""
+    if len(text) > _MAX_PARSED_LENGTH:
+        return Markup("<pre>{}</pre>").format(text)
+    tokens = _parser.parse(text)
+    for token in tokens:
+        if style := token.attrs.pop("style", None):  # a column's alignment, which the policy would refuse
+            token.attrs["class"] = str(style).removeprefix("text-align:")
+    return Markup(_parser.renderer.render(tokens, _parser.options, {}))
+
+
+_STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200)
+_DAY = 86400
+
+
+def ticks(seconds: float, most: int = 7) -> list[float]:
+    """From 0, up to `seconds`."""
+    step = next((each for each in _STEPS if seconds / each < most), _DAY * ceil(seconds / most / _DAY))
+    return [count * step for count in range(int(seconds / step) + 1)]

@@ -10,7 +10,7 @@ from tradewind.api.access import Forbidden, Unauthenticated, User
 from tradewind.api.server import serve
 from tradewind.engine.engine import wall_clock
 from tradewind.kube.tls import ApiTls
-from tradewind.local import catalog
+from tradewind.local import admitted
 from tradewind.local.admitted import load_admitted
 from tradewind.settings import ControllerSettings
 
@@ -47,12 +47,12 @@ class Backend:
         file.write_text("\n---\n".join(manifests))
         loaded = load_admitted([file])
         assert not loaded.errors, "\n".join(map(str, loaded.errors))
-        for resource in catalog.resources(loaded, wall_clock()):
+        for resource in admitted.resources(loaded, wall_clock()):
             self.engine.put(resource)
         await self.settle()
 
     async def settle(self):
-        await self.engine.inbox.call(lambda world: None)
+        await self.engine.inbox.committed()
 
 
 def resource(kind, name, spec, namespace="default"):

@@ -6,10 +6,10 @@ import pytest
 
 from tests.engine.api.served import dag
 from tradewind.engine.resource import Key
-from tradewind.engine.state import stored_results
 from tradewind.sdk.context import LASTING
+from tradewind.store import results
 from tradewind.store.history.runs import run_named
-from tradewind.store.records import TaskRecord
+from tradewind.store.records import ResultForm, TaskRecord
 from tradewind.templating.inputs import Value
 
 
@@ -69,7 +69,7 @@ async def test_a_secret_in_a_results_key_is_masked_and_the_runners_own_keys_are_
     await api.run("etl")
     row = TaskRecord(run=(await run_named(backend.database, "default", "etl", "one")).id, task_id="only")
     pushed = {"rows of hunter2": Value(5, frozenset({"hunter2"})), "plain": Value(1), LASTING: Value({"job": 7})}
-    row.result, row.result_form = stored_results.dump(backend.engine.world.keyring, "default", pushed)
+    row.result, row.result_form = results.dump(backend.engine.world.keyring, "default", pushed)
     await backend.engine.inbox.call(lambda world: world.changes.save(row))
     [task] = await api.all("dags/etl/runs/one/tasks")
     assert task["results"] == {"rows of ***": "***", "plain": 1}
@@ -81,7 +81,11 @@ async def test_a_fan_out_is_listed_as_its_instances_at_any_page_size(api, backen
     run = (await run_named(backend.database, "default", "etl", "one")).id
     rows = [TaskRecord(run=run, task_id="b", width=3), TaskRecord(run=run, task_id="a", width=0)]
     rows += [TaskRecord(run=run, task_id="b", map_index=index) for index in range(3)]
-    rows += [TaskRecord(run=run, task_id=":onSuccess:0", map_index=0, cause={}, result='"\\ud800"')]
+    rows += [
+        TaskRecord(
+            run=run, task_id=":onSuccess:0", map_index=0, cause={}, result='"\\ud800"', result_form=ResultForm.JSON
+        )
+    ]
     await backend.engine.inbox.call(lambda world: [world.changes.save(row) for row in rows])
     for limit in (1, 2, 3, 100):
         listed = await api.all("dags/etl/runs/one/tasks", limit=limit)

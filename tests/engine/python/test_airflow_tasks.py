@@ -1,14 +1,15 @@
 """An `airflow` task's dealings with the engine, on the virtual clock. The test makes the calls that it would."""
 
 import json
+import sys
 
 import pytest
 
-from tests.engine.command import tradewind, write_dag
+from tests.engine.command import tasks_of, tradewind, write_dag
 from tests.engine.harness import ONE_STORE, at
 from tests.engine.python.test_deferring import add_secret, ask
-from tradewind.engine.decide.outcomes import Outcome
 from tradewind.engine.refusals import Refused
+from tradewind.engine.runner import Completion
 from tradewind.scheduling.states import TaskState
 from tradewind.sdk.context import LASTING, SKIPS
 
@@ -24,7 +25,7 @@ async def test_it_chooses_its_next_poke_and_only_its_lasting_result_survives_tha
     await begin(tw, "executionTimeout: 1m")
     await ask(tw, "push", LASTING, '{"pokes": 1}')
     await ask(tw, "push", "seen", "1")
-    await ask(tw, "finish", Outcome(TaskState.UP_FOR_RESCHEDULE, again_at=at(minutes=10)))
+    await ask(tw, "finish", Completion(TaskState.UP_FOR_RESCHEDULE, again_at=at(minutes=10)))
     await tw.run_for("1m")
     assert tw.states() == {"job": "up_for_reschedule"}
     await tw.restart()
@@ -60,8 +61,8 @@ async def test_it_may_emit_for_a_dataset_that_is_no_outlet_if_its_name_is_fit_to
     await begin(tw, "outlets: [sales]")
     for uri in (f"s3://{await ask(tw, 'variable', 'token')}", "two\nlines", "x" * 513):
         with pytest.raises(Refused, match="it emits an event for"):
-            await ask(tw, "finish", Outcome(TaskState.SUCCESS, extras=json.dumps({uri: {}})))
-    await ask(tw, "finish", Outcome(TaskState.SUCCESS, extras='{"s3://picked": {"rows": 1}}'))
+            await ask(tw, "finish", Completion(TaskState.SUCCESS, extras=json.dumps({uri: {}})))
+    await ask(tw, "finish", Completion(TaskState.SUCCESS, extras='{"s3://picked": {"rows": 1}}'))
     await tw.run_for("1m")
     events = {event.uri: event.extra for event in tw.rows("dataset_event")}
     assert events == {"sales": None, "s3://picked": {"rows": 1}}
@@ -71,3 +72,9 @@ def test_rendering_shows_what_it_runs(tmp_path):
     file = write_dag(tmp_path, f"tasks: [{{id: job, {BODY}, env: {{DAY: '{{{{ ds }}}}'}}}}]")
     shown = json.loads(tradewind("tasks", "render", "-f", file, "d", "job", "2024-03-01", "-o", "json").stdout)
     assert (shown["airflow"], shown["env"]) == ({"file": "d.py", "dagId": "d", "taskId": "job"}, {"DAY": "2024-03-01"})
+
+
+def test_the_runner_starts_in_the_python_that_is_named_and_says_if_that_has_no_airflow(tmp_path):
+    file = write_dag(tmp_path, f"tasks: [{{id: job, {BODY}, env: {{AIRFLOW_PYTHON: {sys.executable}}}}}]")
+    done = tradewind("run", file, "-o", "json")
+    assert tasks_of(done, "d")["job"]["reason"].startswith(f"{sys.executable} has no Airflow")

@@ -8,10 +8,11 @@ from pydantic import ValidationError
 from tests.engine.harness import HOME, ONE_STORE, seconds
 from tradewind.api.task_app import Finish
 from tradewind.engine.decide import results
-from tradewind.engine.decide.outcomes import Outcome
-from tradewind.engine.operations import rotation, tasks, why
-from tradewind.engine.operations.waits import list_waits
+from tradewind.engine.operations import rotation, tasks
+from tradewind.engine.queries import why
+from tradewind.engine.queries.why import list_waits
 from tradewind.engine.refusals import NotAllowed, Refused
+from tradewind.engine.runner import Completion
 from tradewind.resources.wait import Wait
 from tradewind.scheduling.states import TaskState
 from tradewind.vault.keyring import KeyRing, generate_key
@@ -35,13 +36,13 @@ async def ask(tw, call, *args):
 
 async def defer(tw, wait, kwargs=None):
     await ask(
-        tw, "finish", Outcome(TaskState.DEFERRED, wait=Wait(**wait), method="then", kwargs=json.dumps(kwargs or {}))
+        tw, "finish", Completion(TaskState.DEFERRED, wait=Wait(**wait), method="then", kwargs=json.dumps(kwargs or {}))
     )
     await tw.run_for("10s")
 
 
 async def resumes_with(tw):
-    return json.loads(await ask(tw, "briefing"))["resume"]
+    return json.loads(await ask(tw, "assignment"))["resume"]
 
 
 def add_secret(tw):
@@ -59,7 +60,7 @@ async def test_a_deferred_task_holds_no_slot_outlives_a_restart_and_spends_no_re
     await tw.run_for("2995s")
     assert tw.started("job") == [0, 3600]
     assert await resumes_with(tw) == {"method": "then", "kwargs": {"job": "j-1"}}
-    await ask(tw, "finish", Outcome(TaskState.SUCCESS, result="7"))
+    await ask(tw, "finish", Completion(TaskState.SUCCESS, result="7"))
     await tw.run_for("1m")
     job = tw.tasks()["job"]
     assert (job.state, job.try_number, seconds(job.started_at), job.deferral) == ("success", 1, 0, None)
@@ -115,7 +116,7 @@ async def test_what_it_defers_with_is_never_rendered_nor_stored_in_the_clear(tw,
     await begin(tw)
     token = await ask(tw, "variable", "token")
     wait = {"http": {"url": f"http://{http.host}:{http.port}/job", "headers": {"X-Token": token + " {{ ds }}"}}}
-    await ask(tw, "finish", Outcome(TaskState.DEFERRED, wait=Wait(**wait), kwargs=json.dumps({"token": token})))
+    await ask(tw, "finish", Completion(TaskState.DEFERRED, wait=Wait(**wait), kwargs=json.dumps({"token": token})))
     assert "canary" not in tw.everything_kept()
     await tw.run_for("10s")
     assert [request.headers["X-Token"] for request in http.requests] == ["canary {{ ds }}"]
@@ -164,7 +165,7 @@ async def test_a_fetched_secret_is_masked_by_the_next_leader_too(tw):
     assert await ask(tw, "variable", "token") == "canary"
     tw.delete("Variable", "token")
     await tw.restart()
-    await ask(tw, "finish", Outcome(TaskState.FAILED, "x" * 995 + "canary" * 9))
+    await ask(tw, "finish", Completion(TaskState.FAILED, "x" * 995 + "canary" * 9))
     await tw.run_for("1m")
     assert await tw.log("job") == "it is ***\n"
     assert "ca" not in tw.tasks()["job"].reason
@@ -180,7 +181,7 @@ async def test_only_an_open_attempt_is_answered_and_only_in_its_namespace(tw):
         with pytest.raises(NotAllowed):
             await tw.do(lambda _, task=stranger: task.variable("x"))
     await tw.run_for("10s")
-    for call in (own.briefing, lambda: own.variable("x"), lambda: own.push("k", "1")):
+    for call in (own.assignment, lambda: own.variable("x"), lambda: own.push("k", "1")):
         with pytest.raises(NotAllowed):
             await tw.do(lambda _, call=call: call())
 
@@ -196,7 +197,7 @@ async def test_an_operator_gets_only_its_declared_connections_and_no_conf_in_its
     tw.runner.mishaps.append("sleep 10")
     await tw.run("tasks: [{id: job, operator: {name: op, with: {size: 1}}}]", 0, conf={"size": 2})
     await tw.restart()
-    assert json.loads(await ask(tw, "briefing"))["context"]["params"] == {"size": 1}
+    assert json.loads(await ask(tw, "assignment"))["context"]["params"] == {"size": 1}
     assert (await ask(tw, "connection", "declared"))["host"] == "declared"
     with pytest.raises(NotAllowed, match="may not use the Connection other; it declares only declared"):
         await ask(tw, "connection", "other")
@@ -210,9 +211,9 @@ async def test_the_engine_holds_the_limits_whatever_the_client(tw):
     for call, arguments, complaint in [
         ("push", ["b", half], "results with keys are past the limit of 1 MiB"),
         ("push", ["b", "[" * 500 + "]" * 500], "nested too deeply"),
-        ("finish", [Outcome(TaskState.SUCCESS, result=json.dumps("x" * 2**20))], "past the limit of 1 MiB"),
-        ("finish", [Outcome(TaskState.SUCCESS, extras=f'{{"sales": {{"a": {half}}}}}')], "limit of 64 KiB"),
-        ("finish", [Outcome(TaskState.SUCCESS, extras='{"costs": {}}')], "not among the task's outlets"),
+        ("finish", [Completion(TaskState.SUCCESS, result=json.dumps("x" * 2**20))], "past the limit of 1 MiB"),
+        ("finish", [Completion(TaskState.SUCCESS, extras=f'{{"sales": {{"a": {half}}}}}')], "limit of 64 KiB"),
+        ("finish", [Completion(TaskState.SUCCESS, extras='{"costs": {}}')], "not among the task's outlets"),
     ]:
         with pytest.raises(Refused, match=complaint):
             await ask(tw, call, *arguments)
@@ -247,8 +248,8 @@ async def test_an_airflow_operator_gets_its_secret_whole_and_no_conf_to_lay_over
     tw.runner.mishaps.append("sleep 10")
     call = {"name": "op", "with": {"token": "{{ var.value.token }}"}}
     await tw.run({"tasks": [{"id": "job", "operator": call}]}, 0, conf={"token": "other"})
-    briefing = json.loads(await ask(tw, "briefing"))
-    assert (briefing["params"], briefing["context"]["dag_run"]["conf"]) == ({"token": "canary"}, {})
+    assignment = json.loads(await ask(tw, "assignment"))
+    assert (assignment["params"], assignment["context"]["dag_run"]["conf"]) == ({"token": "canary"}, {})
 
 
 def test_a_next_poke_is_read_from_text_unless_the_store_could_not_keep_it():
@@ -264,7 +265,7 @@ async def test_a_connections_region_is_no_secret_so_a_result_that_names_it_can_b
     each = """{id: each, dependsOn: job, bash: 'echo {{ item.key }}', expand: {key: "{{ ti.xcom_pull('job') }}"}}"""
     await begin(tw, others=each, first="sleep 5; echo canary in us-east-1; sleep 5")
     await ask(tw, "connection", "lake")
-    await ask(tw, "finish", Outcome(TaskState.SUCCESS, result='["logs/us-east-1/a"]'))
+    await ask(tw, "finish", Completion(TaskState.SUCCESS, result='["logs/us-east-1/a"]'))
     await tw.run_for("1m")
     assert (tw.runs()[0].state, await tw.log("job")) == ("success", "*** in us-east-1\n")
 

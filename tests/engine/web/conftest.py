@@ -4,7 +4,7 @@ from tests.engine.api.conftest import backend, grants, store_url  # noqa: F401
 from tests.engine.api.served import served
 from tests.engine.web.visitor import Visitor
 from tradewind.api.app import create_app
-from tradewind.web.door import WithPages
+from tradewind.web.mount import WithPages
 
 
 @pytest.fixture

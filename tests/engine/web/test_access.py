@@ -10,7 +10,8 @@ from tests.engine.web.visitor import Visitor
 from tradewind.api.app import create_app
 from tradewind.api.relay import Leader, Relay
 from tradewind.web.app import PAGES
-from tradewind.web.door import SIGN_IN, WithPages
+from tradewind.web.mount import WithPages
+from tradewind.web.roots import SIGN_IN
 
 NAMES = {"dag_id": "payroll", "run_id": "one", "task_id": "pay", "backfill_id": "none"}
 QUERY = "key=iban&uri=payslips&run_id=one&start_date=2024-01-01&end_date=2024-01-02"

@@ -9,8 +9,7 @@ import pytest
 from tests.engine.api.served import dag
 from tests.engine.web.visitor import Visitor
 from tradewind.cli.remote.forwarder import Forwarder
-from tradewind.cli.remote.link import Link
-from tradewind.cli.remote.route import Route
+from tradewind.cli.remote.link import Link, Route
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 from aiohttp import FormData
 
 from tests.engine.api.served import dag, resource
+from tradewind.engine.queries import attention
 from tradewind.engine.resource import Key
 from tradewind.web.pages import live
-from tradewind.web.views import attention
 
 VARIED = """
     {id: in.a, group: in, bash: echo a, outlets: ['s3://x/a'], sla: 1d, onSuccess: [{bash: echo told}]},
@@ -62,7 +62,7 @@ class TestEveryLink:
 
 
 async def test_the_home_page_puts_first_what_needs_a_person(visitor, api, backend, monkeypatch):
-    monkeypatch.setattr(attention, "RUN_PATIENCE", timedelta())
+    monkeypatch.setattr(attention, "DUE_RUN_STUCK_AFTER", timedelta())
     await backend.apply(
         dag("fine", more="tags: [core]"),
         dag("broken", "{id: t, bash: exit 7}", "tags: [core]"),

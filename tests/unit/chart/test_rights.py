@@ -24,7 +24,7 @@ USES = {
         "pods/reservations.py": {"pods": "get create"},
         "pods/runner.py": {"pods": "list watch"},
         "secrets.py": {"secrets": "get create"},
-        "status/writer.py": {"dagruns": "create"} | {f"{plural}/status": "patch" for plural in OURS},
+        "status_writer.py": {"dagruns": "create"} | {f"{plural}/status": "patch" for plural in OURS},
     },
     "etl-operators": {"bundled.py": {"clustertaskoperators": "create patch", "clusterrolebindings": "delete"}},
     "etl-secrets": {"secrets.py": {"secrets": "get create"}},

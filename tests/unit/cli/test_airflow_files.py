@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from tradewind.cli.airflow.files import read, write
+from tradewind.cli.files import read, write
 from tradewind.formats.connections import (
     FileFormat,
     Serialization,
@@ -14,8 +14,7 @@ from tradewind.formats.connections import (
     read_connections,
     to_uri,
 )
-from tradewind.formats.documents import Malformed
-from tradewind.formats.kinds import CONNECTION_FIELDS
+from tradewind.formats.documents import CONNECTION_FIELDS, Malformed
 from tradewind.formats.pools import format_pools, read_pools
 from tradewind.formats.variables import format_variables, read_variables
 

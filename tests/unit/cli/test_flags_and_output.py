@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tradewind.cli.airflow.flags import EVERY_COMMAND, REFUSED
+from tradewind.cli.commands import EVERY_COMMAND, REFUSED
 from tradewind.cli.groups.graphs import tree
 from tradewind.cli.main import COMMANDS
 from tradewind.cli.output import Format, emit

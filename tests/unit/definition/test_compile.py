@@ -7,13 +7,16 @@ from hypothesis import strategies as st
 from kubernetes.client import V1Container, V1PodSpec
 
 from tests.unit.definition.support import dag, problems, task
+from tradewind.definition.bodies.empty import Empty
+from tradewind.definition.bodies.send_email import SendEmail
+from tradewind.definition.bodies.shell import Bash, BashFrom, Container
 from tradewind.definition.compile import claimed_dag_id, compile_dag, restore_dag
-from tradewind.definition.emissions import certain_outlets
-from tradewind.definition.model import Bash, BashFrom, Container, Empty, SendEmail, Task, TaskAction
+from tradewind.definition.links import certain_outlets
+from tradewind.definition.model import Task, TaskAction
 from tradewind.definition.nulls import fragile_nulls
 from tradewind.definition.problems import Invalid
 from tradewind.resources.pod import ContainerShortcuts, PodShortcuts
-from tradewind.scheduling.retries import RetryPolicy
+from tradewind.scheduling.outcomes import RetryPolicy
 from tradewind.scheduling.trigger_rules import TriggerRule
 
 

@@ -4,9 +4,20 @@ import pytest
 
 from tests.unit.definition.support import dag, problems, task
 from tradewind.definition import model
+from tradewind.definition.bodies.base import Link
+from tradewind.definition.bodies.empty import LatestOnly
+from tradewind.definition.bodies.trigger_dag import TriggerDag
+from tradewind.definition.bodies.waits import (
+    WaitApproval,
+    WaitDuration,
+    WaitExternalTask,
+    WaitHttp,
+    WaitSettings,
+    WaitTimeOfDay,
+    WaitUntil,
+)
 from tradewind.definition.compile import restore_dag
-from tradewind.definition.emissions import certain_outlets
-from tradewind.definition.links import Link, dag_links
+from tradewind.definition.links import certain_outlets, dag_links
 from tradewind.definition.parse import parse_spec
 from tradewind.definition.problems import Invalid
 from tradewind.definition.runs import task_matcher
@@ -25,30 +36,30 @@ def triggering(**fields):
 @pytest.mark.parametrize(
     ("spec", "body"),
     [
-        ({"id": "a", "latestOnly": {}}, model.LatestOnly()),
-        (waiting(until="2024-03-01T09:00"), model.WaitUntil("2024-03-01T00:00:00+00:00")),
-        (waiting(until="{{ data_interval_end }}"), model.WaitUntil("{{ data_interval_end }}")),
-        (waiting(duration=0), model.WaitDuration(timedelta())),
-        (waiting(timeOfDay="7:30"), model.WaitTimeOfDay(time(7, 30))),
-        (waiting(timeOfDay="23:59:01"), model.WaitTimeOfDay(time(23, 59, 1))),
-        (waiting(externalTask={"dagId": "b", "executionDelta": -60}), model.WaitExternalTask("b", None, -MINUTE)),
+        ({"id": "a", "latestOnly": {}}, LatestOnly()),
+        (waiting(until="2024-03-01T09:00"), WaitUntil("2024-03-01T00:00:00+00:00")),
+        (waiting(until="{{ data_interval_end }}"), WaitUntil("{{ data_interval_end }}")),
+        (waiting(duration=0), WaitDuration(timedelta())),
+        (waiting(timeOfDay="7:30"), WaitTimeOfDay(time(7, 30))),
+        (waiting(timeOfDay="23:59:01"), WaitTimeOfDay(time(23, 59, 1))),
+        (waiting(externalTask={"dagId": "b", "executionDelta": -60}), WaitExternalTask("b", None, -MINUTE)),
         (
             waiting(externalTask={"dagId": "b", "taskId": "t", "executionDelta": "-1m", "failedStates": "skipped"}),
-            model.WaitExternalTask("b", "t", -MINUTE, failed_states=frozenset({"skipped"})),
+            WaitExternalTask("b", "t", -MINUTE, failed_states=frozenset({"skipped"})),
         ),
-        (waiting(http="https://example.com/{{ ds }}"), model.WaitHttp("https://example.com/{{ ds }}")),
-        (waiting(approval={}), model.WaitApproval()),
-        (triggering(conf="{{ params }}", wait=True), model.TriggerDag("other", conf="{{ params }}", wait=True)),
+        (waiting(http="https://example.com/{{ ds }}"), WaitHttp("https://example.com/{{ ds }}")),
+        (waiting(approval={}), WaitApproval()),
+        (triggering(conf="{{ params }}", wait=True), TriggerDag("other", conf="{{ params }}", wait=True)),
         (
             triggering(runId="r", logicalDate="2024-03-01", reset=True),
-            model.TriggerDag("other", "r", logical_date="2024-03-01T00:00:00+00:00", reset=True),
+            TriggerDag("other", "r", logical_date="2024-03-01T00:00:00+00:00", reset=True),
         ),
     ],
 )
 def test_bodies_without_a_pod_are_compiled_and_restored(spec, body):
     compiled = dag(spec, timezone="Asia/Seoul")
     assert compiled.tasks["a"].body == body
-    assert compiled.tasks["a"].patience == (model.Patience() if "wait" in spec else None)
+    assert compiled.tasks["a"].wait_settings == (WaitSettings() if "wait" in spec else None)
     assert restore_dag("demo", compiled.source).tasks == compiled.tasks
 
 
@@ -98,8 +109,12 @@ def test_defaults_that_need_a_pod_pass_other_bodies_by():
     defaults = {"pool": "db", "poolSlots": 2, "sensor": {"softFail": True}, "image": "i", "waitForDownstream": True}
     tasks = dag(task("pod"), waiting(duration=1, timeout=60), defaultArgs=defaults).tasks
     pod, wait = tasks["pod"], tasks["a"]
-    assert (pod.pool, pod.pool_slots, pod.patience) == ("db", 2, model.Patience(soft_fail=True, poke_interval=MINUTE))
-    assert (wait.pool, wait.pool_slots, wait.patience) == (model.DEFAULT_POOL, 1, model.Patience(MINUTE))
+    assert (pod.pool, pod.pool_slots, pod.wait_settings) == (
+        "db",
+        2,
+        WaitSettings(soft_fail=True, poke_interval=MINUTE),
+    )
+    assert (wait.pool, wait.pool_slots, wait.wait_settings) == (model.DEFAULT_POOL, 1, WaitSettings(MINUTE))
     assert (pod.pod.image, wait.pod.image) == ("i", None)
     assert pod.depends_on_past
     assert wait.depends_on_past

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.unit.engine.admitting import admitted, key, resource, said
-from tradewind.definition import model
+from tradewind.definition.bodies.shell import Bash
 from tradewind.definition.compile import restore_dag
 from tradewind.definition.operators import bundled_operators, compile_operator
 from tradewind.engine.admission import Admission
@@ -156,10 +156,10 @@ def test_the_clusters_operator_comes_before_a_namesake_even_while_it_is_invalid(
     own, admission = operator("bash: mine", "TaskOperator"), Admission()
     admission.admit([own, operator("bash: reviewed")])
     [by_name] = admission.admit([resource("DAG", "d", "tasks: [{id: t, operator: {name: export}}]")])
-    assert by_name.value.tasks["t"].body == model.Bash("reviewed")
+    assert by_name.value.tasks["t"].body == Bash("reviewed")
     assert "the ClusterTaskOperator export is invalid" in str(admission.admit([operator("{}")])[-1].problems[0])
     by_kind = admitted("tasks: [{id: t, operator: {name: export, kind: TaskOperator}}]", own, operator())
-    assert by_kind.value.tasks["t"].body == model.Bash("mine")
+    assert by_kind.value.tasks["t"].body == Bash("mine")
 
 
 def test_another_namespaces_operator_is_out_of_reach():

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from tradewind.engine.state.timers import Timers
+from tradewind.timers import Timers
 
 
 def at(seconds):

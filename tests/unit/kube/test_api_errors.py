@@ -1,7 +1,7 @@
 import pytest
 
 from tradewind.kube.client import ApiError, Backoff, collection_path, scopes
-from tradewind.kube.pods.refusals import may_still_land, waiting_cause
+from tradewind.kube.pods.creation import may_still_land, waiting_cause
 
 
 @pytest.mark.parametrize(

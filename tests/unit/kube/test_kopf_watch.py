@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import kopf
 import pytest
+from kopf._cogs.structs.references import Insights
 
-from tradewind.kube.kopf_watch import Insights, _insist_on_every_kind
+from tradewind.kube.kopf_watch import _insist_on_every_kind
 from tradewind.resources.kinds import GROUP, KINDS, VERSION
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tradewind.kube.pods.log_cursor import LogCursor
+from tradewind.kube.pods.logs import LogCursor
 
 
 class Kept:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tradewind.definition.bodies.base import Command, Script, SdkCall
 from tradewind.definition.model import PodSettings
 from tradewind.engine.runner import Launch
 from tradewind.kube.pods.manifest import Unlaunchable, build_manifests, label_value, main_container, output_path
@@ -17,6 +18,7 @@ SCRIPT = Text("true")
 
 
 def build(script=SCRIPT, *, args=(), env=None, secrets=(), wants_result=True, is_python=False, **pod):
+    process = SdkCall() if is_python else Script(script) if script else Command((), args)
     launch = Launch(
         name="load-1",
         namespace="sales",
@@ -24,14 +26,11 @@ def build(script=SCRIPT, *, args=(), env=None, secrets=(), wants_result=True, is
         run_id="scheduled__2027-01-01T00:00:00+00:00",
         task_id="load:onFailure:0",
         try_number=1,
-        script=script,
-        command=(),
-        args=args,
+        process=process,
         env=env or {},
         pod=PodSettings(**pod),
         wants_result=wants_result,
         secrets=secrets,
-        is_python=is_python,
     )
     return build_manifests(
         launch, instance="blue", default_image="default:1", task_api={"TRADEWIND_TASK_API": "api:8000"}

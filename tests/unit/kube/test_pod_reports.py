@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tradewind.engine.runner import Created, Ended, Ending, OpenAttempt, Output, Started, Waiting
+from tradewind.engine.runner import Created, Ended, OpenAttempt, Output, Started, Termination, Waiting
 from tradewind.kube.pods import status
 from tradewind.kube.pods.attempt import Attempt
 from tradewind.kube.pods.progress import Progress
@@ -12,7 +12,7 @@ from tradewind.kube.pods.reports import report_for
 from tradewind.settings import ControllerSettings
 
 LATER = datetime(2100, 1, 1, tzinfo=UTC)
-EXITED, REFUSED, DISRUPTED = Ending.EXITED, Ending.REFUSED, Ending.DISRUPTED
+EXITED, REFUSED, DISRUPTED = Termination.EXITED, Termination.REFUSED, Termination.DISRUPTED
 
 
 def report(pod, now=LATER):
@@ -47,7 +47,7 @@ def report(pod, now=LATER):
 )
 def test_how_an_attempt_ended(recorded, case, ending, exit_code, ran, message):
     ended = report(recorded[case])
-    assert (ended.ending, ended.exit_code, ended.started_at is not None) == (ending, exit_code, ran)
+    assert (ended.termination, ended.exit_code, ended.started_at is not None) == (ending, exit_code, ran)
     assert ended.message.startswith(message) if message else not ended.message
 
 
@@ -96,7 +96,7 @@ def test_without_observed_generation_only_a_clear_lead_counts_as_finished(record
     del pod["status"]["observedGeneration"]
     exited_at = datetime.fromisoformat(status.main_state(pod, "terminated")["finishedAt"])
     pod["metadata"]["deletionTimestamp"] = (exited_at + timedelta(seconds=seconds_before_deletion)).isoformat()
-    assert report(pod).ending == ending
+    assert report(pod).termination == ending
 
 
 @pytest.mark.parametrize(("seen_after", "reported"), [(0.4, 0.4), (3600, 0.999999), (-5, -5)])
@@ -125,7 +125,7 @@ async def test_an_attempt_is_given_up_once_its_node_has_been_lost_for_the_set_ti
     supervising = asyncio.create_task(attempt._supervise())
     await asyncio.sleep(0)
     supervising.cancel()
-    ends = [(report.ending, report.message[-18:]) for report in reports if isinstance(report, Ended)]
+    ends = [(report.termination, report.message[-18:]) for report in reports if isinstance(report, Ended)]
     assert ends == [(DISRUPTED, "been lost for 300s")] * given_up
 
 
@@ -147,7 +147,7 @@ def test_each_step_is_reported_once(recorded):
     cases = ["new", "unschedulable", "unschedulable", "running", "running", "succeeded", "script-deleted"]
     reports = reports_of(recorded[case] for case in cases)
     assert [type(report) for report in reports] == [Created, Waiting, Started, Ended]
-    assert (reports[-1].ending, reports[-1].started_at) == (EXITED, reports[-2].at)
+    assert (reports[-1].termination, reports[-1].started_at) == (EXITED, reports[-2].at)
 
 
 def test_a_cause_that_has_passed_is_withdrawn(recorded):
@@ -168,7 +168,7 @@ def test_a_task_with_a_collector_ends_when_that_has_its_result(recorded):
 
     assert isinstance(with_collector({"running": {}}), Started)
     assert with_collector({"terminated": {"exitCode": 0, "message": "a=~1;"}}).output == Output("a=hunter2")
-    assert with_collector({"terminated": {"exitCode": 137}}).ending is DISRUPTED
+    assert with_collector({"terminated": {"exitCode": 137}}).termination is DISRUPTED
 
 
 def test_a_restarted_collector_gives_its_result_only_if_it_stopped_after_the_task(recorded):

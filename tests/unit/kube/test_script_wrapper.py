@@ -6,8 +6,9 @@ from contextlib import suppress
 
 import pytest
 
-from tradewind.engine.runner import LAST_LINE_LIMIT, OUTPUT_LIMIT, Output
+from tradewind.engine.runner import OUTPUT_LIMIT, Output
 from tradewind.kube.pods import wrapper
+from tradewind.store.results import LAST_LINE_LIMIT
 
 TOOLS = ("cat", "env", "head", "sleep", "tail", "tee", "tr", "wc", "yes")
 

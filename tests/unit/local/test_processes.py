@@ -7,8 +7,9 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from tradewind.definition.bodies.base import Command, Script
 from tradewind.definition.model import PodSettings
-from tradewind.engine.runner import Ended, Ending, Started, Waiting
+from tradewind.engine.runner import Ended, Started, Termination, Waiting
 from tradewind.local.processes import ProcessRunner
 from tradewind.templating.outputs import Text
 
@@ -44,7 +45,7 @@ class Observer:
 def launch(runner, script, name="a"):
     runner.launch(
         SimpleNamespace(
-            name=name, script=Text(script), env={}, pod=PodSettings(), secrets=(), wants_result=True, is_python=False
+            name=name, process=Script(Text(script)), env={}, pod=PodSettings(), secrets=(), wants_result=True
         )
     )
 
@@ -81,7 +82,7 @@ async def test_only_a_regular_file_holds_a_result(tmp_path, make):
 @pytest.mark.asyncio
 async def test_an_unexpected_error_still_ends_the_attempt(tmp_path):
     ended = await end_of(ProcessRunner(tmp_path, Mock(side_effect=RuntimeError)), "true")
-    assert ended.ending is Ending.REFUSED
+    assert ended.termination is Termination.REFUSED
     assert "RuntimeError" in ended.message
 
 
@@ -126,7 +127,7 @@ async def test_tasks_wait_out_a_shortage_and_run_once(runner, observer, tmp_path
             assert (waiting.name, waiting.blameless, short_of in waiting.message) == (name, True, True)
         runner.stop("b")
         stopped = await observer.next(Ended)
-        assert (stopped.name, stopped.ending, stopped.started_at) == ("b", Ending.DISRUPTED, None)
+        assert (stopped.name, stopped.termination, stopped.started_at) == ("b", Termination.DISRUPTED, None)
     (tmp_path / "go").touch()
     assert [(await observer.next(Ended)).exit_code for _ in range(3)] == [0] * 3
     assert sorted((tmp_path / "ran").read_text().split()) == ["a", "c"]
@@ -134,13 +135,9 @@ async def test_tasks_wait_out_a_shortage_and_run_once(runner, observer, tmp_path
 
 async def test_a_program_that_does_not_exist_is_no_shortage(runner, observer):
     command = [Text("/no/such/program")]
-    runner.launch(
-        SimpleNamespace(
-            name="a", script=None, command=command, args=[], env={}, pod=PodSettings(), secrets=(), is_python=False
-        )
-    )
+    runner.launch(SimpleNamespace(name="a", process=Command(command, ()), env={}, pod=PodSettings(), secrets=()))
     ended = await observer.next(Ended)
-    assert (ended.ending, "No such file" in ended.message) == (Ending.REFUSED, True)
+    assert (ended.termination, "No such file" in ended.message) == (Termination.REFUSED, True)
 
 
 async def test_a_task_is_not_left_waiting_when_its_output_cannot_be_shown(tmp_path):

@@ -5,11 +5,10 @@ from dataclasses import replace
 import aiohttp
 import pytest
 
-from tradewind.engine.state.measures import Measure
-from tradewind.monitoring.health import Health
+from tradewind.engine.measures import Measure
 from tradewind.monitoring.logs import JsonFormatter
 from tradewind.monitoring.metrics import Metrics
-from tradewind.monitoring.server import serving
+from tradewind.monitoring.probes import Health, serving
 
 STANDBY = Health(listed=True, lease_seconds=4, database_answered=0.2)
 LEADER = replace(STANDBY, took_the_lease=9999, last_turn=9)

@@ -1,6 +1,6 @@
 import pytest
 
-from tradewind.notify.addresses import Mailbox, parse_mailbox, split_addresses
+from tradewind.notify.recipients import Mailbox, parse_mailbox, split_addresses
 
 
 def test_a_list_is_split_everywhere_but_within_quotes():

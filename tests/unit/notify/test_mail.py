@@ -5,9 +5,9 @@ import pytest
 from tests.servers.background import Certificate
 from tests.servers.smtp import SmtpServer
 from tests.unit.notify.samples import NOW, mail
+from tradewind.notify.mail import would_expose_login
 from tradewind.notify.notice import Channel, Occasion
 from tradewind.notify.outbox import Undeliverable
-from tradewind.notify.smtp import would_expose_login
 from tradewind.settings import Settings
 
 A, B, C = "a@example.com", "b@example.com", "c@example.com"
@@ -115,7 +115,7 @@ async def test_a_refused_message_is_retried_only_if_the_server_says_so(server, s
 
 
 async def test_a_server_that_is_slow_to_confirm_a_message_is_waited_for(server, send, monkeypatch):
-    monkeypatch.setattr("tradewind.notify.smtp._REPLY_SECONDS", 3)
+    monkeypatch.setattr("tradewind.notify.mail._REPLY_SECONDS", 3)
     server.seconds_to_confirm = 3.5
     assert await send(server, mail(A)) is None
     assert envelopes(server) == [[A]]

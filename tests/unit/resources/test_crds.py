@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tradewind.resources.crds import crd, crd_files
+from tradewind.resources.crds import crd, crd_files, schema_tree
 from tradewind.resources.fields import PRESERVE_UNKNOWN
 from tradewind.resources.kinds import KINDS
-from tradewind.resources.schemas import schema_tree
 
 ROOT = Path(__file__).parents[3]
 

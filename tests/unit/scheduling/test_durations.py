@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tradewind.scheduling.durations import MAX_DURATION, format_duration, parse_duration
+from tradewind.scheduling.durations import MAX_DURATION, parse_duration
 from tradewind.scheduling.errors import RuleError
+from tradewind.sdk.durations import format_duration
 
 
 @pytest.mark.parametrize(

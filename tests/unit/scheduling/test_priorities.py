@@ -3,8 +3,7 @@ import random
 import pytest
 
 from tests.airflow_answers import cases
-from tradewind.scheduling.graph import Graph, Node
-from tradewind.scheduling.priorities import effective_priorities
+from tradewind.scheduling.graph import Graph, Node, effective_priorities
 
 
 @pytest.mark.parametrize("case", cases("priorities"), ids=lambda case: case["id"])

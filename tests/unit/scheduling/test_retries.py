@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from tradewind.scheduling.retries import RetryPolicy
+from tradewind.scheduling.outcomes import RetryPolicy
 
 MINUTE = timedelta(minutes=1)
 

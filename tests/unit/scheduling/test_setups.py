@@ -4,9 +4,8 @@ import pytest
 
 from tradewind.scheduling.branching import branch_skips, short_circuit_skips
 from tradewind.scheduling.errors import RuleError
-from tradewind.scheduling.graph import Graph, Node, find_problems
+from tradewind.scheduling.graph import Graph, Node, find_problems, select_tasks
 from tradewind.scheduling.progress import Progress
-from tradewind.scheduling.selection import select_tasks
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.scheduling.trigger_rules import TriggerRule
 

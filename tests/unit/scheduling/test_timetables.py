@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from tradewind.scheduling.errors import RuleError
 from tradewind.scheduling.schedule import Schedule
 from tradewind.scheduling.ticks import INSTANT
-from tradewind.scheduling.timetables import check_timezone, parse_timetable
+from tradewind.scheduling.timetables import parse_timetable
+from tradewind.scheduling.zones import check_timezone
 
 
 def utc(text):

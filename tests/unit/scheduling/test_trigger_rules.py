@@ -7,7 +7,7 @@ from tradewind.scheduling.trigger_rules import ALIASES, Tally, TriggerRule, eval
 OUTCOMES = {"run": "scheduled", "wait": None, "skipped": "skipped", "upstream_failed": "upstream_failed"}
 
 
-def verdict(rule, states):
+def outcome(rule, states):
     tally = Tally(len(states))
     for index, state in enumerate(states):
         if state in FINISHED:
@@ -17,12 +17,12 @@ def verdict(rule, states):
 
 @pytest.mark.parametrize("case", cases("trigger_rules"), ids=lambda case: "-".join([case["rule"], *case["upstream"]]))
 def test_verdicts_are_airflows(case):
-    assert verdict(case["rule"], case["upstream"]).state == OUTCOMES[case["outcome"]]
+    assert outcome(case["rule"], case["upstream"]).state == OUTCOMES[case["outcome"]]
 
 
 @pytest.mark.parametrize("rule", TriggerRule)
 def test_a_task_with_no_upstream_runs_whatever_its_rule(rule):
-    assert verdict(rule, []).state == TaskState.SCHEDULED
+    assert outcome(rule, []).state == TaskState.SCHEDULED
 
 
 @pytest.mark.parametrize(
@@ -35,4 +35,4 @@ def test_a_task_with_no_upstream_runs_whatever_its_rule(rule):
     ],
 )
 def test_the_reason_names_the_cause(rule, states, words):
-    assert words in verdict(rule, states).reason
+    assert words in outcome(rule, states).reason

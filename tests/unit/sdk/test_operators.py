@@ -157,7 +157,7 @@ class Counting(OperatorRun):
         return super().connection(conn_id)
 
 
-class Visit(BaseOperator):
+class PageContext(BaseOperator):
     connections = ("audit",)
     conn_id: ConnectionId
     other: str | None = None
@@ -169,17 +169,17 @@ class Visit(BaseOperator):
 
 def test_hooks_made_in_a_loop_read_and_connect_once_in_a_task():
     for password in ("first", "second"):
-        run = Counting(Visit, {"connId": "shop"}, connections=[Connection("shop", password=password)])
+        run = Counting(PageContext, {"connId": "shop"}, connections=[Connection("shop", password=password)])
         assert (run.execute(), run.reads) == ([password], 1)
 
 
 def test_a_tested_operator_reads_only_the_connections_that_it_declares():
     connections = [Connection("audit", password="a"), Connection("payroll")]
-    assert OperatorRun(Visit, {"connId": "shop", "other": "audit"}, connections=connections).execute() == ["a"]
+    assert OperatorRun(PageContext, {"connId": "shop", "other": "audit"}, connections=connections).execute() == ["a"]
     with pytest.raises(TaskApiError, match="has not declared the connection payroll"):
-        OperatorRun(Visit, {"connId": "shop", "other": "payroll"}, connections=connections).execute()
+        OperatorRun(PageContext, {"connId": "shop", "other": "payroll"}, connections=connections).execute()
     with pytest.raises(NotFound):
-        OperatorRun(Visit, {"connId": "shop"}).execute()
+        OperatorRun(PageContext, {"connId": "shop"}).execute()
 
 
 class Submit(BaseOperator):

@@ -1,15 +1,17 @@
+import sys
+
 import pytest
 
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
-from tradewind.sdk import calling
+from tradewind.sdk.main import call_code
 
 
 @pytest.fixture
 def run(monkeypatch):
-    monkeypatch.setitem(calling.sys.modules, "__main__", calling.sys.modules["__main__"])  # to be put back
-    briefing = {"callable": None, "resume": None}
-    return lambda source, **kwargs: calling.run(briefing | {"source": source, "kwargs": kwargs}, {})[0]
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # to be put back
+    assignment = {"callable": None, "resume": None}
+    return lambda source, **kwargs: call_code(assignment | {"source": source, "kwargs": kwargs}, {})[0]
 
 
 def problems(**python):

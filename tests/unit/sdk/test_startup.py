@@ -6,7 +6,7 @@ import pytest
 from tradewind.sdk import TaskApiError, Variable
 
 
-def test_a_tasks_start_imports_nothing_slow():
+def test_importing_the_sdk_loads_nothing_slow():
     code = "import sys, tradewind.sdk.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "tradewind.sdk.client" in loaded

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from tradewind.templating.inputs import Facts, RunFacts, TaskFacts
+from tradewind.templating.inputs import Facts, Pulled, RunFacts, TaskFacts
 from tradewind.templating.outputs import Template
 
 START, END = datetime(2024, 2, 29, tzinfo=UTC), datetime(2024, 3, 1, tzinfo=UTC)
@@ -26,8 +26,13 @@ class Store:
     def connection(self, conn_id):
         return self._get(self.connections, conn_id)
 
-    def result(self, task_id):
-        return self._get(self.results, task_id)
+    def pull(self, task_id, map_indexes):
+        """A result is a task's return value, a map of its results by key, or a list of those for a fan-out."""
+        found = self._get(self.results, task_id)
+        mapped = isinstance(found, list)
+        by_index = dict(enumerate(found)) if mapped else {} if found is None else {-1: found}
+        chosen = [by_index[index] for index in (by_index if map_indexes is None else map_indexes) if index in by_index]
+        return Pulled([it if isinstance(it, dict) else {"return_value": it} for it in chosen], mapped)
 
     def _get(self, values, key):
         self.asked.append(key)

@@ -1,7 +1,8 @@
 import pytest
 
-from tradewind.templating.check import check_macros, check_template, is_template
+from tradewind.templating.check import check_macros, check_template
 from tradewind.templating.outputs import Template, TemplateError
+from tradewind.templating.syntax import is_template
 
 
 @pytest.mark.parametrize(

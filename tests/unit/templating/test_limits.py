@@ -5,9 +5,9 @@ import pytest
 
 from tests.unit.templating.support import IN_A_WORKER, Store, facts, render, text
 from tradewind.templating import pool
-from tradewind.templating.budget import QUICK, Budget, TooCostly
 from tradewind.templating.field import Job, render_field
 from tradewind.templating.inputs import ConnectionValue, Value
+from tradewind.templating.limits import QUICK, Budget, TooCostly
 from tradewind.templating.outputs import Template, TemplateError
 from tradewind.templating.renderer import Renderer
 

@@ -111,6 +111,6 @@ async def test_item_is_checked_against_the_names_of_the_fan_out():
     ],
 )
 async def test_the_results_of_a_fan_out_are_gathered(renderer, where, arguments, expected):
-    results = {"fan": Value([0, None, {"k": 1}, "c"], mapped=True), "one": Value([5]), "empty": Value([], mapped=True)}
+    results = {"fan": list(map(Value, [0, None, {"k": 1}, "c"])), "one": Value([5]), "empty": []}
     source = where + "{{ ti.xcom_pull(" + arguments + ") | tojson }}"
     assert json.loads(await text(renderer, source, store=Store(results=results))) == expected

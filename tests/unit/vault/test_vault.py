@@ -182,13 +182,13 @@ def test_a_script_is_read_from_a_config_map_and_never_from_a_secret(vault):
 
 
 def test_lookups_see_one_namespace_as_it_is_now(vault):
-    lookups = vault.lookups("team", {"extract": Value(3)}.get)
+    lookups = vault.lookups("team", lambda task_id, map_indexes: {"extract": Value(3)}[task_id])
     put_variable(vault, namespace="other", value="theirs")
     assert (lookups.variable("v"), lookups.connection("db")) == (None, None)
     put_variable(vault, value="ours")
     put_connection(vault, host="h")
     assert (lookups.variable("v").value, lookups.connection("db").host) == ("ours", "h")
-    assert lookups.result("extract") == Value(3)
+    assert lookups.pull("extract", None) == Value(3)
 
 
 def test_removing_what_is_not_there_changes_nothing(vault):

@@ -3,7 +3,7 @@ import pytest
 from tradewind.definition.compile import compile_dag
 from tradewind.engine.refusals import Refused
 from tradewind.web.forms import json_object
-from tradewind.web.views.params import conf_of, filled_in, params_of
+from tradewind.web.pages.triggering import conf_of, filled_in, params_of
 
 SPEC = {
     "params": {"name": "a", "rows": 5, "dry": True, "list": [1], "note": "two\nlines", "nothing": None, "mode": 1},

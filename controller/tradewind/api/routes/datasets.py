@@ -11,10 +11,10 @@ from tradewind.api.paging import Paging, Serial
 from tradewind.api.schemas.base import Page
 from tradewind.api.schemas.dags import Dependency
 from tradewind.api.schemas.datasets import Consumption, Dataset, DatasetEvent, DatasetLink, Emission
+from tradewind.definition.dataset_catalog import sees
 from tradewind.engine.operations import dags
-from tradewind.engine.state.dataset_catalog import sees
-from tradewind.engine.state.world import World
-from tradewind.store.history import datasets
+from tradewind.engine.queries import dags as dag_queries
+from tradewind.store.history import journals
 from tradewind.store.records import DatasetEventRecord
 
 router = guarded_router("Datasets")
@@ -22,26 +22,24 @@ router = guarded_router("Datasets")
 
 @router.get("/datasets")
 async def list_datasets(caller: Annotated[Caller, may("list datasets")], paging: Paging) -> Page[Dataset]:
-    names = await asyncio.to_thread((await _outline(caller)).uris)
+    names = await asyncio.to_thread((await Outline.of(caller.session)).uris)
     uris = paging.by_name(names, str, str)
-    items = await caller.session.look(
-        lambda world: [dataset_of(world, caller.namespace, uri, names[uri]) for uri in uris.items]
-    )
-    return Page(items=items, next_cursor=uris.next_cursor)
+    found = await dag_queries.datasets(caller.session, {uri: names[uri] for uri in uris.items})
+    return Page(items=list(map(Dataset.model_validate, found)), next_cursor=uris.next_cursor)
 
 
 @router.get("/dataset-graph")
 async def list_dataset_links(
     caller: Annotated[Caller, may("list datasets", "list dags")], paging: Paging
 ) -> Page[DatasetLink]:
-    outline = await _outline(caller)
+    outline = await Outline.of(caller.session)
     return await asyncio.to_thread(paging.by_group, outline.dags, outline.dataset_links)
 
 
 @router.get("/dependencies")
 async def list_dependencies(caller: Annotated[Caller, may("list dags")], paging: Paging) -> Page[Dependency]:
     """Between the DAGs of this namespace."""
-    outline = await _outline(caller)
+    outline = await Outline.of(caller.session)
     return await asyncio.to_thread(paging.by_group, outline.dags, outline.dependencies)
 
 
@@ -53,12 +51,11 @@ async def list_dataset_events(
     here = caller.namespace
     sources: Iterable[tuple[str, str | None]] = [(here, None)]
     if uri is not None:
-        sources = await caller.session.look(
-            lambda world: {(here, world.datasets.uri(here, uri)), world.datasets.origin(here, uri)}
-        )
+        own, origin = await dag_queries.resolve_dataset(caller.session, uri)
+        sources = {(here, own), origin}
     found = []
     for source in sources:
-        found += await datasets.list_events(caller.database, *source, paging.after(Serial), paging.to_fetch)
+        found += await journals.list_events(caller.database, *source, paging.after(Serial), paging.to_fetch)
     found.sort(key=lambda event: event.id, reverse=True)
     return paging.page(await _events(caller, found[: paging.to_fetch]), lambda event: (event.id,), lambda event: event)
 
@@ -67,25 +64,6 @@ async def list_dataset_events(
 async def emit(caller: Annotated[Caller, may("create datasets/events")], body: Emission) -> DatasetEvent:
     event = await dags.emit(caller.session, body.key, logical_date=body.logical_date, partition_key=body.partition_key)
     return (await _events(caller, [event]))[0]
-
-
-async def _outline(caller: Caller) -> Outline:
-    return await caller.session.look(lambda world: Outline.of(world, caller.namespace))
-
-
-def dataset_of(world: World, here: str, uri: str, names: list[str]) -> Dataset:
-    catalog = world.datasets
-    event = world.latest_events.get(catalog.origin(here, uri))
-    specs = filter(None, (catalog.declared.get((here, name)) for name in names))
-    return Dataset(
-        uri=uri,
-        names=names,
-        description=next((spec.description for spec in specs if spec.description), None),
-        producers=catalog.producer_names(here, uri),
-        consumers=catalog.consumer_names(here, uri),
-        last_event_at=event.at if event else None,
-        stale=any((here, name) in world.stale_datasets for name in names),
-    )
 
 
 async def _events(caller: Caller, records: Sequence[DatasetEventRecord]) -> list[DatasetEvent]:
@@ -105,7 +83,7 @@ async def _events(caller: Caller, records: Sequence[DatasetEventRecord]) -> list
         )
         for record in records
     }
-    for entry, run_id in await datasets.ledger_of(caller.database, list(events)):
+    for entry, run_id in await journals.ledger_of(caller.database, list(events)):
         event = events[entry.event]
         if sees(caller.namespace, event.namespace, entry.namespace):
             outcome = {"fate": entry.fate.value, "run_id": run_id, "reason": entry.reason or None}

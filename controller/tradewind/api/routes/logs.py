@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from tradewind.api.caller import Caller, guarded_router, may
-from tradewind.api.lookup import find_run, find_task
+from tradewind.api.caller import Caller, find_run, find_task, guarded_router, may
 from tradewind.api.schemas.base import MAX_INT, MapIndex
 from tradewind.api.schemas.runs import LogPage
 from tradewind.engine.refusals import NotFound

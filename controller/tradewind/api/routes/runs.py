@@ -3,12 +3,12 @@
 from http import HTTPStatus
 from typing import Annotated
 
-from tradewind.api.caller import Caller, guarded_router, may
-from tradewind.api.lookup import find_run
+from tradewind.api.caller import Caller, find_run, guarded_router, may
 from tradewind.api.paging import Name, Paging, Serial, whole
 from tradewind.api.schemas.base import Date, MapIndex, Page
 from tradewind.api.schemas.runs import Cause, Run, Stop, Stopped, Trigger, Wait
-from tradewind.engine.operations import dags, waits, why
+from tradewind.engine.operations import dags
+from tradewind.engine.queries import why
 from tradewind.scheduling.states import RunState
 from tradewind.store.history import runs
 from tradewind.store.records import RunRecord
@@ -61,10 +61,10 @@ async def explain(
 async def list_waits(caller: Annotated[Caller, may("list dagruns")], paging: Paging) -> Page[Wait]:
     """The tasks that wait without a Pod."""
 
-    def key(wait: waits.Waiting) -> tuple[str, str, str, int]:
+    def key(wait: why.Waiting) -> tuple[str, str, str, int]:
         return wait.dag_id, wait.run_id, wait.task_id, wait.map_index
 
-    fetched = paging.pick(await waits.list_waits(caller.session), key, Name, Name, Name, MapIndex)
+    fetched = paging.pick(await why.list_waits(caller.session), key, Name, Name, Name, MapIndex)
     return paging.page(fetched, key, Wait.model_validate)
 
 

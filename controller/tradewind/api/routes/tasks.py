@@ -1,25 +1,25 @@
 """The tasks of a run."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated, Any
 
 from pydantic_core import from_json
 
-from tradewind.api.caller import Caller, guarded_router, may
-from tradewind.api.lookup import find_run, task_ids
+from tradewind.api.caller import Caller, find_run, find_task, guarded_router, may, task_ids
 from tradewind.api.paging import Name, Paging, whole
 from tradewind.api.schemas.base import MapIndex, Page
 from tradewind.api.schemas.runs import Approval, Clear, ClearedTask, Mark, TaskInstance
 from tradewind.engine.operations import tasks
-from tradewind.engine.state import stored_results
-from tradewind.engine.state.world import World
+from tradewind.engine.queries import rendered, why
 from tradewind.scheduling.states import TaskState
 from tradewind.sdk.context import RETURN_VALUE
+from tradewind.store import results as stored_results
 from tradewind.store.history import runs
-from tradewind.store.records import ResultForm, RunRecord, TaskRecord
-from tradewind.templating.inputs import Unreadable
+from tradewind.store.records import RunRecord, TaskRecord
+from tradewind.templating.inputs import Large, Unreadable
 from tradewind.templating.masking import MASK
 from tradewind.vault.keyring import KeyRing
 
@@ -35,7 +35,20 @@ async def list_task_instances(
     defined, after = await task_ids(caller, record), paging.after(Name, MapIndex)
     found = await runs.list_tasks(caller.database, record.id, defined, after, paging.to_fetch)
     causes = await _live_causes(caller, found)
-    return paging.page(found, _key, lambda task: instance_of(caller, record, task, causes.get(_key(task))))
+    return paging.page(found, _key, lambda task: _instance(record, task, causes, _results(caller, task)))
+
+
+@router.get("/dags/{dag_id}/runs/{run}/tasks/{task_id}")
+async def get_task_instance(
+    caller: Annotated[Caller, may("get dagruns")],
+    dag_id: str,
+    run: str,
+    task_id: str,
+    map_index: MapIndex | None = None,
+) -> TaskInstance:
+    """With its large results too, which the list leaves out."""
+    record = await find_run(caller, dag_id, run)
+    return await whole_instance(caller, record, await find_task(caller, record, task_id, map_index))
 
 
 @router.get("/dags/{dag_id}/runs/{run}/tasks/{task_id}/rendered")
@@ -47,7 +60,7 @@ async def render(
     map_index: MapIndex | None = None,
 ) -> dict[str, Any]:
     """The task's fields, with secrets masked. A logical date needs no run."""
-    return await tasks.render(caller.session, dag_id, task_id, run, map_index=map_index)
+    return await rendered.render(caller.session, dag_id, task_id, run, map_index=map_index)
 
 
 @router.post("/dags/{dag_id}/runs/{run}/tasks/{task_id}/mark", status_code=HTTPStatus.NO_CONTENT)
@@ -77,20 +90,26 @@ def _key(task: TaskRecord) -> tuple[str, int]:
 
 
 async def _live_causes(caller: Caller, found: Sequence[TaskRecord]) -> dict[tuple[str, int], str]:
-    """What attempts are waiting for changes too often to be stored."""
     waiting = [task for task in found if task.state in (TaskState.QUEUED, TaskState.DEFERRED)]
     if not waiting or caller.backend.engine is None:
         return {}
     names = await runs.open_attempts(caller.database, waiting)
 
-    def gather(world: World) -> dict[tuple[str, int], str]:
-        return {key: world.attempts[name].waiting_for for key, name in names.items() if name in world.attempts}
-
-    return await caller.session.look(gather)
+    causes = await why.causes(caller.session, names.values())
+    return {key: causes[name] for key, name in names.items() if name in causes}
 
 
-def instance_of(caller: Caller, run: RunRecord, task: TaskRecord, cause: str | None) -> TaskInstance:
+async def whole_instance(caller: Caller, run: RunRecord, task: TaskRecord) -> TaskInstance:
     results = _results(caller, task)
+    with suppress(Unreadable):  # it has been cleared meanwhile
+        results = await stored_results.whole(caller.database, _keyring(caller), caller.namespace, results)
+    return _instance(run, task, await _live_causes(caller, [task]), results)
+
+
+def _instance(
+    run: RunRecord, task: TaskRecord, causes: Mapping[tuple[str, int], str], by_key: dict[str, Any]
+) -> TaskInstance:
+    results = {key: _servable(json.dumps(value)) for key, value in by_key.items() if not isinstance(value, Large)}
     return TaskInstance(
         dag_id=run.dag_id,
         run_id=run.run_id,
@@ -99,28 +118,27 @@ def instance_of(caller: Caller, run: RunRecord, task: TaskRecord, cause: str | N
         map_index=task.map_index,
         is_action=task.cause is not None,
         state=task.state,
-        reason=cause or task.reason or None,
+        reason=causes.get(_key(task)) or task.reason or None,
         try_number=task.try_number,
         start_date=task.started_at,
         end_date=task.ended_at,
         duration=(task.ended_at - task.started_at).total_seconds() if task.started_at and task.ended_at else None,
         result=results.pop(RETURN_VALUE, None),
         results=results,
+        large_results={key: value.size for key, value in by_key.items() if isinstance(value, Large)},
     )
 
 
 def _results(caller: Caller, task: TaskRecord) -> dict[str, Any]:
-    if task.result is None:
-        return {}
-    if task.result_form is ResultForm.JSON:
-        return {RETURN_VALUE: _servable(task.result)}
-    engine = caller.backend.engine
     try:
-        results = stored_results.load(engine.world.keyring if engine else KeyRing(None), caller.namespace, task)
+        results = stored_results.load(_keyring(caller), caller.namespace, task) if task.result else {}
     except Unreadable:
         return {RETURN_VALUE: MASK}
-    shown = stored_results.under_shown_keys(results)
-    return {key: MASK if result.secrets else _servable(json.dumps(result.value)) for key, result in shown.items()}
+    return {key: MASK if it.secrets else it.value for key, it in stored_results.under_shown_keys(results).items()}
+
+
+def _keyring(caller: Caller) -> KeyRing:
+    return caller.session.keyring if caller.backend.engine else KeyRing(None)
 
 
 def _servable(text: str) -> Any:

@@ -2,11 +2,11 @@
 
 from http import HTTPStatus
 from operator import attrgetter
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from tradewind.api.caller import Caller, guarded_router, may
-from tradewind.api.paging import Paging
-from tradewind.api.schemas.base import Page
+from tradewind.api.paging import Pager, Paging
+from tradewind.api.schemas.base import Answer, Page
 from tradewind.api.schemas.values import (
     Batch,
     Ciphertext,
@@ -20,32 +20,28 @@ from tradewind.api.schemas.values import (
     Variable,
     Written,
 )
-from tradewind.engine.operations import values
+from tradewind.engine.operations import rotation, values
 from tradewind.templating.inputs import ConnectionValue
 
+A = TypeVar("A", bound=Answer)
 router = guarded_router("Values")
 
 
 @router.get("/variables")
 async def list_variables(caller: Annotated[Caller, may("list variables")], paging: Paging) -> Page[Variable]:
-    return paging.by_name(await values.list_variables(caller.session), attrgetter("key"), Variable.model_validate)
+    return await _page(caller, paging, values.VARIABLES, Variable, "key")
 
 
 @router.get("/variables/{key:path}")
 async def get_variable(caller: Annotated[Caller, may("get variables")], key: str) -> Variable:
-    return Variable.model_validate(await values.get_variable(caller.session, key, reveal=False))
+    return Variable.model_validate(await values.get_value(caller.session, values.VARIABLES, key))
 
 
 @router.get("/sensitive/variables")
 async def reveal_variables(
     caller: Annotated[Caller, may("get variables/value")], paging: Paging, key: str | None = None
 ) -> Page[Variable]:
-    session = caller.session
-    if key is None:
-        found = await values.export_variables(session)
-    else:
-        found = [await values.get_variable(session, key, reveal=True)]
-    return paging.by_name(found, attrgetter("key"), Variable.model_validate)
+    return await _page(caller, paging, values.VARIABLES, Variable, "key", reveal=True, only=key)
 
 
 @router.post("/variables")
@@ -58,30 +54,24 @@ async def set_variables(
 
 @router.delete("/variables/{key:path}", status_code=HTTPStatus.NO_CONTENT)
 async def delete_variable(caller: Annotated[Caller, may("delete variables")], key: str) -> None:
-    await values.delete_variable(caller.session, key)
+    await values.delete(caller.session, "Variable", key)
 
 
 @router.get("/connections")
 async def list_connections(caller: Annotated[Caller, may("list connections")], paging: Paging) -> Page[Connection]:
-    found = await values.list_connections(caller.session)
-    return paging.by_name(found, attrgetter("conn_id"), Connection.model_validate)
+    return await _page(caller, paging, values.CONNECTIONS, Connection, "conn_id")
 
 
 @router.get("/connections/{key:path}")
 async def get_connection(caller: Annotated[Caller, may("get connections")], key: str) -> Connection:
-    return Connection.model_validate(await values.get_connection(caller.session, key, reveal=False))
+    return Connection.model_validate(await values.get_value(caller.session, values.CONNECTIONS, key))
 
 
 @router.get("/sensitive/connections")
 async def reveal_connections(
     caller: Annotated[Caller, may("get connections/value")], paging: Paging, conn_id: str | None = None
 ) -> Page[Connection]:
-    session = caller.session
-    if conn_id is None:
-        found = await values.export_connections(session)
-    else:
-        found = [await values.get_connection(session, conn_id, reveal=True)]
-    return paging.by_name(found, attrgetter("conn_id"), Connection.model_validate)
+    return await _page(caller, paging, values.CONNECTIONS, Connection, "conn_id", reveal=True, only=conn_id)
 
 
 @router.post("/connections")
@@ -94,7 +84,7 @@ async def set_connections(
 
 @router.delete("/connections/{key:path}", status_code=HTTPStatus.NO_CONTENT)
 async def delete_connection(caller: Annotated[Caller, may("delete connections")], key: str) -> None:
-    await values.delete_connection(caller.session, key)
+    await values.delete(caller.session, "Connection", key)
 
 
 @router.get("/pools")
@@ -115,7 +105,7 @@ async def set_pools(caller: Annotated[Caller, may("create pools", "update pools"
 
 @router.delete("/pools/{key:path}", status_code=HTTPStatus.NO_CONTENT)
 async def delete_pool(caller: Annotated[Caller, may("delete pools")], key: str) -> None:
-    await values.delete_pool(caller.session, key)
+    await values.delete(caller.session, "Pool", key)
 
 
 @router.post("/encrypt")
@@ -127,4 +117,21 @@ async def encrypt(caller: Annotated[Caller, may("create variables")], body: Plai
 @router.post("/rotate-fernet-key")
 async def rotate_fernet_key(caller: Annotated[Caller, may("update variables", "update connections")]) -> Rotation:
     """Encrypt this namespace's stored values again, under the first key."""
-    return Rotation.model_validate(await values.rotate_fernet_key(caller.session))
+    return Rotation.model_validate(await rotation.rotate_fernet_key(caller.session))
+
+
+async def _page(
+    caller: Caller,
+    paging: Pager,
+    kind: values.Kind[Any],
+    answer: type[A],
+    key: str,
+    *,
+    reveal: bool = False,
+    only: str | None = None,
+) -> Page[A]:
+    if only is None:
+        found = await values.list_values(caller.session, kind, reveal=reveal)
+    else:
+        found = [await values.get_value(caller.session, kind, only, reveal=reveal)]
+    return paging.by_name(found, attrgetter(key), answer.model_validate)

@@ -61,6 +61,9 @@ class TaskInstance(Answer):
     duration: float | None = Field(description="Seconds.")
     result: FromTask[Any]
     results: FromTask[dict[str, Any]] = Field(description="Those that it has pushed with a key.")
+    large_results: dict[str, int] = Field(
+        description="The size in bytes of each that a list leaves out, by key. `return_value` stands for `result`."
+    )
 
 
 class LogPage(Answer):

@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from tradewind.cli.failures import BadInput, Failure
-from tradewind.cli.groups.rows import moment, show
 from tradewind.cli.options import (
     Conf,
     DagFilter,
@@ -25,7 +24,7 @@ from tradewind.cli.options import (
     date_range,
     matching_dags,
 )
-from tradewind.cli.output import Format, confirm, tell
+from tradewind.cli.output import Format, confirm, eprint, moment, show
 from tradewind.cli.remote.api import Api, Json, path
 from tradewind.cli.target import command_line, connect
 from tradewind.wording import counted
@@ -87,7 +86,7 @@ def backfill(
     ids = [dag["dag_id"] for dag in matching_dags(api, dag_id)] if is_regex else [dag_id]
     plans = {each: api.post("backfills/plan", dag_id=each, **spec)["items"] for each in ids}
     for each, plan in plans.items():
-        tell(f"{each}: {_summary(plan)}")
+        eprint(f"{each}: {_summary(plan)}")
     if dry_run:
         planned = [{"dag_id": each} | run for each, plan in plans.items() for run in plan]
         show(planned, "dag_id logical_date data_interval_start data_interval_end action", output)
@@ -98,7 +97,7 @@ def backfill(
     if wait:
         backfills = _follow(ctx, api, backfills)
     else:
-        _tell_how_to_return(ctx, backfills)
+        _print_how_to_return(ctx, backfills)
     show(map(_with_dates, backfills), _COLUMNS, output)
     if wait and (unsuccessful := [each for each in backfills if each["state"] != "success"]):
         raise Failure("\n".join(_shortfall(ctx, each) for each in unsuccessful))
@@ -142,7 +141,7 @@ def _follow(ctx: typer.Context, api: Api, started: list[Json]) -> list[Json]:
                 time.sleep(POLL_SECONDS)
                 latest |= {each["id"]: api.poll(path("backfills", each["id"])) for each in running}
     except (KeyboardInterrupt, Failure):
-        _tell_how_to_return(ctx, list(latest.values()))
+        _print_how_to_return(ctx, list(latest.values()))
         raise
     return list(latest.values())
 
@@ -151,13 +150,13 @@ def _follow(ctx: typer.Context, api: Api, started: list[Json]) -> list[Json]:
 def _progress() -> Iterator[Callable[[Json], None]]:
     """Bars on a terminal, and elsewhere a line for each change."""
     if not sys.stderr.isatty():
-        told: dict[str, str] = {}
+        printed: dict[str, str] = {}
 
         def report_line(backfill: Json) -> None:
             line = f"{backfill['dag_id']}: {_done(backfill)} of {backfill['total']} done, {backfill['failed']} failed"
-            if backfill["total"] is not None and told.get(backfill["id"]) != line:
-                tell(line)
-                told[backfill["id"]] = line
+            if backfill["total"] is not None and printed.get(backfill["id"]) != line:
+                eprint(line)
+                printed[backfill["id"]] = line
 
         yield report_line
         return
@@ -183,12 +182,12 @@ def _done(backfill: Json) -> int:
     return int(backfill["succeeded"] + backfill["failed"] + backfill["left_alone"])
 
 
-def _tell_how_to_return(ctx: typer.Context, backfills: list[Json]) -> None:
+def _print_how_to_return(ctx: typer.Context, backfills: list[Json]) -> None:
     for each in backfills:
         if each["state"] == "running":
             watch = command_line(ctx, "dags", "list-backfills", "-d", each["dag_id"])
             stop = command_line(ctx, "dags", "stop", each["dag_id"], "--backfill", each["id"])
-            tell(f"the backfill goes on in the server; watch it with {watch}, or stop it with {stop}")
+            eprint(f"the backfill goes on in the server; watch it with {watch}, or stop it with {stop}")
 
 
 def _shortfall(ctx: typer.Context, backfill: Json) -> str:

@@ -4,19 +4,16 @@ from typing import Annotated
 
 import typer
 
-from tradewind.cli.airflow.files import read, write
+from tradewind.cli.commands import group
 from tradewind.cli.failures import BadInput
-from tradewind.cli.framing import group
-from tradewind.cli.groups.batches import ExportFile, ImportFile, import_items, readable
-from tradewind.cli.groups.rows import show
+from tradewind.cli.files import read
+from tradewind.cli.groups.stored import CONNECTIONS, ExportFile, ImportFile
 from tradewind.cli.options import Output
-from tradewind.cli.output import Format, tell
-from tradewind.cli.remote.api import path
+from tradewind.cli.output import Format, eprint, show
 from tradewind.cli.target import connect
 from tradewind.formats import connections as forms
 from tradewind.formats.connections import Connection, FileFormat, Serialization
 from tradewind.formats.documents import Malformed
-from tradewind.wording import counted
 
 ConnId = Annotated[str, typer.Argument(help="A Connection's id.")]
 
@@ -35,7 +32,7 @@ def list_connections(
 
 def get(ctx: typer.Context, conn_id: ConnId, output: Output = Format.TABLE) -> None:
     """Print a Connection with its password and extra. That is a right of its own, and is audited."""
-    found = readable(connect(ctx).items("sensitive/connections", conn_id=conn_id), "Connection")
+    found = CONNECTIONS.with_secrets(connect(ctx), conn_id=conn_id)
     found = [
         each | {"extra_dejson": forms.parsed_extra(each["extra"]), "get_uri": forms.to_uri(each)} for each in found
     ]
@@ -62,13 +59,12 @@ def add(
     beside = {"conn_id": conn_id, "description": conn_description, "extra": conn_extra}
     connection |= {name: value for name, value in beside.items() if value is not None}
     connect(ctx).post("connections", items=[connection], on_existing="fail")
-    tell(f"added the Connection {conn_id}")
+    eprint(f"added the Connection {conn_id}")
 
 
 def delete(ctx: typer.Context, conn_id: ConnId) -> None:
     """Delete a Connection."""
-    connect(ctx).delete(path("connections", conn_id))
-    tell(f"deleted the Connection {conn_id}")
+    CONNECTIONS.delete(connect(ctx), conn_id)
 
 
 def import_connections(
@@ -78,7 +74,7 @@ def import_connections(
 ) -> None:
     """Add the Connections of Airflow's .json, .yaml or .env file. If one is wrong, none is added."""
     items = forms.read_connections(read(file))
-    import_items(connect(ctx), "Connection", file, items, "overwrite" if overwrite else "skip")
+    CONNECTIONS.import_items(connect(ctx), file, items, "overwrite" if overwrite else "skip")
 
 
 def export(
@@ -97,9 +93,9 @@ def export(
     file_format = file_format or forms.format_of(str(file))
     if serialization and file_format is not FileFormat.ENV:
         raise BadInput("--serialization-format is for .env files only; leave it out")
-    connections = readable(connect(ctx).items("sensitive/connections"), "Connection")
-    write(file, forms.format_connections(connections, file_format, serialization or Serialization.URI), secret=True)
-    tell(f"exported {counted(len(connections), 'Connection')}")
+    connections = CONNECTIONS.with_secrets(connect(ctx))
+    text = forms.format_connections(connections, file_format, serialization or Serialization.URI)
+    CONNECTIONS.export(file, text, len(connections))
 
 
 def _described(uri: str | None, as_json: str | None, fields: Connection) -> Connection:

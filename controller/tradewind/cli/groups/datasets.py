@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tradewind.cli.framing import group
+from tradewind.cli.commands import group
 from tradewind.cli.groups import graphs
-from tradewind.cli.groups.rows import show
 from tradewind.cli.options import Limit, Output, PartitionKey, optional_date
-from tradewind.cli.output import Format
+from tradewind.cli.output import Format, show
 from tradewind.cli.remote.api import Json
 from tradewind.cli.target import connect
 
@@ -46,12 +45,12 @@ def emit_event(
 
 def _show_events(events: list[Json], output: Format) -> None:
     if not output.is_structured:
-        events = [event | {"consumers": "; ".join(map(_fate, event["consumers"]))} for event in events]
+        events = [event | {"consumers": "; ".join(map(_describe_consumer, event["consumers"]))} for event in events]
     columns = "id dataset_uri timestamp logical_date partition_key? source_dag_id? source_run_id? extra? consumers?"
     show(events, columns, output, "there is no event")
 
 
-def _fate(consumer: Json) -> str:
+def _describe_consumer(consumer: Json) -> str:
     detail = consumer["run_id"] or consumer["reason"]
     name = " ".join(filter(None, (consumer["dag_id"], consumer["partition_key"])))
     return f"{name}: {consumer['fate']}" + (f" ({detail})" if detail else "")

@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from tradewind.cli.airflow.files import STANDARD_STREAM, write
 from tradewind.cli.failures import BadInput
-from tradewind.cli.groups.rows import show
+from tradewind.cli.files import STANDARD_STREAM, write
 from tradewind.cli.options import DagId, Output
-from tradewind.cli.output import Format, emit, harmless, tell
+from tradewind.cli.output import Format, emit, eprint, harmless, show
 from tradewind.cli.remote.api import Json, path
 from tradewind.cli.target import connect
 
@@ -100,7 +99,7 @@ def _write_dot(name: str, statements: Iterable[str], file: Path) -> None:
     lines = ["rankdir=LR", "node [shape=box, style=rounded]", *dict.fromkeys(statements)]
     write(file, "".join((f"digraph {_quoted(name)} {{\n", *(f"  {line}\n" for line in lines), "}\n")))
     if file != STANDARD_STREAM:
-        tell(f"saved {file}")
+        eprint(f"saved {file}")
 
 
 def _edge(first: str, second: str, label: str = "") -> str:

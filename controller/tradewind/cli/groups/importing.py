@@ -11,9 +11,9 @@ import typer
 
 from tradewind.cli.failures import FAILED, BadInput
 from tradewind.cli.options import AirflowPython, AirflowVariables
-from tradewind.cli.output import tell
+from tradewind.cli.output import eprint
 from tradewind.cli.target import connect, given, refuse_unused
-from tradewind.importer.features import FEATURES
+from tradewind.importer.conversion import FEATURES
 
 if TYPE_CHECKING:
     from tradewind.cli.importing.destinations import Destination
@@ -38,7 +38,7 @@ def import_(
     from tradewind.cli.importing.delivery import Delivery
     from tradewind.cli.importing.destinations import Cluster, Folder
     from tradewind.cli.importing.projects import check_paths, given_values, opened
-    from tradewind.cli.remote.route import checked_name
+    from tradewind.cli.remote.link import checked_name
     from tradewind.importer.conversion import Options
 
     began = time.monotonic()
@@ -76,10 +76,10 @@ def _server(ctx: typer.Context, *, replaces: bool) -> Destination:
         raise BadInput("the API takes no resources; leave out --server and TRADEWIND_SERVER, or use --out")
     if given(ctx, "context") is None and running_here():
         api = connect(ctx)
-        tell(f"applying to {api.where}")
+        eprint(f"applying to {api.where}")
         return Up(SERVER_FILE.with_name(IMPORTED), api, replaces=replaces)
     link, context, _ = link_to_cluster(given(ctx, "context"))
     ctx.call_on_close(link.close)
     namespace = given(ctx, "namespace") or context.namespace
-    tell(f"applying to the namespace {namespace} of the context {context.name}")
+    eprint(f"applying to the namespace {namespace} of the context {context.name}")
     return Cluster(link, namespace, replaces=replaces)

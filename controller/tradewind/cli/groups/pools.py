@@ -4,16 +4,14 @@ from typing import Annotated
 
 import typer
 
-from tradewind.cli.airflow.files import read, write
-from tradewind.cli.framing import group
-from tradewind.cli.groups.batches import ExportFile, ImportFile, import_items
-from tradewind.cli.groups.rows import show
+from tradewind.cli.commands import group
+from tradewind.cli.files import read
+from tradewind.cli.groups.stored import POOLS, ExportFile, ImportFile
 from tradewind.cli.options import Output
-from tradewind.cli.output import Format, tell
+from tradewind.cli.output import Format, eprint, show
 from tradewind.cli.remote.api import Json, path
 from tradewind.cli.target import connect
 from tradewind.formats.pools import format_pools, read_pools
-from tradewind.wording import counted
 
 Name = Annotated[str, typer.Argument(help="A Pool's name.")]
 
@@ -47,22 +45,20 @@ def delete(ctx: typer.Context, name: Name, output: Output = Format.TABLE) -> Non
     """Delete a Pool, and print what it was."""
     api = connect(ctx)
     pool = api.get(path("pools", name))
-    api.delete(path("pools", name))
-    tell(f"deleted the Pool {name}")
+    POOLS.delete(api, name)
     _show([pool], output)
 
 
 def import_pools(ctx: typer.Context, file: ImportFile) -> None:
     """Set the Pools of Airflow's JSON file: all of them, or none."""
-    items = read_pools(read(file), tell)
-    import_items(connect(ctx), "Pool", file, items, "overwrite")
+    items = read_pools(read(file), eprint)
+    POOLS.import_items(connect(ctx), file, items, "overwrite")
 
 
 def export(ctx: typer.Context, file: ExportFile) -> None:
     """Write every Pool as Airflow's JSON file."""
     pools = connect(ctx).items("pools")
-    write(file, format_pools(pools))
-    tell(f"exported {counted(len(pools), 'Pool')}")
+    POOLS.export(file, format_pools(pools), len(pools))
 
 
 def _show(pools: list[Json], output: Format) -> None:

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from tradewind.cli.framing import group
-from tradewind.cli.groups.rows import show
+from tradewind.cli.commands import group
 from tradewind.cli.options import DagFilter, Limit, Output
-from tradewind.cli.output import Format
+from tradewind.cli.output import Format, show
 from tradewind.cli.target import connect
 
 

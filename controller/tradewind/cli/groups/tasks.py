@@ -1,5 +1,7 @@
 """`tradewind tasks`."""
 
+import sys
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,14 +9,124 @@ from typing import Annotated
 import typer
 
 from tradewind.cli import offline
-from tradewind.cli.failures import BadInput
-from tradewind.cli.framing import group
-from tradewind.cli.groups import clearing, graphs, logs
-from tradewind.cli.groups.rows import show
-from tradewind.cli.options import DagId, MapIndex, Output, Run, TaskId
-from tradewind.cli.output import Format, emit, tell
-from tradewind.cli.remote.api import path, task_path
+from tradewind.cli.commands import group
+from tradewind.cli.failures import BadInput, Failure
+from tradewind.cli.groups import graphs
+from tradewind.cli.options import (
+    DagId,
+    End,
+    MapIndex,
+    Output,
+    Run,
+    Start,
+    TaskId,
+    TaskRegex,
+    Yes,
+    date_range,
+    matching_dags,
+)
+from tradewind.cli.output import Format, confirm, emit, eprint, show
+from tradewind.cli.remote.api import Api, Json, path, task_path
 from tradewind.cli.target import connect, namespace_in_files
+from tradewind.wording import counted
+
+POLL_SECONDS = 0.5
+
+
+def logs(
+    ctx: typer.Context,
+    dag_id: DagId,
+    task_id: TaskId,
+    run: Run,
+    try_number: Annotated[int | None, typer.Option(min=1, help="Default: the latest.")] = None,
+    map_index: MapIndex = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the task ends.")] = False,
+) -> None:
+    """Print a task's log, which outlives its Pod."""
+    api, log = connect(ctx), task_path(dag_id, run, task_id, "log")
+    query: Json = {"try_number": try_number, "map_index": map_index}
+    page, announced = api.get(log, **query), None
+    while True:
+        if page["attempt"] is not None and (heading := _heading(page)) != announced:
+            eprint(announced := heading)
+        sys.stdout.write(page["text"])
+        sys.stdout.flush()
+        if not page["more"]:
+            if page["finished"] or not follow:
+                break
+            time.sleep(POLL_SECONDS)
+        page = api.poll(log, **query, attempt=page["next_attempt"], position=page["next_position"])
+    if announced is None:
+        advice = "" if page["finished"] else "; wait for it with -f, or ask `tradewind why`"
+        raise Failure(f"{task_id} has no log: it has not run, and its state is {page['task_state'] or 'none'}{advice}")
+
+
+def _heading(page: Json) -> str:
+    reason = f": {page['reason']}" if page["reason"] else ""
+    return f"try {page['try_number']}, {page['pod']}, {page['state']}{reason}"
+
+
+def clear(
+    ctx: typer.Context,
+    dag_id: DagId,
+    start: Start = None,
+    end: End = None,
+    run_id: Annotated[str | None, typer.Option(help="Only this run.")] = None,
+    task_regex: TaskRegex = None,
+    upstream: Annotated[bool, typer.Option("--upstream", "-u", help="With -t, the tasks before them too.")] = False,
+    downstream: Annotated[bool, typer.Option("--downstream", "-d", help="With -t, the tasks after them too.")] = False,
+    only_failed: Annotated[bool, typer.Option("--only-failed", "-f", help="Only failed tasks.")] = False,
+    only_running: Annotated[bool, typer.Option("--only-running", "-r", help="Only running tasks.")] = False,
+    is_regex: Annotated[bool, typer.Option("--dag-regex", "-R", help="Every DAG whose id holds a match.")] = False,
+    keep_version: Annotated[bool, typer.Option("--keep-version", help="Rerun the DAG as it was then.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the tasks, and clear none.")] = False,
+    yes: Yes = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Run tasks of existing runs again. Earlier tries and their logs stay."""
+    if only_failed and only_running:
+        raise BadInput("no task is both failed and running; keep one of --only-failed and --only-running")
+    if (upstream or downstream) and not task_regex:
+        raise BadInput("--upstream and --downstream have no effect without --task-regex; name tasks with -t")
+    if run_id and (start or end):
+        raise BadInput("--start-date and --end-date have no effect with --run-id; keep the dates or the run")
+    first, last = date_range(start, end)
+    clearing: Json = {
+        "start_date": first,
+        "end_date": last,
+        "run_id": run_id,
+        "task_regex": task_regex,
+        "upstream": upstream,
+        "downstream": downstream,
+        "only_failed": only_failed,
+        "only_running": only_running,
+        "keep_version": keep_version,
+    }
+    api = connect(ctx)
+    ids = [dag["dag_id"] for dag in matching_dags(api, dag_id)] if is_regex else [dag_id]
+    if first or last:
+        span = f"{first.isoformat() if first else 'the first'} to {last.isoformat() if last else 'the latest'}"
+        eprint(f"looking at the runs with logical dates from {span}")
+    tasks = _clear(api, ids, clearing, dry_run=dry_run or not yes)
+    if tasks and not (dry_run or yes):
+        shown = [{name: task[name] for name in ("dag_id", "run_id", "task_id", "state")} for task in tasks]
+        confirm(f"This clears {_extent(tasks)} in {api.where}, to run again:", shown)
+        tasks = _clear(api, list(dict.fromkeys(task["dag_id"] for task in tasks)), clearing, dry_run=False)
+    show(tasks, "dag_id run_id task_id map_index? state", output)
+    eprint(f"{'would clear' if dry_run else 'cleared'} {_extent(tasks)}" if tasks else "no task matches")
+
+
+def _clear(api: Api, dag_ids: list[str], clearing: Json, *, dry_run: bool) -> list[Json]:
+    return [
+        {"dag_id": dag_id} | task
+        for dag_id in dag_ids
+        for task in api.post(path("dags", dag_id, "clear"), dry_run=dry_run, **clearing)["items"]
+    ]
+
+
+def _extent(tasks: list[Json]) -> str:
+    runs = {(task["dag_id"], task["run_id"]) for task in tasks}
+    return f"{counted(len(tasks), 'task')} of {counted(len(runs), 'run')}"
 
 
 class Mark(StrEnum):
@@ -44,10 +156,23 @@ def states_for_dag_run(ctx: typer.Context, dag_id: DagId, run: Run, output: Outp
     tasks = connect(ctx).items(path("dags", dag_id, "runs", run, "tasks"))
     show(
         (task | {"execution_date": task["logical_date"]} for task in tasks),
-        "dag_id execution_date task_id state start_date end_date map_index? reason? results?",
+        "dag_id execution_date task_id state start_date end_date map_index? reason? results? large_results?",
         output,
         "the run has no tasks: it has not started, or retention has taken them",
     )
+
+
+def results(
+    ctx: typer.Context,
+    dag_id: DagId,
+    task_id: TaskId,
+    run: Run,
+    map_index: MapIndex = None,
+    output: Output = Format.JSON,
+) -> None:
+    """Print a task's results by key, with the large ones that lists leave out."""
+    task = connect(ctx).get(path("dags", dag_id, "runs", run, "tasks", task_id), map_index=map_index)
+    emit(({} if task["result"] is None else {"return_value": task["result"]}) | task["results"], output)
 
 
 def render(
@@ -78,7 +203,7 @@ def mark(
 ) -> None:
     """Set a task's state, and stop it if it is running. Marking emits no dataset event."""
     connect(ctx).post(task_path(dag_id, run, task_id, "mark"), state=state, map_index=map_index)
-    tell(f"marked {task_id} {state}")
+    eprint(f"marked {task_id} {state}")
 
 
 def approve(
@@ -92,7 +217,7 @@ def approve(
 ) -> None:
     """Answer a task that waits for approval."""
     connect(ctx).post(task_path(dag_id, run, task_id, "approval"), approved=not reject, note=note, map_index=map_index)
-    tell(f"{'rejected' if reject else 'approved'} {task_id}")
+    eprint(f"{'rejected' if reject else 'approved'} {task_id}")
 
 
 app = group(
@@ -100,9 +225,10 @@ app = group(
     {
         "list": list_tasks,
         "states-for-dag-run": states_for_dag_run,
-        "logs": logs.logs,
+        "logs": logs,
+        "results": results,
         "render": render,
-        "clear": clearing.clear,
+        "clear": clear,
         "mark": mark,
         "approve": approve,
     },

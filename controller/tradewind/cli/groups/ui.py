@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tradewind.cli.failures import BadInput
-from tradewind.cli.output import tell
+from tradewind.cli.output import eprint
 from tradewind.cli.target import route_finder
 
 
@@ -33,7 +33,7 @@ def ui(
         cause = os.strerror(error.errno or 0).lower()
         raise BadInput(f"cannot listen on port {port}: {cause}; choose another --port, or leave it out") from None
     with forwarder, suppress(KeyboardInterrupt):
-        tell(f"The pages of {api.where} are at this link, until Ctrl-C:")
+        eprint(f"The pages of {api.where} are at this link, until Ctrl-C:")
         print(forwarder.link(), flush=True)
         if browser:  # some browsers do not return until they are closed
             threading.Thread(target=webbrowser.open, args=[forwarder.link(single_use=True)], daemon=True).start()

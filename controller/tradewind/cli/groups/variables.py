@@ -1,28 +1,65 @@
-"""`tradewind variables`."""
+"""`tradewind variables` and `tradewind rotate-fernet-key`."""
 
 import json
+import os
+import sys
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from tradewind.cli.airflow.files import read, write
-from tradewind.cli.failures import Failure, Missing
-from tradewind.cli.framing import group
-from tradewind.cli.groups import keys
-from tradewind.cli.groups.batches import ExportFile, ImportFile, import_items, readable
-from tradewind.cli.groups.rows import show
+from tradewind.cli.commands import group
+from tradewind.cli.failures import BadInput, Failure, Missing
+from tradewind.cli.files import read
+from tradewind.cli.groups.stored import VARIABLES, ExportFile, ImportFile
 from tradewind.cli.options import Output
-from tradewind.cli.output import Format, emit, tell
+from tradewind.cli.output import Format, emit, eprint, show
 from tradewind.cli.remote.api import Api, Json, path
-from tradewind.cli.target import connect
+from tradewind.cli.target import connect, given
 from tradewind.formats.variables import as_stored, format_variables, read_variables
 from tradewind.wording import counted
+
+Value = Annotated[str | None, typer.Argument(help="Default: standard input, less one final line end.")]
 
 Key = Annotated[str, typer.Argument(help="A Variable's key.")]
 Sensitive = Annotated[
     bool | None, typer.Option(help="Mask the value in logs, listings and mail. Default: as it was; a new one is.")
 ]
+
+
+def value_or_input(value: str | None) -> str:
+    """Standard input keeps a secret out of the shell's history."""
+    if value is None and sys.stdin.isatty():
+        return str(typer.prompt("Value", hide_input=True, err=True))
+    return sys.stdin.read().removesuffix("\n") if value is None else value
+
+
+def encrypt(ctx: typer.Context, value: Value = None) -> None:
+    """Print a value encrypted for one namespace, to keep in Git. With TRADEWIND_FERNET_KEY, needs no server."""
+    if keys := os.environ.get("TRADEWIND_FERNET_KEY"):
+        from tradewind.vault.keyring import BadKey, KeyRing
+
+        namespace = given(ctx, "namespace") or "default"
+        try:
+            print(KeyRing(keys).encrypt(namespace, value_or_input(value)))
+        except BadKey as error:
+            raise BadInput(error) from None
+    else:
+        api = connect(ctx)
+        namespace = api.namespace
+        print(api.post("encrypt", value=value_or_input(value))["encrypted_value"])
+    eprint(f"valid in the namespace {namespace} only")
+
+
+def rotate_fernet_key(ctx: typer.Context, output: Output = Format.TABLE) -> None:
+    """Encrypt a namespace's stored values with the first key of the ring, and list resources still on an old key."""
+    api = connect(ctx)
+    rotation = api.post("rotate-fernet-key")
+    stale = rotation["resources_on_old_keys"]
+    eprint(f"encrypted {counted(rotation['reencrypted'], 'value')} again in {api.where}")
+    if stale:
+        eprint("keep the old keys until these hold new values from `tradewind variables encrypt`:")
+    emit(rotation if output.is_structured else [{"resource": each} for each in stale], output)
 
 
 class OnExisting(StrEnum):
@@ -50,7 +87,7 @@ def get(
     except Missing:
         if default is None:
             raise
-        api.items("variables", limit=1)  # it must be the key that is missing, and not the namespace
+        api.items("variables", limit=1)  # raises if the namespace is what is missing
         variable, as_json = {"key": key, "value": default}, False
     try:
         value = json.loads(variable["value"]) if as_json else variable["value"]
@@ -65,7 +102,7 @@ def get(
 def set_variable(
     ctx: typer.Context,
     key: Key,
-    value: keys.Value = None,
+    value: Value = None,
     description: Annotated[str | None, typer.Option(help="What it is for. Default: as it was; '' removes it.")] = None,
     as_json: Annotated[
         bool, typer.Option("--json", "-j", help="Store the value as a JSON string, in quotes. JSON needs no flag.")
@@ -73,18 +110,19 @@ def set_variable(
     sensitive: Sensitive = None,
 ) -> None:
     """Set a Variable, which is stored encrypted."""
-    api, text = connect(ctx), keys.value_or_input(value)
+    api, text = connect(ctx), value_or_input(value)
     stored = as_stored(text) if as_json else text
     api.post("variables", items=[{"key": key, "value": stored, "description": description, "sensitive": sensitive}])
-    tell(f"set the Variable {key}")
+    eprint(f"set the Variable {key}")
     if as_json and text.startswith(("{", "[")):
-        tell(f"warning: as in Airflow, -j stored a string; set it without -j to read its fields through var.json.{key}")
+        eprint(
+            f"warning: as in Airflow, -j stored a string; set it without -j to read its fields through var.json.{key}"
+        )
 
 
 def delete(ctx: typer.Context, key: Key) -> None:
     """Delete a Variable."""
-    connect(ctx).delete(path("variables", key))
-    tell(f"deleted the Variable {key}")
+    VARIABLES.delete(connect(ctx), key)
 
 
 def import_variables(
@@ -100,9 +138,9 @@ def import_variables(
 ) -> None:
     """Set the Variables of Airflow's JSON file: all of them, or none."""
     items = [each | {"sensitive": sensitive} for each in read_variables(read(file), descriptions=descriptions)]
-    import_items(connect(ctx), "Variable", file, items, on_existing)
+    VARIABLES.import_items(connect(ctx), file, items, on_existing)
     if described := sum(bool(each["description"]) for each in items):
-        tell(
+        eprint(
             f"read {counted(described, 'description')}; Airflow 2 exports none, so for its files see --no-descriptions"
         )
 
@@ -113,17 +151,15 @@ def export(
     descriptions: Annotated[bool, typer.Option(help="Write them as Airflow 3 does. Airflow 2 misreads that.")] = False,
 ) -> None:
     """Write every Variable, secrets included, as Airflow's JSON file."""
-    variables = readable(connect(ctx).items("sensitive/variables"), "Variable")
-    write(file, format_variables(variables, descriptions=descriptions), secret=True)
-    tell(f"exported {counted(len(variables), 'Variable')}")
+    variables = VARIABLES.with_secrets(connect(ctx))
+    VARIABLES.export(file, format_variables(variables, descriptions=descriptions), len(variables))
     if not descriptions and (described := sum(bool(each["description"]) for each in variables)):
-        tell(f"left out {counted(described, 'description')}; for Airflow 3 or Tradewind, pass --descriptions")
+        eprint(f"left out {counted(described, 'description')}; for Airflow 3 or Tradewind, pass --descriptions")
 
 
 def _revealed(api: Api, key: str) -> Json:
     variable = api.get(path("variables", key))
-    found = api.items("sensitive/variables", key=key) if variable["sensitive"] else [variable]
-    return readable(found, "Variable")[0]
+    return (VARIABLES.with_secrets(api, key=key) if variable["sensitive"] else VARIABLES.readable([variable]))[0]
 
 
 app = group(
@@ -135,6 +171,6 @@ app = group(
         "delete": delete,
         "import": import_variables,
         "export": export,
-        "encrypt": keys.encrypt,
+        "encrypt": encrypt,
     },
 )

@@ -1,18 +1,22 @@
 """Carries a project's DAGs to their destinations, once or at each change."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from watchfiles import DefaultFilter, watch
 
 from tradewind.cli.failures import Failure
 from tradewind.cli.importing import report
 from tradewind.cli.importing.destinations import Dag, Destination
-from tradewind.cli.output import harmless, tell
-from tradewind.importer.changes import changes
+from tradewind.cli.output import eprint, harmless
 from tradewind.importer.dags import uses_airflow
 from tradewind.importer.loader import Source
 from tradewind.importer.project import ImportedFile, Project
+
+_QUIET_MS = 30  # so that the steps of one save are seen together
+_FIRST_LOOK_MS = 200
 
 
 class Delivery:
@@ -33,31 +37,31 @@ class Delivery:
         if dags and not self._destinations:
             print("---\n".join(dag.yaml for dag in dags), end="")
         if not self._has_image and any(uses_airflow(dag.resource["spec"]) for dag in dags):
-            tell("note: on a cluster, `airflow` tasks need an image that has Airflow and the files; see --image")
+            eprint("note: on a cluster, `airflow` tasks need an image that has Airflow and the files; see --image")
         report.tell_findings(files)
         troubles = [trouble for destination in self._destinations for trouble in destination.put(dags)]
         for trouble in troubles:
-            tell(f"error: {trouble}")
+            eprint(f"error: {trouble}")
         self._remove_what_is_gone(files)
         if files or not changed:
-            tell(report.summary(files, self._project.version, time.monotonic() - began))
+            eprint(report.summary(files, self._project.version, time.monotonic() - began))
         return not troubles and not any(file.errors for file in files)
 
     def watching(self, began: float, ignored: Sequence[Path]) -> None:
         """Until Ctrl-C."""
         with suppress(KeyboardInterrupt):
-            for index, changed in enumerate(changes(self._project.folders, [path.resolve() for path in ignored])):
+            for index, changed in enumerate(_changes(self._project.folders, [path.resolve() for path in ignored])):
                 if index == 0:
                     self.once(began)
-                    tell("watching for changes; Ctrl-C stops it")
+                    eprint("watching for changes; Ctrl-C stops it")
                     continue
                 try:
                     self.once(time.monotonic(), changed)
                 except Failure as failure:
-                    tell(f"error: {failure}; save the file again to retry")
+                    eprint(f"error: {failure}; save the file again to retry")
 
     def _remove_what_is_gone(self, fresh: Sequence[ImportedFile]) -> None:
-        """Only what this command delivered, and nothing from a file while it has an error."""
+        """Removes only what this command delivered, and nothing from a file while it has an error."""
         files = self._project.files
         self._delivered |= {it["metadata"]["name"]: file.source for file in fresh for it in file.resources.values()}
         present = {it["metadata"]["name"] for file in files.values() for it in file.resources.values()}
@@ -66,4 +70,13 @@ class Delivery:
                 for destination in self._destinations:
                     destination.remove(name)
                 del self._delivered[name]
-                tell(f"DAG/{name} deleted, as {source.name} no longer has it")
+                eprint(f"DAG/{name} deleted, as {source.name} no longer has it")
+
+
+def _changes(folders: Sequence[Path], ignored: Sequence[Path]) -> Iterator[set[str]]:
+    """The paths that change. The first set comes as soon as the watch is in place, and is usually empty."""
+    matters = DefaultFilter(ignore_dirs=(*DefaultFilter.ignore_dirs, ".tradewind"), ignore_paths=ignored)
+    batches = watch(*folders, watch_filter=matters, step=_QUIET_MS, rust_timeout=_FIRST_LOOK_MS, yield_on_timeout=True)
+    for index, batch in enumerate(batches):
+        if batch or index == 0:
+            yield {path for _, path in batch}

@@ -1,22 +1,27 @@
 """Where imported DAGs go: a folder, a `tradewind up`, or a cluster."""
 
+import os
+import re
+import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from tradewind.cli.failures import BadInput, Failure, Missing
-from tradewind.cli.importing.origins import project_of
 from tradewind.cli.importing.report import HEADER
+from tradewind.cli.output import harmless
 from tradewind.cli.remote.api import Api, path
 from tradewind.cli.remote.link import Answer, Link
 from tradewind.definition.compile import compile_dag
 from tradewind.resources.kinds import API_VERSION, GROUP
 
-_PATIENCE_SECONDS = 30
+_WAIT_SECONDS = 30
 _MANAGER = "tradewind-import"
 _HEADER = f"# {HEADER} "
 _FILE_ANNOTATION = f"{GROUP}/imported-from"
@@ -122,7 +127,7 @@ class Folder(Destination):
 
 
 class Up(Folder):
-    """It watches a folder for these."""
+    """A running `tradewind up`, which watches a folder for imported DAGs."""
 
     def __init__(self, folder: Path, api: Api, *, replaces: bool = False) -> None:
         super().__init__(folder / api.namespace, replaces=replaces)
@@ -221,7 +226,7 @@ def _message(answer: Answer) -> str:
 
 def _awaiting(dags: Sequence[Dag], is_done: Callable[[Dag], bool], trouble: str) -> Iterator[str]:
     """Gives up once no DAG has been done for a while."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _WAIT_SECONDS
     for dag in dags:
         while not (done := is_done(dag)) and time.monotonic() < deadline:
             time.sleep(0.02)
@@ -229,3 +234,26 @@ def _awaiting(dags: Sequence[Dag], is_done: Callable[[Dag], bool], trouble: str)
             deadline = max(deadline, time.monotonic() + 1)
         else:
             yield f"DAG/{dag.name} is applied, but {trouble}"
+
+
+@cache
+def project_of(folder: Path, output: Path | None = None) -> str:
+    """Names the project that a DAGs folder is in, alike in every checkout.
+
+    `output` is the folder of the YAML. The two folders move together if they are in one repository, or in none.
+    """
+    folder, output = folder.resolve(), output and output.resolve()
+    top = _git(folder, "rev-parse", "--show-toplevel")
+    remote = top and _git(folder, "config", "remote.origin.url")
+    if remote and not (output and output.is_relative_to(top)):
+        # The remote's host and login differ between SSH, HTTPS and CI, and may hold a token.
+        repository = re.split("[/:]", remote.rpartition("@")[2].rstrip("/").removesuffix(".git").lower())[-2:]
+        return harmless(str(Path(*repository, _git(folder, "rev-parse", "--show-prefix"))))
+    return harmless(os.path.relpath(folder, output) if output else str(folder))
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """Empty with no Git, or outside a repository."""
+    with suppress(OSError):
+        return os.fsdecode(subprocess.run(["git", "-C", folder, *arguments], capture_output=True).stdout).strip()
+    return ""

@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tradewind.cli.airflow.files import read
+from tradewind.airflow_runner.interpreter import usual_python
 from tradewind.cli.failures import BadInput
+from tradewind.cli.files import read
 from tradewind.cli.importing import report
 from tradewind.cli.offline import load_or_fail
-from tradewind.cli.output import fail, tell
+from tradewind.cli.output import eprint, fail
 from tradewind.formats.variables import read_variables
 from tradewind.importer import loader
 from tradewind.importer.conversion import Options
 from tradewind.importer.inside.credentials import secrets_under
-from tradewind.importer.interpreter import usual_python
 from tradewind.importer.project import Project
 from tradewind.importer.secrecy import Secrets, in_the_environment
 from tradewind.importer.variables import Given
@@ -82,7 +82,7 @@ def load_for_a_run(
     if any(file.errors for file in imported) and not (wanted and dags.keys() >= set(wanted)):
         fail(report.errors_of(imported))
     report.tell_findings([replace(file, findings=file.errors) for file in imported])
-    tell(report.summary(imported, project.version, time.monotonic() - began))
+    eprint(report.summary(imported, project.version, time.monotonic() - began))
     holders = [it for dag in dags.values() for it in (dag["spec"].get("defaultArgs", {}), *dag["spec"]["tasks"])]
     defined = {it.value.pool or it.name for it in load(others).documents if it.kind == "Pool"}
     pools = sorted({it["pool"] for it in holders if "pool" in it} - defined)

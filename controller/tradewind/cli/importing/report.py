@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from tradewind.cli.output import harmless, tell
+from tradewind.cli.output import eprint, harmless
 from tradewind.importer.conversion import Finding
 from tradewind.importer.project import ImportedFile
 from tradewind.importer.yaml_writer import as_yaml
@@ -25,13 +25,13 @@ def tell_findings(files: Collection[ImportedFile]) -> None:
     """Notes come first, each once, so that errors are the last thing on the screen."""
     notes = ((it.message, _place(file, it)) for file in files for it in file.findings if not it.is_error)
     for message, places in _grouped(notes).items():
-        tell(f"note: {message}")
+        eprint(f"note: {message}")
         for place in places[:_SHOWN]:
-            tell(f"  {place}")
+            eprint(f"  {place}")
         if len(places) > _SHOWN:
-            tell(f"  and {len(places) - _SHOWN:,} more, each named at the top of its YAML")
+            eprint(f"  and {len(places) - _SHOWN:,} more, each named at the top of its YAML")
     for error in errors_of(files):
-        tell(error)
+        eprint(error)
 
 
 def errors_of(files: Iterable[ImportedFile]) -> Iterator[str]:

@@ -9,8 +9,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from tradewind.cli.failures import BadInput, Failure, Missing, Unavailable
-from tradewind.cli.remote.link import Answer, checked_token
-from tradewind.cli.remote.route import Route
+from tradewind.cli.remote.link import Answer, Route, checked_token
 
 PAGE = 1000
 PATIENCE_SECONDS = 120
@@ -95,7 +94,7 @@ class Api:
         headers = {"X-Tradewind-Token": checked_token(route.token)}
         answer = route.link.send(method, f"{route.prefix}/api/v1/namespaces/{route.namespace}/{path}", body, headers)
         if answer.status == HTTPStatus.UNAUTHORIZED and self._token_has_worked:
-            self._renew()  # it expired during a long command, or at a prompt
+            self._renew()  # the token expired during a long command, or at a prompt
             return self._call(method, path, body)
         if not answer.ok or (answer.body is None and answer.status != HTTPStatus.NO_CONTENT):
             raise self._failure(answer)

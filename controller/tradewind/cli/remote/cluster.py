@@ -6,10 +6,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from tradewind.cli.failures import Failure, Unavailable
-from tradewind.cli.remote.credentials import Credentials, credentials_of
-from tradewind.cli.remote.kubeconfig import Context, read_context
-from tradewind.cli.remote.link import Answer, Link
-from tradewind.cli.remote.route import Route, checked_name
+from tradewind.cli.remote.kubeconfig import Context, Credentials, credentials_of, read_context
+from tradewind.cli.remote.link import Answer, Link, Route, checked_name
 
 POINTER = "tradewind-api"
 LABELS = "app.kubernetes.io/name=tradewind,app.kubernetes.io/component=controller"
@@ -110,7 +108,7 @@ def _ask(link: Link, method: str, path: str, body: Any = None) -> Answer:
 
 
 def kubernetes_failure(answer: Answer, link: Link) -> Failure:
-    """For an answer that the API server gave in Tradewind's place."""
+    """Explains an answer that the API server gave in Tradewind's place."""
     message = answer.field("message") or f"HTTP {answer.status}"
     if answer.status == HTTPStatus.UNAUTHORIZED:
         return Failure(f"{link.url} does not accept the kubeconfig's credentials; log in to the cluster again")

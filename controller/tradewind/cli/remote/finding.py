@@ -8,14 +8,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tradewind.cli.failures import BadInput, Unavailable
-from tradewind.cli.remote.link import Link, is_loopback
-from tradewind.cli.remote.route import Route, checked_name
+from tradewind.cli.remote.link import Link, Route, checked_name, is_loopback
 
 SERVER_FILE = Path(".tradewind/server.json")
 
 
 def choose(*, server: str | None, context: str | None, namespace: str | None) -> Callable[[], Route]:
-    """What makes a route. It makes a fresh one at each call, and always to the same server and namespace."""
+    """Returns a function that makes a fresh route at each call, always to the same server and namespace."""
     if namespace is not None:
         checked_name(namespace, "a namespace")
     if url := server or os.environ.get("TRADEWIND_SERVER"):
@@ -46,7 +45,7 @@ def _local(namespace: str) -> Route:
 
 
 def running_here() -> tuple[str, str] | None:
-    """Only on loopback, so that a file in someone else's repository cannot draw commands to their server."""
+    """The URL and token of this folder's `tradewind up`. Loopback only, or a cloned file could redirect commands."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         server = json.loads(SERVER_FILE.read_bytes())
         os.kill(server["pid"], 0)

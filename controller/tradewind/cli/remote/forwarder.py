@@ -12,9 +12,8 @@ from urllib3 import BaseHTTPResponse
 
 from tradewind.cli.failures import Failure
 from tradewind.cli.remote.cluster import kubernetes_failure
-from tradewind.cli.remote.link import answer_of, checked_token
-from tradewind.cli.remote.route import Route
-from tradewind.web.door import ROOT, SEALED_HTML, private_root
+from tradewind.cli.remote.link import Route, answer_of, checked_token
+from tradewind.web.roots import ROOT, SEALED_HTML, private_root
 
 _HOST = "127.0.0.1"
 _MAX_BODY_BYTES = 16 * 2**20
@@ -40,7 +39,7 @@ class Forwarder(ThreadingHTTPServer):
         self.root = private_root(self._key)
 
     def link(self, *, single_use: bool = False) -> str:
-        """One that goes on a browser's command line, where others can read it, must be of single use."""
+        """A link that goes on a browser's command line, where others can read it, must be of single use."""
         key = secrets.token_urlsafe(32) if single_use else self._key
         if single_use:
             self._single_keys.append(key)

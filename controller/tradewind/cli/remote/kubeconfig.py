@@ -1,6 +1,12 @@
-"""Which cluster to call and as whom, read as kubectl reads it."""
+"""Which cluster to call, and with which token and TLS settings, read as kubectl reads them."""
 
+import base64
+import json
 import os
+import ssl
+import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -100,3 +106,92 @@ def _no_context(names: list[str]) -> Context:
 
 def _choose(names: list[str]) -> str:
     return f"with --context, name one of {', '.join(names[:20])}" if names else "check KUBECONFIG"
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    token: str | None = field(default=None, repr=False)
+    tls: ssl.SSLContext | None = None
+
+
+def credentials_of(context: Context) -> Credentials:
+    if not context.cluster["server"].startswith("https://"):
+        return Credentials()  # kubectl sends none in the clear either; this is how `kubectl proxy` is used
+    user = context.user
+    if user.get("as"):
+        raise BadInput(f"the context {context.name!r} impersonates a user, which a token cannot carry; use another")
+    try:
+        token, certificate, key = _token(user), _pem(user, "client-certificate"), _pem(user, "client-key")
+        if user.get("exec") and not (token or certificate):
+            token, certificate, key = _run_plugin(user["exec"], context.cluster)
+        return Credentials(token, _tls(context.cluster, certificate, key))
+    except (OSError, ValueError) as error:
+        raise BadInput(f"the credentials of the context {context.name!r} are unusable: {error}; renew them") from None
+
+
+def _token(user: Entry) -> str | None:
+    if user.get("tokenFile"):
+        return Path(user["tokenFile"]).read_text().strip()
+    token = user.get("token") or ((user.get("auth-provider") or {}).get("config") or {}).get("id-token")
+    return str(token).strip() if token else None
+
+
+def _pem(entry: Entry, name: str) -> bytes:
+    if data := entry.get(f"{name}-data"):
+        return base64.b64decode(data)
+    return Path(entry[name]).read_bytes() if entry.get(name) else b""
+
+
+def _tls(cluster: Entry, certificate: bytes, key: bytes) -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the default context's strict mode refuses many clusters' CAs
+    if cluster.get("insecure-skip-tls-verify") is True:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    elif authority := _pem(cluster, "certificate-authority"):
+        tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
+    else:
+        tls.load_default_certs()
+    if certificate:
+        with tempfile.NamedTemporaryFile() as file:  # ssl reads a key only from a file; this one has mode 600
+            file.write(certificate + b"\n" + key)
+            file.flush()
+            tls.load_cert_chain(file.name)
+    return tls
+
+
+def _run_plugin(plugin: Entry, cluster: Entry) -> tuple[str | None, bytes, bytes]:
+    """The ExecCredential protocol. The plugin keeps standard error, and a terminal's input, to talk to the user."""
+    command, interactive = plugin["command"], plugin.get("interactiveMode") != "Never" and sys.stdin.isatty()
+    spec: Entry = {"interactive": interactive}
+    if plugin.get("provideClusterInfo"):
+        spec["cluster"] = _cluster_info(cluster)
+    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
+    environment = {each["name"]: str(each["value"]) for each in plugin.get("env") or ()}
+    try:
+        done = subprocess.run(
+            [command, *map(str, plugin.get("args") or ())],
+            env=os.environ | environment | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
+            stdin=None if interactive else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+        )
+    except OSError as error:
+        fix = " ".join((plugin.get("installHint") or "install it").split())
+        raise Failure(f"the kubeconfig's credential plugin {command} cannot run: {error.strerror}; {fix}") from None
+    if done.returncode:
+        raise Failure(f"the kubeconfig's credential plugin {command} exited with {done.returncode}; log in again")
+    try:
+        status = json.loads(done.stdout)["status"]
+        certificate, key = (status.get(name, "").encode() for name in ("clientCertificateData", "clientKeyData"))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise Failure(f"the kubeconfig's credential plugin {command} printed no ExecCredential; update it") from None
+    return status.get("token"), certificate, key
+
+
+def _cluster_info(cluster: Entry) -> Entry:
+    names = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
+    info = {name: cluster[name] for name in names if name in cluster}
+    if authority := _pem(cluster, "certificate-authority"):
+        info["certificate-authority-data"] = base64.b64encode(authority).decode()
+    for each in cluster.get("extensions") or ():
+        if each.get("name") == "client.authentication.k8s.io/exec":
+            info["config"] = each.get("extension")
+    return info

@@ -1,9 +1,10 @@
-"""HTTP to one server, over connections that are kept alive."""
+"""HTTP to one server, over connections that are kept alive, and the route to an API through it."""
 
 import json
+import re
 import ssl
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -16,6 +17,8 @@ from tradewind.cli.failures import BadInput, Failure, Unavailable
 
 CONNECT_SECONDS = 5
 ANSWER_SECONDS = 120
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +112,7 @@ def _within(host: str, network: str) -> bool:
 
 
 def _proxy_for(url: str) -> str | None:
-    """As kubectl chooses: never for loopback, and NO_PROXY may hold networks."""
+    """Chooses a proxy as kubectl does: never for loopback, and NO_PROXY may hold networks."""
     parts, proxies = urlsplit(url), getproxies_environment()
     host = parts.hostname or ""
     if parts.scheme not in proxies or is_loopback(host) or proxy_bypass(parts.netloc):
@@ -127,3 +130,19 @@ def _cause(error: BaseException) -> str:
     while (deeper := error.__cause__ or error.__context__) is not None:
         error = deeper
     return getattr(error, "strerror", None) or str(error)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    link: Link
+    prefix: str  # of every path
+    token: str = field(repr=False)
+    namespace: str
+    place: str  # for prompts, such as "the context prod"
+
+
+def checked_name(name: str, what: str) -> str:
+    """The name of a namespace or a Service, which goes into paths."""
+    if not _NAME.fullmatch(name):
+        raise BadInput(f"{name!r} cannot be {what}; use up to 63 lower-case letters, digits and hyphens")
+    return name

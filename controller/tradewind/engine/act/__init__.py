@@ -1,1 +1,1 @@
-"""What happens beside the loop, after a commit: rendering, launching, slow errands and logs."""
+"""What happens beside the loop, after a commit: rendering, launching, slow background jobs and logs."""

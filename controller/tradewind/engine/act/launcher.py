@@ -4,29 +4,32 @@ import logging
 from collections.abc import Iterable
 from itertools import islice
 
-from tradewind.definition.model import Airflow, PodBody, SdkBody
-from tradewind.engine.act import briefing, in_engine, rendering
-from tradewind.engine.act.log_keeper import LogKeeper
-from tradewind.engine.act.operator_call import WrongParameter
-from tradewind.engine.decide import attempts, deferring, late_values, rules, slots
+from tradewind.definition.bodies.base import Mail, Process, Rendered, SdkCall, Trigger
+from tradewind.definition.problems import Invalid
+from tradewind.engine.act import assignments, rendering
+from tradewind.engine.act.rendering import WrongParameter
+from tradewind.engine.decide import slots
+from tradewind.engine.decide.resources import rules
+from tradewind.engine.decide.runs import attempts, requests, waits
 from tradewind.engine.inbox import Inbox
+from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.refusals import Refused
 from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Launch, LogWriter, OpenAttempt, Report, Runner
 from tradewind.engine.state.live import LiveAttempt
 from tradewind.engine.state.world import World
-from tradewind.scheduling.verdicts import Again, failure
+from tradewind.scheduling.outcomes import Again, failure
+from tradewind.scheduling.waits import WaitTarget
 from tradewind.store import logs
 from tradewind.store.database import StoreError
 from tradewind.templating.inputs import Unreadable
 from tradewind.templating.limits import MAX_SECRETS
 from tradewind.templating.masking import longest_first, spellings_of
-from tradewind.templating.outputs import TemplateError, Text
+from tradewind.templating.outputs import TemplateError
 from tradewind.templating.renderer import Renderer
 from tradewind.vault.keyring import BadKey
 
 log = logging.getLogger(__name__)
 
-_AIRFLOW_RUNNER = Text("tradewind.importer.runner.start")
 _MOST_SPELLINGS = 256
 _SPELLINGS_SIZE = 32 * 1024
 
@@ -41,6 +44,10 @@ class Launcher:
             self._inbox.post(attempts.hear, report)
         elif isinstance(report, Ended):  # the runner keeps its outcome, and other DAGs may have its slots
             self._inbox.post(slots.release, stalled.task)
+
+    async def committed(self) -> None:
+        if self._world.changes or self._inbox:
+            await self._inbox.committed()
 
     def open_log(self, name: str) -> LogWriter:
         return self._keeper.writers[name]
@@ -63,14 +70,14 @@ class Launcher:
             if attempt.with_runner:
                 if record.ended_at:
                     self._runner.release(record.name)
-                elif record.stop_verdict:
+                elif record.stop_outcome:
                     self._world.effects.stops.append(attempt)  # the reason may be as yet uncommitted
                 continue
             del self._keeper.writers[record.name]
             attempt.secrets, attempt.secrets_lost = (), False
             if record.ended_at:
                 attempts.log_stored(self._world, record.name, 0)
-            elif record.stop_verdict:
+            elif record.stop_outcome:
                 attempts.end_in_engine(self._world, attempt)
             else:
                 attempts.launch(self._world, attempt)
@@ -89,15 +96,15 @@ class Launcher:
             if writer := self._keeper.writers.get(attempt.record.name):
                 writer.hide(new)
 
-    async def brief_again(self, attempt: LiveAttempt) -> str:
+    async def assignment_again(self, attempt: LiveAttempt) -> str:
         """Raises `TemplateError` or `Unreadable`."""
-        return await self._brief(attempt, await rendering.render_live(self._renderer, self._world, attempt.task))
+        return await self._assignment(attempt, await rendering.render_live(self._renderer, self._world, attempt.task))
 
-    async def _brief(self, attempt: LiveAttempt, rendered: rendering.RenderedTask) -> str:
-        resume = deferring.unseal(self._world, attempt.task)
+    async def _assignment(self, attempt: LiveAttempt, rendered: Rendered) -> str:
+        resume = waits.unseal(self._world, attempt.task)
         if secrets := {*rendered.secrets, *(resume.secrets if resume else ())}.difference(attempt.secrets):
             await self._inbox.call(lambda world: self.hide(attempt, secrets))
-        return briefing.brief(self._world, attempt.task, rendered, resume)
+        return assignments.write(self._world, attempt.task, rendered, resume)
 
     async def launch(self, attempt: LiveAttempt) -> None:
         failed_reads = self._world.vault.failed_reads
@@ -109,7 +116,7 @@ class Launcher:
             self._inbox.post(attempts.end_in_engine, attempt, failure(str(error), Again.NEVER))
         except TemplateError as error:
             lacks_a_value = self._world.vault.failed_reads > failed_reads
-            handler = late_values.launch_again if lacks_a_value else attempts.end_in_engine
+            handler = attempts.launch_when_applied if lacks_a_value else attempts.end_in_engine
             self._inbox.post(handler, attempt, failure(f"cannot render {error}"))
         except (BadKey, Unreadable) as error:
             self._inbox.post(attempts.end_in_engine, attempt, failure(f"it uses a secret, but {error}"))
@@ -124,19 +131,35 @@ class Launcher:
             self._inbox.post(attempts.end_in_engine, attempt, refusal)
             return
         rendered = await rendering.render_live(self._renderer, self._world, task)
-        if not isinstance(spec.body, PodBody):
-            self._inbox.post(await in_engine.handler_for(self._world, attempt, rendered))
-            return
-        is_python = isinstance(spec.body, SdkBody)
-        wants_output = task.wants_result and not is_python
+        match payload := spec.body.payload(rendered, task.record.first_started_at or run.created_at):
+            case Mail():
+                self._inbox.post(attempts.send_mail, attempt, payload)
+            case Trigger():
+                await self._check_conf(run.namespace, payload)
+                self._inbox.post(requests.trigger_dag, attempt, payload)
+            case WaitTarget():
+                self._inbox.post(waits.defer, attempt, payload)
+            case _:
+                await self._start(attempt, payload, rendered)
+
+    async def _check_conf(self, namespace: str, trigger: Trigger) -> None:
+        if other := self._world.dags.get((namespace, trigger.dag_id)):
+            try:
+                await requests.check_off_the_loop(namespace, other.definition, trigger.conf)
+            except Invalid as error:
+                raise TemplateError("; ".join(map(str, error.problems)), field="triggerDag") from None
+
+    async def _start(self, attempt: LiveAttempt, process: Process, rendered: Rendered) -> None:
+        spec, run = attempt.task.spec, attempt.task.run.record
+        wants_output = attempt.task.wants_result and not isinstance(process, SdkCall)
         if rendered.secrets:
             secrets = _with_spellings(rendered.secrets) if wants_output else rendered.secrets
             await self._inbox.call(attempts.keep_secrets, attempt, secrets)
-        if is_python:
+        if isinstance(process, SdkCall):
             if rendered.connections is not None:
                 await self._inbox.call(attempts.keep_connections, attempt, rendered.connections)
-            attempt.briefing = await self._brief(attempt, rendered)
-        if attempt.record.stop_verdict:
+            attempt.assignment = await self._assignment(attempt, rendered)
+        if attempt.record.stop_outcome:
             self._inbox.post(attempts.end_in_engine, attempt)
             return
         launch = Launch(
@@ -146,14 +169,11 @@ class Launcher:
             run_id=run.run_id,
             task_id=spec.id,
             try_number=attempt.record.try_number,
-            script=rendered.fields.get("bash"),
-            command=rendered.listed("container.command"),
-            args=[_AIRFLOW_RUNNER] if isinstance(spec.body, Airflow) else rendered.listed("container.args"),
+            process=process,
             env=rendered.env,
             pod=spec.pod,
             wants_result=wants_output,
             secrets=attempt.secrets,
-            is_python=is_python,
         )
         self._keeper.open(launch.name, launch.secrets)
         self._runner.launch(launch)

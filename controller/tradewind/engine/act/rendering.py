@@ -1,148 +1,81 @@
-"""Renders the fields of a task's body."""
+"""Renders the fields of a task's body, and before them the DAG's side of a call to an operator."""
 
+import asyncio
 import json
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tradewind.definition.arguments import connections_of
-from tradewind.definition.model import (
-    Airflow,
-    Bash,
-    BashFrom,
-    Container,
-    PodBody,
-    Python,
-    SdkBody,
-    SendEmail,
-    Task,
-    TriggerDag,
-    WaitApproval,
-    WaitHttp,
-    WaitUntil,
-)
-from tradewind.engine.act.operator_call import render_call
-from tradewind.engine.decide import facts, fan_out, results
+from tradewind.definition.arguments import connections_of, rendered_problems, whole_paths, with_defaults
+from tradewind.definition.bodies.base import Rendered, TaskBody
+from tradewind.definition.model import BoundCall, Task
+from tradewind.engine.decide import facts, results
+from tradewind.engine.decide.runs import fan_out
+from tradewind.engine.decide.runs.requests import SCHEMA_CHECKS
 from tradewind.engine.state.live import LiveTask
 from tradewind.engine.state.world import World
 from tradewind.sdk.encoding import strictly_json
-from tradewind.store.history.datasets import list_events
-from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups, Unreadable, Value
-from tradewind.templating.masking import MASK, longest_first, mask
+from tradewind.store.history.journals import list_events
+from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups, Pull, Unreadable
+from tradewind.templating.masking import longest_first
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
-from tradewind.templating.structures import filled, sensitive_members, templates_in
+from tradewind.templating.structures import filled, sensitive_members, sources_in, templates_in
+from tradewind.templating.syntax import LastPart, last_part_of
 from tradewind.vault.vault import Vault
 
 _INLET_EVENTS = 100  # the latest of each inlet that templates see
 
 
-@dataclass(frozen=True, slots=True)
-class RenderedTask:
-    fields: dict[str, Text]  # by their place in the task, such as `bash` or `container.args[0]`
-    env: dict[str, Text]
-    secrets: tuple[str, ...]
-    task: Task
-    facts: Facts
-    params: Mapping[str, Any]  # the task's own, from which an operator class is built
-    connections: frozenset[str] | None  # those that the task API gives it; None: all of its namespace
-
-    @property
-    def kwargs(self) -> dict[str, Any]:
-        """Of a `python` body."""
-        return self._kwargs(self.fields)
-
-    def listed(self, field: str) -> list[Text]:
-        return [text for name, text in self.fields.items() if name.startswith(f"{field}[")]
-
-    def masked(self, text: Text) -> str:
-        """Text that only depends on a secret, with no secret to be found in it, is hidden whole."""
-        if not text.sensitive:
-            return text.value
-        masked = mask(text.value, self.secrets)
-        return masked if masked != text.value else MASK
-
-    def shown(self) -> dict[str, Any]:
-        """For people, with secrets masked: the fields nested as in the task, and `env`."""
-        call = self.task.call
-        operator = {"operator": {"name": call.operator.name, "with": self.facts.params}} if call else {}
-        env = {name: self.masked(text) for name, text in self.env.items()}
-        return dict(strictly_json(operator | self._shown_body() | {"env": env}))
-
-    def _shown_body(self) -> dict[str, Any]:
-        if isinstance(python := self.task.body, Python):
-            code = {"callable": python.callable} if python.callable else {"source": python.source}
-            kwargs = self._kwargs({name: self._masked_json(text) for name, text in self.fields.items()})
-            return {"python": code | {"kwargs": kwargs}}
-        if isinstance(airflow := self.task.body, Airflow):  # Airflow renders the operator's fields, as it runs
-            names = {"dagId": airflow.dag_id, "taskId": airflow.task_id, "callback": airflow.callback}
-            return {"airflow": {"file": airflow.file} | {field: name for field, name in names.items() if name}}
-        nested: dict[str, Any] = {}
-        for name, text in self.fields.items():
-            body, _, part = name.partition(".")
-            if not part:
-                nested[body] = self.masked(text)
-            elif (listed := part.partition("[")[0]) in ("command", "args", "to"):
-                nested.setdefault(body, {}).setdefault(listed, []).append(self.masked(text))
-            else:
-                nested.setdefault(body, {})[part] = self.masked(text)
-        return nested
-
-    def _kwargs(self, fields: Mapping[str, Text]) -> dict[str, Any]:
-        assert isinstance(self.task.body, Python)
-        return dict(filled(self.task.body.kwargs, "python.kwargs", fields))
-
-    def _masked_json(self, text: Text) -> Text:
-        if not text.sensitive:
-            return text
-        value = json.loads(text.value)
-        return Text(json.dumps(self.masked(Text(value, sensitive=True)) if isinstance(value, str) else MASK))
-
-
-async def render(
-    renderer: Renderer, vault: Vault, namespace: str, task: Task, known: Facts, result: Callable[[str], Value | None]
-) -> RenderedTask:
+async def render(renderer: Renderer, vault: Vault, namespace: str, task: Task, known: Facts, pull: Pull) -> Rendered:
     """Raises `TemplateError`."""
-    lookups = vault.lookups(namespace, result)
-    if task.call is None:
-        return await _render_body(renderer, lookups, _body_templates(vault, namespace, task), task, known)
-    call = await render_call(renderer, lookups, task.call, known)
-    own = await _render_body(renderer, lookups, _body_templates(vault, namespace, task), task, call.facts)
-    params = call.arguments.values
+    lookups = vault.lookups(namespace, pull)
+    call = await render_call(renderer, lookups, task.call, known) if task.call else None
+    body = task.body.templates(partial(vault.config_map_text, namespace))
+    own = await _render_body(renderer, lookups, body, task, call.facts if call else known)
+    if task.call is None or call is None:
+        return own
     return replace(
         own,
-        env=own.env | call.env if isinstance(task.body, PodBody) else {},
+        env=own.env | call.env if task.body.runs_code else {},
         secrets=longest_first({*own.secrets, *call.arguments.secrets}),
         facts=replace(call.facts, extra={}),  # which held the secrets
-        params=params,
-        connections=connections_of(task.call.operator, params),
+        params=call.arguments.values,
+        operator=task.call.operator.name,
+        connections=connections_of(task.call.operator, call.arguments.values),
     )
+
+
+def shown(body: TaskBody, rendered: Rendered) -> dict[str, Any]:
+    """For people, with secrets masked: the fields nested as in the task, and `env`."""
+    call = {"operator": {"name": rendered.operator, "with": rendered.facts.params}} if rendered.operator else {}
+    own = body.shown(rendered)
+    fields = {} if own is None else {"bash" if body.is_script else body.field: own}
+    env = {name: rendered.masked(text) for name, text in rendered.env.items()}
+    return dict(strictly_json(call | fields | {"env": env}))
 
 
 async def _render_body(
     renderer: Renderer, lookups: NamespaceLookups, body: dict[str, Template], task: Task, known: Facts
-) -> RenderedTask:
-    env = task.env if isinstance(task.body, PodBody) else {}
+) -> Rendered:
+    env = task.env if task.body.runs_code else {}
     templates = body | {f"env.{name}": Template(source) for name, source in env.items()}
     rendering = await renderer.render(templates, known, lookups)
     secrets = rendering.secrets
-    if isinstance(task.body, SdkBody) and isinstance(item := known.extra.get("item"), Arguments):
+    if task.body.uses_sdk and isinstance(item := known.extra.get("item"), Arguments):
         # Its context has the whole item, whatever its templates read.
         secrets = longest_first({*secrets, *item.secrets})
         known = replace(known, extra={**known.extra, "item": item.values})
-    return RenderedTask(
+    return Rendered(
         fields={name: rendering.fields[name] for name in body},
         env={name: rendering.fields[f"env.{name}"] for name in env} | dict(rendering.shell_values),
         secrets=secrets,
-        task=task,
         facts=known,
         params=task.params,
-        connections=None,
     )
 
 
-async def render_live(renderer: Renderer, world: World, task: LiveTask) -> RenderedTask:
+async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rendered:
     """A task of a run, with the Variables, results and dataset events of this moment. Raises `TemplateError`."""
     namespace, known = task.run.record.namespace, _with_item(world, task, live_facts(world, task))
     if task.spec.inlets and known.task:
@@ -151,7 +84,7 @@ async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rende
             recent = await list_events(world.database, *world.datasets.origin(namespace, key), None, _INLET_EVENTS)
             events += [facts.of_event(key, event) for event in reversed(recent)]
         known = replace(known, task=replace(known.task, inlet_events=tuple(events)))
-    return await render(renderer, world.vault, namespace, task.spec, known, partial(results.read, world, task.run))
+    return await render(renderer, world.vault, namespace, task.spec, known, partial(results.pull, world, task.run))
 
 
 def live_facts(world: World, task: LiveTask) -> Facts:
@@ -182,44 +115,59 @@ async def render_lists(renderer: Renderer, lookups: NamespaceLookups, task: Task
     return Arguments(filled(lists, "expand", rendering.fields), sensitive, rendering.secrets)
 
 
-def refuse_secrets(fields: Mapping[str, Text]) -> None:
-    """For fields that are stored and shown as they are."""
-    for name, text in fields.items():
-        if text.sensitive:
-            fix = "read the secret in the task that needs it, or set `sensitive: false` on the Variable"
-            raise TemplateError("would put a secret in the run's history", fix=fix, field=name)
+_FIELD = "operator.with"
 
 
-def _body_templates(vault: Vault, namespace: str, task: Task) -> dict[str, Template]:
-    match task.body:
-        case Bash(script):
-            return {"bash": Template(script, shell=True)}
-        case BashFrom(config_map, key):
-            try:
-                return {"bash": Template(vault.config_map_text(namespace, config_map, key), shell=True)}
-            except Unreadable as error:
-                raise TemplateError(str(error).removeprefix("bashFrom: "), field="bashFrom") from error
-        case Container(command, args):
-            return _listed("container.command", command) | _listed("container.args", args)
-        case Python(kwargs=kwargs):
-            return templates_in(kwargs, "python.kwargs")
-        case SendEmail(to, subject, body):
-            texts = {"sendEmail.subject": Template(subject), "sendEmail.body": Template(body)}
-            return _listed("sendEmail.to", to) | texts
-        case TriggerDag(run_id=run_id, conf=conf, logical_date=logical_date):
-            given = {"triggerDag.runId": run_id, "triggerDag.logicalDate": logical_date}
-            return {name: Template(text) for name, text in given.items() if text} | templates_in(
-                conf, "triggerDag.conf"
-            )
-        case WaitUntil(until):
-            return {"wait.until": Template(until)}
-        case WaitApproval(message):
-            return {"wait.approval.message": Template(message)}
-        case WaitHttp(url, headers):
-            named = {f"wait.http.headers.{name}": Template(text) for name, text in headers.items()}
-            return {"wait.http.url": Template(url)} | named
-    return {}
+class WrongParameter(TemplateError):
+    pass
 
 
-def _listed(field: str, sources: tuple[str, ...]) -> dict[str, Template]:
-    return {f"{field}[{index}]": Template(source) for index, source in enumerate(sources)}
+@dataclass(frozen=True, slots=True)
+class RenderedCall:
+    arguments: Arguments
+    facts: Facts  # for the operator's templates, which neither the DAG's macros nor a run's conf may affect
+    env: dict[str, Text]
+
+
+async def render_call(renderer: Renderer, lookups: NamespaceLookups, call: BoundCall, known: Facts) -> RenderedCall:
+    """Raises `TemplateError`, which is a `WrongParameter` if the values do not fit the operator's parameters."""
+    operator, written = call.operator, with_defaults(call.operator, call.arguments)
+    env = {f"env.{name}": Template(source) for name, source in call.env.items()}
+    rendering = await renderer.render(templates_in(written, _FIELD) | env, known, lookups)
+    for place, path in templates_in({name: written.get(name) for name in whole_paths(operator)}, _FIELD).items():
+        if _ends_in_a_slash(rendering.fields[place]):
+            await _refuse_if_cut_short(renderer, lookups, known, place, path.source)
+    # A default stands in for a template that gave null, unless it is a template itself.
+    constants = {name: value for name, value in with_defaults(operator, {}).items() if not any(sources_in(value))}
+    given = filled(written, _FIELD, rendering.fields)
+    values = constants | {name: value for name, value in given.items() if value is not None}
+    sensitive = sensitive_members(written, _FIELD, rendering).intersection(values)
+    async with SCHEMA_CHECKS.take(lookups.namespace, known.run.dag_id if known.run else ""):
+        problem = await asyncio.to_thread(next, rendered_problems(operator, values, sensitive), None)
+    if problem:
+        raise WrongParameter(problem.message, fix=problem.fix, field=problem.field)
+    arguments = Arguments({**(operator.spec.params or {}), **values}, sensitive, rendering.secrets)
+    run = known.run and replace(known.run, macros={})
+    facts = Facts(run, known.task, arguments.masked(), {"params": arguments})
+    return RenderedCall(arguments, facts, {name: rendering.fields[f"env.{name}"] for name in call.env})
+
+
+def _ends_in_a_slash(rendered: Text) -> bool:
+    value = json.loads(rendered.value)
+    return any(isinstance(path, str) and path.endswith("/") for path in (value if isinstance(value, list) else [value]))
+
+
+async def _refuse_if_cut_short(
+    renderer: Renderer, lookups: NamespaceLookups, known: Facts, place: str, source: str
+) -> None:
+    """A last slash must be meant: written in the template, or the end of a value that it was given."""
+    last_part = await asyncio.to_thread(last_part_of, source)
+    if last_part is LastPart.COMPUTED:
+        message = "its last template gave a path that ends in a slash, so a part may be missing"
+        fix = "give each part a value, and leave the last slash out or write it after the template"
+        raise WrongParameter(message, fix=fix, field=place)
+    if last_part is LastPart.LOOKED_UP:
+        last = await renderer.render({place: Template(source[source.rindex("{{") :])}, known, lookups)
+        if not last.fields[place].value:
+            message = "its last template gave nothing, so it would name the whole folder above"
+            raise WrongParameter(message, fix="give that template a value", field=place)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from tradewind.definition.model import Empty, LatestOnly
-from tradewind.engine.decide import attempts, consumers, deferring, fan_out, past, runs, slots, tasks, ticks, waits
+from tradewind.engine.decide import slots
+from tradewind.engine.decide.runs import attempts, fan_out, past, runs, starts, tasks, waits
 from tradewind.engine.state.live import LiveDag
 from tradewind.engine.state.world import World
 from tradewind.scheduling.states import TaskState
@@ -14,9 +14,9 @@ _TASKS_AT_A_TIME = 200
 
 def steps(world: World) -> Iterator[Callable[[], None]]:
     """Each step may make more. The caller stops when the turn is long enough."""
-    while world.awake or world.stirred or world.slots.has_work:
-        if world.stirred:
-            yield partial(waits.check_stirred, world)
+    while world.awake or world.changed_watches or world.slots.has_work:
+        if world.changed_watches:
+            yield partial(waits.check_watches, world)
         if world.awake:
             dag = next(iter(world.awake))
             del world.awake[dag]
@@ -29,8 +29,8 @@ def _advance(world: World, dag: LiveDag) -> None:
     changed, dag.to_review = dag.to_review, {}
     for run in changed:
         runs.review(world, run)
-    ticks.create_due_runs(world, dag)
-    consumers.create_triggered_runs(world, dag)
+    starts.create_due_runs(world, dag)
+    starts.create_triggered_runs(world, dag)
     runs.admit(world, dag)
     if dag.queued and dag.ticks_wait_for_datasets:
         runs.show_why_queued(world, dag)
@@ -50,10 +50,10 @@ def _start_without_slots(world: World, dag: LiveDag) -> None:
             continue  # stopped, cleared or marked meanwhile
         if fan_out.awaits_lists(task) or slots.needs_slot(task):
             continue  # its run has taken another version meanwhile
-        if isinstance(task.spec.body, Empty | LatestOnly):
+        if not task.spec.body.does_work:
             tasks.pass_through(world, task)
         elif task.is_about_to_wait:
-            deferring.begin_wait(world, task)
+            waits.begin_deferred_wait(world, task)
         else:
             attempts.begin(world, task)
     world.wake(dag)

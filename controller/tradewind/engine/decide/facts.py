@@ -61,13 +61,13 @@ def of_run(
     run: LiveRun, task_id: str | None = None, extra: Mapping[str, Any] | None = None, map_index: int = UNMAPPED
 ) -> Facts:
     if task_id is None or task_id not in run.definition.tasks:
-        return Facts(_run_facts(run), params=run.definition.params, extra=extra or {})
+        return Facts(run_facts(run), params=run.definition.params, extra=extra or {})
     task, whole = run.find(task_id, map_index), run.find(task_id)
     if map_index != UNMAPPED and whole and whole.record.expansion:
         extra = {**(extra or {}), "item": item_at(whole.record.expansion, map_index)}
     progress = {"try_number": task.record.try_number, "start_date": task.record.started_at} if task else {}
     facts = of_definition(
-        run.definition, _run_facts(run), run.definition.tasks[task_id], map_index=map_index, **progress
+        run.definition, run_facts(run), run.definition.tasks[task_id], map_index=map_index, **progress
     )
     return replace(facts, extra=extra) if extra else facts
 
@@ -88,7 +88,7 @@ def item_at(expansion: Mapping[str, list[Any]], index: int) -> dict[str, Any]:
     return {name: values[positions[name]] for name, values in expansion.items()}
 
 
-def _run_facts(run: LiveRun) -> RunFacts:
+def run_facts(run: LiveRun) -> RunFacts:
     if run.facts is None:
         record, success = run.record, run.dag.record.summary.last_success
         if success and success.interval[0] > record.interval_start:

@@ -5,22 +5,25 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
+from uuid import uuid4
 
 import orjson
 
 from tradewind.engine.refusals import Refused
 from tradewind.engine.runner import Output
-from tradewind.engine.state import stored_results
 from tradewind.engine.state.live import LiveRun, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.sdk.client import RESULT_LIMIT
-from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE
-from tradewind.store.records import ResultForm
-from tradewind.templating.inputs import ANY_TASK, NoSuchTask, Unreadable, Value
+from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE, SKIPS
+from tradewind.store import results as stored_results
+from tradewind.store.records import UNMAPPED, ResultForm, ResultRecord
+from tradewind.templating.inputs import ANY_TASK, Large, NoSuchTask, Pulled, Unreadable, Value
 from tradewind.templating.masking import MASK, found_in, mask, searchable
 
 _MAX_KEYS = 256
-_WITH_KEYS = (ResultForm.KEYED, ResultForm.ENCRYPTED)
+_WITH_KEYS = (ResultForm.KEYED, ResultForm.ENCRYPTED, ResultForm.APART)
+# A result past the first size is stored apart. Once a task's row is full, so is any that is longer than its reference.
+_INLINE_SIZE, _ROW_SIZE, _REFERENCE_SIZE = 4096, 16 * 1024, 64
 
 
 def keep(world: World, task: LiveTask, output: Output, secrets: tuple[str, ...]) -> None:
@@ -34,25 +37,36 @@ def keep(world: World, task: LiveTask, output: Output, secrets: tuple[str, ...])
 def push(world: World, task: LiveTask, key: str, text: str, secrets: tuple[str, ...]) -> None:
     """One that came through the task API, as JSON. Raises `Refused`."""
     written = text if key == RETURN_VALUE or key.startswith(OWN_KEYS) else f"{key}\n{text}"
-    results = _load(world, task) | {key: _with_secrets(parse(text, "the result"), written, secrets)}
-    keyed = [result.value for name, result in results.items() if name != RETURN_VALUE]
-    if len(keyed) > _MAX_KEYS:
-        raise Refused(f"the task is at the limit of {_MAX_KEYS} results with keys; put several in one map")
-    if key != RETURN_VALUE and sum(len(_compact(value).encode()) for value in keyed) > RESULT_LIMIT:
-        raise Refused("the task's results with keys are past the limit of 1 MiB; store the data and pass its address")
-    _store(world, task, results)
+    result, others = _with_secrets(parse(text, "the result"), written, secrets), of_task(world, task)
+    replaced, text = others.pop(key, None), _compact(result.value)
+    size = len(text.encode())
+    if key != RETURN_VALUE:
+        keyed = [_size(other.value) for name, other in others.items() if name != RETURN_VALUE]
+        if len(keyed) >= _MAX_KEYS:
+            raise Refused(f"the task is at the limit of {_MAX_KEYS} results with keys; put several in one map")
+        if sum(keyed) + size > RESULT_LIMIT:
+            fix = "store the data and pass its address"
+            raise Refused(f"the task's results with keys are past the limit of 1 MiB; {fix}")
+
+    chooses_tasks = key == SKIPS or (key == RETURN_VALUE and task.spec.branch)  # a turn needs that at hand
+    is_full = len(task.record.result or "") + size > _ROW_SIZE
+    if size > (_REFERENCE_SIZE if is_full else _INLINE_SIZE) and not chooses_tasks:
+        result = _store_apart(world, task, text, size, result.secrets)
+    _store(world, task, others | {key: result})
+    _delete_large(world, [replaced] if replaced else [])
     world.save_in(task.run, task.record)
 
 
-def forget(world: World, task: LiveTask) -> None:
-    """As a try or a poke begins."""
-    lasting = None
+def forget(world: World, task: LiveTask, *, lasting_too: bool = False) -> None:
+    """As a try or a poke begins, or the task is cleared."""
+    results = {}
     if task.record.result_form in _WITH_KEYS:
         with suppress(Unreadable):
-            lasting = _load(world, task).get(LASTING)
+            results = of_task(world, task)
     task.record.result = task.record.result_form = None
-    if lasting:
-        _store(world, task, {LASTING: lasting})
+    if LASTING in results and not lasting_too:
+        _store(world, task, {LASTING: results.pop(LASTING)})
+    _delete_large(world, results.values())
 
 
 def parse(text: str, what: str) -> Any:
@@ -64,45 +78,59 @@ def parse(text: str, what: str) -> Any:
     return json.loads(text)
 
 
-def read(world: World, run: LiveRun, task_id: str) -> Value | None:
+def of_task(world: World, task: LiveTask) -> dict[str, Value]:
+    """Raises `Unreadable`."""
+    return stored_results.load(world.keyring, task.run.record.namespace, task.record)
+
+
+def pull(world: World, run: LiveRun, task_id: str, map_indexes: Sequence[int] | None) -> Pulled:
     """Raises `Unreadable`."""
     if task_id == ANY_TASK:
-        return _latest_of_each_key(world, run)
+        return Pulled([_latest_of_each_key(world, run)] if map_indexes is None or UNMAPPED in map_indexes else [])
     if task_id not in run.definition.tasks:
         raise NoSuchTask(task_id, run.definition.tasks)
-    task = run.find(task_id)
+    if (task := run.find(task_id)) is None:
+        return Pulled([])
     # What it did counts, since its run may have taken another version after that.
-    if task is None or not (task.record.width or (task.spec.expand and not task.record.result_form)):
-        return read_own(world, task) if task else None
-    instances = (run.find(task_id, index) for index in range(task.record.width or 0))
-    return Value.of_fan_out([_load(world, instance) if instance else {} for instance in instances])
+    mapped = bool(task.record.width or (task.spec.expand and not task.record.result_form))
+    return Pulled([of_task(world, instance) for instance in task.instances(map_indexes)], mapped)
 
 
 def by_instance(
-    world: World, tasks: Iterable[LiveTask], keys: Sequence[str]
+    world: World, instances: Iterable[LiveTask], keys: Sequence[str]
 ) -> list[tuple[LiveTask, dict[str, Value]]]:
-    """Each of their instances that has a result under one of the keys, with those results."""
-    instances = (instance for task in tasks for instance in task.instances())
-    loaded = ((it, _load(world, it)) for it in instances if RETURN_VALUE in keys or it.record.result_form in _WITH_KEYS)
+    """Each that has a result under one of the keys, with those results."""
+    loaded = (
+        (it, of_task(world, it)) for it in instances if RETURN_VALUE in keys or it.record.result_form in _WITH_KEYS
+    )
     found = ((instance, {key: results[key] for key in keys if key in results}) for instance, results in loaded)
     return [(instance, results) for instance, results in found if results]
 
 
-def read_own(world: World, task: LiveTask) -> Value | None:
-    return Value.of_results(_load(world, task))
-
-
 def shown(world: World, task: LiveTask) -> dict[str, Any]:
-    """Its results by key, with their secrets masked."""
+    """Its results by key, with their secrets masked. A large one that holds no secret is a `Large`."""
     try:
-        results = _load(world, task)
+        results = of_task(world, task)
     except Unreadable:
         return {}
     return {key: _masked(result) for key, result in stored_results.under_shown_keys(results).items()}
 
 
-def _load(world: World, task: LiveTask) -> dict[str, Value]:
-    return stored_results.load(world.keyring, task.run.record.namespace, task.record)
+def _store_apart(world: World, task: LiveTask, text: str, size: int, secrets: frozenset[str]) -> Value:
+    large = Large(task.record.run, uuid4().hex, size)
+    text = world.keyring.encrypt(task.run.record.namespace, text) if secrets else text
+    world.changes.save(ResultRecord(run=large.run, id=large.id, size=size, text=text, encrypted=bool(secrets)))
+    return Value(large, secrets)
+
+
+def _delete_large(world: World, results: Iterable[Value]) -> None:
+    for result in results:
+        if isinstance(result.value, Large):
+            world.changes.delete(ResultRecord(run=result.value.run, id=result.value.id))
+
+
+def _size(value: Any) -> int:
+    return value.size if isinstance(value, Large) else len(_compact(value).encode())
 
 
 def _store(world: World, task: LiveTask, results: dict[str, Value]) -> None:
@@ -119,11 +147,10 @@ def _masked(result: Value) -> Any:
     return mask(result.value, result.secrets) if isinstance(result.value, str) else MASK
 
 
-def _latest_of_each_key(world: World, run: LiveRun) -> Value | None:
+def _latest_of_each_key(world: World, run: LiveRun) -> dict[str, Value]:
     tasks = [task for task in run.tasks.values() if task.record.result_form in _WITH_KEYS and not task.record.width]
     tasks.sort(key=lambda task: (task.record.ended_at or world.now, task.record.task_id, task.record.map_index))
-    latest = {key: result for task in tasks for key, result in _load(world, task).items() if key != RETURN_VALUE}
-    return Value.of_results(latest)
+    return {key: result for task in tasks for key, result in of_task(world, task).items() if key != RETURN_VALUE}
 
 
 def _compact(value: Any) -> str:

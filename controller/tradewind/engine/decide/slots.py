@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from tradewind.definition.model import DEFAULT_POOL, PodBody
+from tradewind.definition.model import DEFAULT_POOL
 from tradewind.engine.decide import pools
 from tradewind.engine.resource import Key
 from tradewind.engine.state.live import LiveDag, LiveRun, LiveTask
@@ -12,7 +12,7 @@ from tradewind.scheduling.states import RunType, TaskState
 
 def needs_slot(task: LiveTask) -> bool:
     """An action takes none: the tasks that it reports on may be holding them all."""
-    return isinstance(task.spec.body, PodBody) and not task.is_action and not task.is_about_to_wait
+    return task.spec.body.runs_code and not task.is_action and not task.is_about_to_wait
 
 
 def make_ready(world: World, task: LiveTask) -> None:

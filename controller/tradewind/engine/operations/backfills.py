@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import uuid4
 
-from tradewind.engine.decide import backfills
-from tradewind.engine.decide.backfill_plan import Span
-from tradewind.engine.operations.session import Session
+from tradewind.engine.decide.backfills import backfills
+from tradewind.engine.decide.backfills.planning import Span
 from tradewind.engine.refusals import Conflict, NotFound, Refused
+from tradewind.engine.session import Session
 from tradewind.engine.state.world import World
 from tradewind.resources.backfill import BackfillSpec
 from tradewind.store import queries
@@ -59,5 +59,6 @@ async def stop(session: Session, backfill_id: str) -> BackfillRecord:
 
 
 async def _measure(session: Session, spec: BackfillSpec) -> tuple[Span, int]:
-    span = await session.look(lambda world: Span.of(session.present_dag(world, spec.dag_id), spec, world.now))
+    async with session.reading() as world:
+        span = Span.of(session.present_dag(world, spec.dag_id), spec, session.now())
     return span, await span.count(session.database)

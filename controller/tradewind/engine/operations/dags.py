@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from tradewind.engine.decide import dags, datasets, requests, runs, slas
-from tradewind.engine.operations.session import Session
+from tradewind.engine.decide.datasets import events
+from tradewind.engine.decide.resources import dags
+from tradewind.engine.decide.runs import requests, runs, slas
 from tradewind.engine.refusals import Conflict, Refused
 from tradewind.engine.resource import Key
+from tradewind.engine.session import Session
 from tradewind.engine.state import history
 from tradewind.engine.state.live import LiveDag
 from tradewind.engine.state.world import World
@@ -39,7 +41,8 @@ async def trigger(
         due_at = None if logical_date else world.now
         return requests.trigger(world, dag, chosen, date, conf, due_at=due_at, partition_key=partition_key).record
 
-    definition = await session.look(lambda world: session.present_dag(world, dag_id).definition)
+    async with session.reading() as world:
+        definition = session.present_dag(world, dag_id).definition
     await requests.check_off_the_loop(session.namespace, definition, conf)
     return await session.change("trigger", dag_id, detail, handler)
 
@@ -118,6 +121,6 @@ async def emit(
         if namespace != session.namespace:
             raise Refused(f"{key} belongs to the namespace {namespace}, which only shares it; emit it there")
         at, partition = logical_date or world.now, Partition(partition_key) if partition_key else None
-        return datasets.publish(world, namespace, uri, ("", "", ""), at, Interval(at, at), partition=partition)
+        return events.publish(world, namespace, uri, ("", "", ""), at, Interval(at, at), partition=partition)
 
     return await session.change("emit", None, {"key": key}, handler)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tradewind.engine import stored_values
-from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, Refused
+from tradewind.engine.session import Session
 from tradewind.engine.state.world import World
 from tradewind.store import values
 from tradewind.templating.inputs import Unreadable
@@ -45,7 +45,10 @@ async def rotate_fernet_key(session: Session) -> Rotation:
     count += await session.apply(rotate_next_results)
     while len(page) == _AT_A_TIME:
         count += await session.apply(rotate_next_results)
-    return Rotation(count, await session.look(partial(_resources_on_old_keys, namespace=namespace)))
+    async with session.reading() as world:
+        renew = partial(_renewed, world, namespace, subject="a large result")
+        count += await values.renew_large_results(session.database, namespace, renew)
+        return Rotation(count, _resources_on_old_keys(world, namespace))
 
 
 def _stored_keys(world: World, namespace: str) -> list[tuple[str, str]]:

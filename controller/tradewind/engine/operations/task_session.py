@@ -1,20 +1,23 @@
 """What a running task may ask of the engine. Each call is refused unless its attempt is open at that moment."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from tradewind.definition.model import SdkBody
 from tradewind.engine.act.launcher import Launcher
-from tradewind.engine.decide import attempts, outcomes, results
+from tradewind.engine.decide import results
+from tradewind.engine.decide.runs import attempts, completions
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.refusals import Conflict, NotAllowed, Refused
+from tradewind.engine.runner import Completion
 from tradewind.engine.state.live import LiveAttempt, LiveTask
 from tradewind.engine.state.world import World
+from tradewind.store import results as stored_results
 from tradewind.store.records import TaskRecord
-from tradewind.templating.budget import UNLIMITED, Budget
-from tradewind.templating.inputs import Unreadable
+from tradewind.templating.inputs import Unreadable, loading
+from tradewind.templating.limits import UNLIMITED, Budget
 from tradewind.templating.masking import PLAIN_SETTINGS, secrets_in
 from tradewind.templating.outputs import TemplateError
 from tradewind.templating.stored import NotAvailable, Stored
@@ -38,20 +41,20 @@ class TaskSession:
             attempt is None
             or attempt.record.ended_at
             or attempt.task.run.record.namespace != self._namespace
-            or not isinstance(attempt.task.spec.body, SdkBody)
+            or not attempt.task.spec.body.uses_sdk
         ):
             raise NotAllowed("the token does not belong to a running attempt of a Python task")
         if attempt.secrets_lost:
             raise Conflict("the key that encrypted the attempt's secrets is gone")
         return attempt
 
-    async def briefing(self) -> str:
+    async def assignment(self) -> str:
         """Made at the launch, or now if that was another leader's doing or has been fetched already."""
         attempt = self.attempt()
-        briefing, attempt.briefing = attempt.briefing, None
+        assignment, attempt.assignment = attempt.assignment, None
         self._inbox.post(_note_start, attempt)
         try:
-            return briefing or await self._launcher.brief_again(attempt)
+            return assignment or await self._launcher.assignment_again(attempt)
         except TemplateError as error:
             raise Refused(f"cannot render {error}") from None
         except Unreadable as error:
@@ -92,33 +95,35 @@ class TaskSession:
     async def pull(
         self, task_ids: str | list[str] | None, key: str, map_indexes: int | list[int] | None, *, default: bool
     ) -> dict[str, Any]:
-        """With no `value` where the caller's `default` applies."""
+        """With no `value` where the caller's `default` applies. A large result comes as its `Large`."""
+        world, taint, otherwise = self._world, Taint(), _NO_RESULT if default else None
+        lookups = world.vault.lookups(self._namespace, partial(results.pull, world, self.attempt().task.run))
+        read = Stored(lookups, taint, Budget(UNLIMITED), None, loads_large=False).xcom_pull
+        with _as_refusals():
+            value = await loading(lookups, lambda: read(task_ids, key=key, map_indexes=map_indexes, default=otherwise))
+        await self._hide(taint.secrets)
+        return {} if value is _NO_RESULT else {"value": value}
 
-        def read(world: World, attempt: LiveAttempt) -> dict[str, Any]:
-            lookups = world.vault.lookups(self._namespace, partial(results.read, world, attempt.task.run))
-            stored = Stored(lookups, taint := Taint(), Budget(UNLIMITED), None)
-            value = stored.xcom_pull(
-                task_ids, key=key, map_indexes=map_indexes, default=_NO_RESULT if default else None
-            )
-            self._launcher.hide(attempt, taint.secrets)
-            return {} if value is _NO_RESULT else {"value": value}
-
-        return await self._call(read)
-
-    async def results(self, task_ids: list[str] | None, keys: list[str]) -> list[dict[str, Any]]:
+    async def results(
+        self, task_ids: list[str] | None, keys: list[str], map_indexes: list[int] | None = None
+    ) -> list[dict[str, Any]]:
         """As they are stored, for a caller with its own rules of `xcom_pull`. With no `task_ids`, the latest last."""
+        instances = (each for task in _tasks(self.attempt(), task_ids) for each in task.instances(map_indexes))
+        with _as_refusals():
+            found = results.by_instance(self._world, instances, keys)
+        if task_ids is None:
+            found.sort(key=lambda each: each[0].record.ended_at or self._world.now)
+        await self._hide({secret for _, values in found for each in values.values() for secret in each.secrets})
+        return [
+            _name(task.record) | {"values": {key: it.value for key, it in values.items()}} for task, values in found
+        ]
 
-        def read(world: World, attempt: LiveAttempt) -> list[dict[str, Any]]:
-            found = results.by_instance(world, _tasks(attempt, task_ids), keys)
-            if task_ids is None:
-                found.sort(key=lambda each: each[0].record.ended_at or world.now)
-            self._launcher.hide(attempt, (it for _, values in found for each in values.values() for it in each.secrets))
-            return [
-                _name(task.record) | {"values": {key: each.value for key, each in values.items()}}
-                for task, values in found
-            ]
-
-        return await self._call(read)
+    async def large_results(self, ids: list[str]) -> dict[str, str]:
+        """The JSON of as many as one answer holds. The call that gave their ids has had their secrets masked."""
+        world, run = self._world, self.attempt().record.run
+        batch = await stored_results.first_batch(world.database, run, ids)
+        with _as_refusals():
+            return await stored_results.texts(world.database, world.keyring, self._namespace, run, batch)
 
     def states(self, task_ids: list[str] | None) -> list[dict[str, Any]]:
         """Of the run's tasks. One that is missing has no state yet."""
@@ -132,19 +137,28 @@ class TaskSession:
         return described
 
     async def mask(self, secret: str) -> None:
-        await self._call(lambda world, attempt: self._launcher.hide(attempt, secrets_in(secret)))
+        await self._hide(secrets_in(secret))
 
-    async def finish(self, outcome: outcomes.Outcome) -> None:
-        await self._call(lambda world, attempt: outcomes.keep(world, attempt, outcome))
+    async def finish(self, completion: Completion) -> None:
+        await self._call(lambda world, attempt: completions.keep(world, attempt, completion))
+
+    async def _hide(self, secrets: Iterable[str]) -> None:
+        await self._call(lambda world, attempt: self._launcher.hide(attempt, secrets))
 
     async def _call(self, handler: Callable[[World, LiveAttempt], T]) -> T:
         """Answers once committed, so a secret is handed out only when any later leader would mask it."""
-        try:
+        with _as_refusals():
             return await self._inbox.call(lambda world: handler(world, self.attempt()))
-        except NotAvailable as error:
-            raise Refused(f"{error}; {error.fix}") from None
-        except Unreadable as error:
-            raise Refused(str(error)) from None
+
+
+@contextmanager
+def _as_refusals() -> Iterator[None]:
+    try:
+        yield
+    except NotAvailable as error:
+        raise Refused(f"{error}; {error.fix}") from None
+    except Unreadable as error:
+        raise Refused(str(error)) from None
 
 
 def _tasks(attempt: LiveAttempt, task_ids: list[str] | None) -> list[LiveTask]:

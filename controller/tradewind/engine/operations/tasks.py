@@ -1,26 +1,25 @@
 """Operations on the tasks of runs."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from tradewind.definition.runs import task_matcher
-from tradewind.engine.act import rendering
-from tradewind.engine.decide import reopening, waits
-from tradewind.engine.operations.session import Session, as_date
+from tradewind.engine.decide.runs import reopening, waits
 from tradewind.engine.refusals import Conflict, NotFound, Refused
+from tradewind.engine.session import Session
 from tradewind.engine.state import history
 from tradewind.engine.state.live import LiveRun, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.scheduling.errors import did_you_mean
-from tradewind.scheduling.selection import select_tasks
-from tradewind.scheduling.states import RunState, RunType, TaskState
+from tradewind.scheduling.graph import select_tasks
+from tradewind.scheduling.states import RunState, TaskState
 from tradewind.store import queries
-from tradewind.store.records import UNMAPPED, RunRecord, TaskRecord
-from tradewind.templating.outputs import TemplateError
-from tradewind.templating.renderer import Renderer
+from tradewind.store.records import UNMAPPED, RunRecord
 
+T = TypeVar("T")
 _IN_PROGRESS = (TaskState.QUEUED, TaskState.RUNNING, TaskState.DEFERRED)
 
 
@@ -61,7 +60,6 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
         dag = session.present_dag(world, dag_id)
         if not clearing.keep_version and not any(map(matches, dag.definition.tasks)):
             raise NotFound(f"no task of {dag_id} matches {clearing.task_regex!r}")
-        await world.flush()
         return dag.ident, (await session.run(world, dag_id, clearing.run_id)).record if clearing.run_id else None
 
     async def clear_one(run_id: str, world: World) -> list[Cleared]:
@@ -82,16 +80,21 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
             reopening.clear(world, run, chosen, keep_version=clearing.keep_version)
         return listed
 
+    async def look(read: Callable[[World], Awaitable[T]]) -> T:
+        async with session.reading() as world:
+            return await read(world)
+
     detail = {name: value for name, value in asdict(clearing).items() if value}
-    ident, only = await (session.look(begin) if dry_run else session.change("clear", dag_id, detail, begin))
+    step = look if dry_run else session.apply
+    ident, only = await (look(begin) if dry_run else session.change("clear", dag_id, detail, begin))
     if only:
-        return await session.apply(partial(clear_one, only.run_id))
+        return await step(partial(clear_one, only.run_id))
     cleared, last, (namespace, own_id) = [], None, ident
     while page := await queries.runs_by_date(
         session.database, namespace, own_id, clearing.start, clearing.end, after=last, limit=500
     ):
         for record in page:
-            cleared += await session.apply(partial(clear_one, record.run_id))
+            cleared += await step(partial(clear_one, record.run_id))
         last = page[-1]
     return cleared
 
@@ -106,7 +109,7 @@ async def mark(
     async def handler(world: World) -> None:
         session.present_dag(world, dag_id)
         run = await session.run(world, dag_id, run_id)
-        _check_task(run, task_id, map_index)
+        check_task(run, task_id, map_index)
         if run.record.purged or not run.includes(task_id):
             raise Conflict(f"the run has no record of {task_id} to mark; clear or backfill the run")
         reopening.mark(
@@ -128,7 +131,7 @@ async def approve(
 ) -> None:
     async def handler(world: World) -> None:
         run = await session.run(world, dag_id, run_id)
-        _check_task(run, task_id, map_index)
+        check_task(run, task_id, map_index)
         task = run.find(task_id, UNMAPPED if map_index is None else map_index)
         attempts = [each.attempt for each in (task.instances() if task else ()) if each.attempt]
         waiting = [each for each in attempts if each.record.wait and each.record.wait.kind == "approval"]
@@ -144,57 +147,7 @@ async def approve(
     await session.change("approve" if approved else "reject", dag_id, detail, handler)
 
 
-async def render(
-    session: Session, dag_id: str, task_id: str, run_id_or_date: str, *, map_index: int | None
-) -> dict[str, Any]:
-    """As the task would be rendered now. For a date that has no run, as its scheduled run would."""
-
-    async def find(world: World) -> tuple[World, LiveTask]:
-        try:
-            run = await session.run(world, dag_id, run_id_or_date)
-        except NotFound:
-            if (date := as_date(run_id_or_date)) is None:
-                raise
-            run = _imagined_run(session, world, dag_id, date)
-        _check_task(run, task_id, map_index)
-        index = UNMAPPED if map_index is None else map_index
-        if run.definition.tasks[task_id].expand is not None and index == UNMAPPED:
-            _check_task(run, task_id, index := 0)
-        record = TaskRecord(run=run.record.id, task_id=task_id, map_index=index)
-        return world, LiveTask(record, run, run.definition.tasks[task_id])
-
-    renderer = Renderer()
-    try:
-        return (await rendering.render_live(renderer, *await session.look(find))).shown()
-    except TemplateError as error:
-        raise Refused(f"cannot render {error}") from None
-    finally:
-        await renderer.close()
-
-
-def _imagined_run(session: Session, world: World, dag_id: str, date: datetime) -> LiveRun:
-    dag = session.dag(world, dag_id)
-    interval = dag.definition.schedule.interval_for(date)
-    record = RunRecord(
-        id=0,
-        namespace=session.namespace,
-        dag_id=dag.record.dag_id,
-        run_id=RunType.SCHEDULED.run_id(date),
-        run_type=RunType.SCHEDULED,
-        version=dag.definition.version,
-        resource="",
-        mirrored=False,
-        logical_date=date,
-        interval_start=interval.start,
-        interval_end=interval.end,
-        conf={},
-        created_at=world.now,
-        due_at=None,
-    )
-    return LiveRun(record, dag, dag.definition)
-
-
-def _check_task(run: LiveRun, task_id: str, map_index: int | None) -> None:
+def check_task(run: LiveRun, task_id: str, map_index: int | None) -> None:
     if task_id not in run.definition.tasks:
         hint = did_you_mean(task_id, run.definition.tasks)
         raise NotFound(f"the run has no task {task_id}" + (f"; {hint}" if hint else ""))

@@ -4,17 +4,15 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from tradewind.definition.model import DEFAULT_POOL
 from tradewind.definition.parse import parse_spec
 from tradewind.definition.problems import Invalid
 from tradewind.engine import stored_values
 from tradewind.engine.decide import pools
-from tradewind.engine.operations.rotation import Rotation as Rotation
-from tradewind.engine.operations.rotation import rotate_fernet_key as rotate_fernet_key
-from tradewind.engine.operations.session import Session
 from tradewind.engine.refusals import Conflict, NotFound, Refused
+from tradewind.engine.session import Session, query
 from tradewind.engine.state.world import World
 from tradewind.engine.stored_values import Spec
 from tradewind.resources.connection import ConnectionSpec
@@ -74,16 +72,32 @@ class PoolInfo(NewPool):
     waiting: int
 
 
-async def list_variables(session: Session) -> list[VariableInfo]:
-    return [_variable_info(each, reveal=False) for each in await _all(session, "Variable", reveal=False)]
+@dataclass(frozen=True, slots=True)
+class Kind(Generic[T]):
+    """`VARIABLES` or `CONNECTIONS`."""
+
+    name: str
+    info: Callable[[Described, bool], T]  # with its secrets, or without
 
 
-async def export_variables(session: Session) -> list[VariableInfo]:
-    return [_variable_info(each, reveal=True) for each in await _all(session, "Variable", reveal=True)]
+async def list_values(session: Session, kind: Kind[T], *, reveal: bool = False) -> list[T]:
+    async with session.reading() as world:
+        found = world.vault.describe_all(kind.name, session.namespace)
+    if reveal:
+        await session.change(f"export {kind.name.lower()}s", None, {}, lambda world: None)
+    return [kind.info(each, reveal) for each in found]
 
 
-async def get_variable(session: Session, key: str, *, reveal: bool) -> VariableInfo:
-    return _variable_info(await _one(session, "Variable", key, reveal=reveal), reveal=reveal)
+async def get_value(session: Session, kind: Kind[T], key: str, *, reveal: bool = False) -> T:
+    async with session.reading() as world:
+        found = world.vault.describe(kind.name, session.namespace, key)
+    if found is None:
+        raise _missing(kind.name, session.namespace, key)
+    if reveal and found.health.problem:
+        raise Conflict(f"the {kind.name} {key} cannot be read: {found.health.problem}")
+    if reveal and found.health.sensitive:
+        await session.change(f"reveal {kind.name.lower()}", None, {"key": key}, lambda world: None)
+    return kind.info(found, reveal)
 
 
 async def set_variables(session: Session, items: Sequence[NewVariable], *, on_existing: OnExisting) -> list[str]:
@@ -92,22 +106,6 @@ async def set_variables(session: Session, items: Sequence[NewVariable], *, on_ex
         return {"key": item.key, "description": item.description, "sensitive": item.sensitive, "encryptedValue": sealed}
 
     return await _set(session, "Variable", [(item.key, item) for item in items], fields, on_existing)
-
-
-async def delete_variable(session: Session, key: str) -> None:
-    await _delete(session, "Variable", key)
-
-
-async def list_connections(session: Session) -> list[ConnectionInfo]:
-    return [_connection_info(each, reveal=False) for each in await _all(session, "Connection", reveal=False)]
-
-
-async def export_connections(session: Session) -> list[ConnectionInfo]:
-    return [_connection_info(each, reveal=True) for each in await _all(session, "Connection", reveal=True)]
-
-
-async def get_connection(session: Session, key: str, *, reveal: bool) -> ConnectionInfo:
-    return _connection_info(await _one(session, "Connection", key, reveal=reveal), reveal=reveal)
 
 
 async def set_connections(session: Session, items: Sequence[ConnectionValue], *, on_existing: OnExisting) -> list[str]:
@@ -128,20 +126,15 @@ async def set_connections(session: Session, items: Sequence[ConnectionValue], *,
     return await _set(session, "Connection", [(item.conn_id, item) for item in items], fields, on_existing)
 
 
-async def delete_connection(session: Session, key: str) -> None:
-    await _delete(session, "Connection", key)
+@query
+def list_pools(session: Session, world: World) -> list[PoolInfo]:
+    names = {DEFAULT_POOL, *(name for namespace, name in world.pools if namespace == session.namespace)}
+    return [_pool_info(world, session.namespace, name) for name in sorted(names)]
 
 
-async def list_pools(session: Session) -> list[PoolInfo]:
-    def handler(world: World) -> list[PoolInfo]:
-        names = {DEFAULT_POOL, *(name for namespace, name in world.pools if namespace == session.namespace)}
-        return [_pool_info(world, session.namespace, name) for name in sorted(names)]
-
-    return await session.look(handler)
-
-
-async def get_pool(session: Session, name: str) -> PoolInfo:
-    return await session.look(lambda world: _pool_info(world, session.namespace, name))
+@query
+def get_pool(session: Session, world: World, name: str) -> PoolInfo:
+    return _pool_info(world, session.namespace, name)
 
 
 async def set_pools(session: Session, items: Sequence[NewPool], *, on_existing: OnExisting) -> list[str]:
@@ -151,30 +144,22 @@ async def set_pools(session: Session, items: Sequence[NewPool], *, on_existing: 
     return await _set(session, "Pool", [(item.name, item) for item in items], fields, on_existing)
 
 
-async def delete_pool(session: Session, name: str) -> None:
-    await _delete(session, "Pool", name)
+async def delete(session: Session, kind: str, key: str) -> None:
+    async def handler(world: World) -> None:
+        exists, resource = stored_values.source_of(world, kind, session.namespace, key)
+        if resource:
+            raise _owned(kind, key, resource)
+        if not exists and (kind, key) == ("Pool", DEFAULT_POOL):
+            raise Conflict(f"{DEFAULT_POOL} is built in and cannot be deleted; set its slots instead")
+        if not exists:
+            raise _missing(kind, session.namespace, key)
+        await stored_values.remove(world, kind, session.namespace, key)
+
+    await session.change(f"delete {kind.lower()}", None, {"key": key}, handler)
 
 
 async def encrypt(session: Session, text: str) -> str:
-    return await session.look(lambda world: _seal(world.keyring, session.namespace, "value", text))
-
-
-async def _all(session: Session, kind: str, *, reveal: bool) -> list[Described]:
-    def handler(world: World) -> list[Described]:
-        return world.vault.describe_all(kind, session.namespace)
-
-    return await (session.change(f"export {kind.lower()}s", None, {}, handler) if reveal else session.look(handler))
-
-
-async def _one(session: Session, kind: str, key: str, *, reveal: bool) -> Described:
-    found: Described | None = await session.look(lambda world: world.vault.describe(kind, session.namespace, key))
-    if found is None:
-        raise _missing(kind, session.namespace, key)
-    if reveal and found.health.problem:
-        raise Conflict(f"the {kind} {key} cannot be read: {found.health.problem}")
-    if reveal and found.health.sensitive:
-        await session.change(f"reveal {kind.lower()}", None, {"key": key}, lambda world: None)
-    return found
+    return _seal(session.keyring, session.namespace, "value", text)
 
 
 async def _set(
@@ -184,8 +169,7 @@ async def _set(
     fields: Callable[[T, Callable[[str, str], str]], dict[str, Any]],
     on_existing: OnExisting,
 ) -> list[str]:
-    namespace = session.namespace
-    keyring: KeyRing = await session.look(lambda world: world.keyring)
+    namespace, keyring = session.namespace, session.keyring
     detail: dict[str, Any] = {}
 
     def prepare() -> dict[str, Spec]:
@@ -225,20 +209,6 @@ def _over(new: Spec, old: Spec | None) -> Spec:
     return new.model_copy(update=kept)
 
 
-async def _delete(session: Session, kind: str, key: str) -> None:
-    async def handler(world: World) -> None:
-        exists, resource = stored_values.source_of(world, kind, session.namespace, key)
-        if resource:
-            raise _owned(kind, key, resource)
-        if not exists and (kind, key) == ("Pool", DEFAULT_POOL):
-            raise Conflict(f"{DEFAULT_POOL} is built in and cannot be deleted; set its slots instead")
-        if not exists:
-            raise _missing(kind, session.namespace, key)
-        await stored_values.remove(world, kind, session.namespace, key)
-
-    await session.change(f"delete {kind.lower()}", None, {"key": key}, handler)
-
-
 def _may_write(world: World, kind: str, namespace: str, key: str, on_existing: OnExisting) -> bool:
     exists, resource = stored_values.source_of(world, kind, namespace, key)
     if exists and on_existing == "skip":
@@ -270,14 +240,14 @@ def _missing(kind: str, namespace: str, key: str) -> NotFound:
     return NotFound(f"there is no {kind} {shown(key)} in the namespace {namespace}; {listing}")
 
 
-def _variable_info(found: Described, *, reveal: bool) -> VariableInfo:
+def _variable_info(found: Described, reveal: bool) -> VariableInfo:
     health = found.health
     value = found.value.value if isinstance(found.value, Value) and (reveal or not health.sensitive) else None
     source = found.resource or STORE
     return VariableInfo(health.key, found.spec.description, health.sensitive, source, health.problem, value)
 
 
-def _connection_info(found: Described, *, reveal: bool) -> ConnectionInfo:
+def _connection_info(found: Described, reveal: bool) -> ConnectionInfo:
     spec, value = found.spec, found.value
     assert isinstance(spec, ConnectionSpec)
     secrets = (value.password, value.extra) if reveal and isinstance(value, ConnectionValue) else (None, None)
@@ -295,3 +265,6 @@ def _pool_info(world: World, namespace: str, name: str) -> PoolInfo:
     limit = pools.limit_of(namespace, name)
     occupied, waiting = world.slots.used(limit), world.slots.waiting(limit)
     return PoolInfo(name, spec.slots, spec.description, source=source or STORE, occupied=occupied, waiting=waiting)
+
+
+VARIABLES, CONNECTIONS = Kind("Variable", _variable_info), Kind("Connection", _connection_info)

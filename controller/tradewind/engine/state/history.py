@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 
+from tradewind.definition.compile import restore_or_stand_in
+from tradewind.definition.dataset_catalog import Name
 from tradewind.definition.model import Dag
-from tradewind.definition.stand_in import restore_or_stand_in
-from tradewind.engine.state.dataset_catalog import Name
 from tradewind.engine.state.live import Arrival, LiveDag, LiveRun
 from tradewind.engine.state.world import World
 from tradewind.store import queries

@@ -1,12 +1,15 @@
 """What the leader keeps in memory: each stored record, with its definition and its links to the others."""
 
+import hashlib
+import re
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import count
 
-from tradewind.definition.model import Dag, Empty, Task
+from tradewind.definition.bodies.empty import Empty
+from tradewind.definition.model import Dag, Task
 from tradewind.definition.problems import Problem
 from tradewind.engine.resource import Key, Resource
 from tradewind.resources.backfill import BackfillSpec
@@ -116,13 +119,14 @@ class LiveRun:
     definition: Dag
     progress: Progress | None = None  # while it is running
     tasks: dict[tuple[str, int], "LiveTask"] = field(default_factory=dict)  # only those that ever had a state
+    firings: Counter[str] = field(default_factory=Counter)  # of each action
     slas: dict[str, SlaRecord] = field(default_factory=dict)
     arrivals: list[Arrival] = field(default_factory=list)
     request: "Request | None" = None
     facts: RunFacts | None = None  # worked out when first needed
     backfill: "LiveBackfill | None" = None  # whose limit it counts against, instead of the DAG's
     stopping: int = 0  # abandoned attempts that have not ended
-    loose_ends: int = 0  # open attempts, unfinished actions and pending SLAs
+    open_items: int = 0  # open attempts, unfinished actions and pending SLAs
 
     @property
     def finished(self) -> bool:
@@ -156,6 +160,8 @@ class LiveRun:
         specs = self.definition.tasks if record.cause is None else self.definition.action_tasks
         spec = specs.get(record.task_id) or Task(id=record.task_id, body=Empty())  # one that has been removed
         task = self.tasks[record.task_id, record.map_index] = LiveTask(record, self, spec)
+        if record.cause is not None:
+            self.firings[record.task_id] = max(self.firings[record.task_id], record.map_index + 1)
         return task
 
 
@@ -194,10 +200,12 @@ class LiveTask:
     def label(self) -> str:
         return f"{self.spec.id}[{self.record.map_index}]" if self.is_instance else self.spec.id
 
-    def instances(self) -> list["LiveTask"]:
-        """Those made so far; a task that has not fanned out is its own one instance."""
-        found = (self.run.find(self.spec.id, index) for index in range(self.record.width or 0))
-        return [task for task in found if task] if self.record.width else [self]
+    def instances(self, map_indexes: Iterable[int] | None = None) -> list["LiveTask"]:
+        """Those made so far, or those among `map_indexes`. A task that has not fanned out is its own one instance."""
+        if not (width := self.record.width):
+            return [self] if map_indexes is None or UNMAPPED in map_indexes else []
+        indexes = range(width) if map_indexes is None else (index for index in map_indexes if 0 <= index < width)
+        return [task for index in indexes if (task := self.run.find(self.spec.id, index))]
 
 
 @dataclass(slots=True)
@@ -214,7 +222,7 @@ class LiveAttempt:
     task: LiveTask
     secrets: tuple[str, ...] = ()
     secrets_lost: bool = False  # the key that they were stored under is gone, so nothing can be masked
-    briefing: str | None = field(default=None, repr=False)  # of a Python task, until it has fetched it
+    assignment: str | None = field(default=None, repr=False)  # of a Python task, until it has fetched it
     with_runner: bool = False
     waiting_for: str = ""
     waiting_is_blameless: bool = False
@@ -252,3 +260,25 @@ class LiveBackfill:
     @property
     def ident(self) -> tuple[str, str]:
         return self.record.namespace, self.record.dag_id
+
+
+_LONGEST = 63  # a Pod's name is also its host name
+
+
+def attempt_name(run: RunRecord, task: TaskRecord) -> str:
+    """The same whichever controller works it out. Two that shared one would share a Pod, so the digest is long."""
+    identity = (run.namespace, run.dag_id, run.run_id, run.created_at, task.task_id, task.map_index, task.attempts)
+    return _name(f"{run.dag_id[:24]}-{task.task_id}", _digest(identity)[:16])
+
+
+def mirror_name(dag_id: str, run_id: str, logical_date: datetime) -> str:
+    return _name(dag_id, f"{logical_date:%Y%m%d-%H%M}-{_digest((dag_id, run_id))[:8]}")
+
+
+def _digest(identity: tuple[object, ...]) -> str:
+    return hashlib.sha256("\0".join(map(str, identity)).encode()).hexdigest()
+
+
+def _name(words: str, suffix: str) -> str:
+    stem = re.sub(r"[^a-z0-9]+", "-", words.lower())[: _LONGEST - len(suffix) - 1].strip("-")
+    return f"{stem or 'task'}-{suffix}"

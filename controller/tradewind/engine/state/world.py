@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from tradewind.definition.dataset_catalog import DatasetCatalog, Name
 from tradewind.definition.model import Dag
 from tradewind.definition.policies import Policies
+from tradewind.engine.change_feed import Topic
+from tradewind.engine.measures import Measure, Measurement, Trouble
 from tradewind.engine.resource import Key, Resource
-from tradewind.engine.state.dataset_catalog import DatasetCatalog, Name
 from tradewind.engine.state.live import LiveAttempt, LiveBackfill, LiveDag, LiveRun, LiveTask, Request
-from tradewind.engine.state.measures import Measure, Measurement, Trouble
-from tradewind.engine.state.news import Topic
-from tradewind.engine.state.timers import Timers
 from tradewind.notify.notice import Channel, Notification
 from tradewind.resources.pool import PoolSpec
 from tradewind.scheduling.slots import Slots
@@ -27,11 +26,13 @@ from tradewind.store.records import (
     DatasetEventRecord,
     DatasetSpecRecord,
     FreshnessMissRecord,
+    RunRecord,
     SlaRecord,
     TaskRecord,
 )
+from tradewind.timers import Timers
 from tradewind.vault.keyring import KeyRing
-from tradewind.vault.vault import Vault
+from tradewind.vault.vault import LoadResults, Vault
 
 PARALLELISM = ("parallelism",)  # the limit on Pods over all DAGs
 
@@ -49,9 +50,10 @@ class Effects:
     counts: list[LiveBackfill] = field(default_factory=list)
     releases: list[str] = field(default_factory=list)
     notifications: list[Notification] = field(default_factory=list)
+    finished: list[RunRecord] = field(default_factory=list)  # copies, for the log
     settled: list[LiveRun] = field(default_factory=list)
     changed: dict[Key, Request | None] = field(default_factory=dict)  # resources whose status may differ
-    news: set[Topic] = field(default_factory=set)  # for open pages
+    topics: set[Topic] = field(default_factory=set)  # for open pages
     measurements: list[Measurement] = field(default_factory=list)
     prompt: bool = False  # someone waits to see this
 
@@ -63,7 +65,9 @@ class Effects:
 
 
 class World:
-    def __init__(self, now: datetime, database: Database, keyring: KeyRing, *, follows_schedules: bool) -> None:
+    def __init__(
+        self, now: datetime, database: Database, keyring: KeyRing, load_results: LoadResults, *, follows_schedules: bool
+    ) -> None:
         self.now = now
         self.database = database  # for gathering; what is in memory is newer than what it says
         self.keyring = keyring
@@ -73,7 +77,7 @@ class World:
         self.resources: dict[Key, Resource] = {}  # all but DAGRuns and Kubernetes' own kinds
         self.operators: dict[Key, Resource] = {}
         self.policies = Policies()
-        self.vault = Vault(keyring)
+        self.vault = Vault(keyring, load_results)
         self.dags: dict[Name, LiveDag] = {}
         self.deleted_dags: dict[Name, DagRecord] = {}
         # DAGs that are set aside, with the reason. Nothing of theirs moves, but their events are still recorded.
@@ -89,7 +93,7 @@ class World:
         self.slots: Slots[LiveTask] = Slots(fair=lambda limit: limit == PARALLELISM)
         self.pools: dict[Name, dict[str | None, PoolSpec]] = {}  # by resource name; None for the stored one
         self.watchers: dict[Watched, dict[LiveAttempt, None]] = {}
-        self.stirred: dict[Watched, dict[LiveRun, None]] = {}  # watched, and changed in this turn
+        self.changed_watches: dict[Watched, dict[LiveRun, None]] = {}  # watched, and changed in this turn
         self.backfills: dict[str, LiveBackfill] = {}  # those not ended, by id
         self.backfill_of: dict[Key, LiveBackfill] = {}  # each Backfill resource's, ended or not
         self.backfills_to_step: dict[LiveBackfill, None] = {}
@@ -107,14 +111,14 @@ class World:
         self.timers = Timers()
         self.awake: dict[LiveDag, None] = {}  # DAGs that may be able to move, in turn
         self.gathers: dict[Hashable, Callable[[], Awaitable[None]]] = {}
-        self.untold_misses: dict[LiveDag, list[tuple[LiveRun, SlaRecord]]] = {}  # of this turn
+        self.unnotified_misses: dict[LiveDag, list[tuple[LiveRun, SlaRecord]]] = {}  # of this turn
         self.changes = Changes()
         self.effects = Effects()
         self.on_progress: Callable[[LiveRun, object], None] = lambda run, record: None  # for a live display
 
     @property
     def has_work(self) -> bool:
-        pending = self.awake or self.stirred or self.gathers or self.backfills_to_step or self.to_retry
+        pending = self.awake or self.changed_watches or self.gathers or self.backfills_to_step or self.to_retry
         return bool(pending) or self.slots.has_work
 
     def present_dag(self, ident: Name) -> LiveDag | None:
@@ -160,10 +164,10 @@ class World:
     def show(self, key: Key) -> None:
         self.effects.changed[key] = None
         if key.kind == "Dataset":
-            self.effects.news.add((key.namespace, ""))
+            self.effects.topics.add((key.namespace, ""))
 
     def show_dag(self, dag: LiveDag) -> None:
-        self.effects.news.add(dag.ident)
+        self.effects.topics.add(dag.ident)
         if dag.record.resource:
             self.show(Key("DAG", dag.record.namespace, dag.record.resource))
 
@@ -171,7 +175,7 @@ class World:
         if request:
             self.effects.changed[request.key] = request
             if request.run:
-                self.effects.news.add(request.run.dag.ident)
+                self.effects.topics.add(request.run.dag.ident)
 
     def step_backfill(self, backfill: LiveBackfill) -> None:
         self.backfills_to_step[backfill] = None
@@ -179,7 +183,7 @@ class World:
 
     def save_backfill(self, backfill: LiveBackfill) -> None:
         self.changes.save(backfill.record)
-        self.effects.news.add(backfill.ident)
+        self.effects.topics.add(backfill.ident)
         if backfill.record.resource:
             self.show(Key("Backfill", backfill.record.namespace, backfill.record.resource))
 
@@ -189,11 +193,11 @@ class World:
 
     def save_in(self, run: LiveRun, record: object) -> None:
         self.changes.save(record)
-        self.effects.news.add(run.dag.ident)
+        self.effects.topics.add(run.dag.ident)
         self.show_request(run.request)
         self.on_progress(run, record)
         if self.watchers:
             task_id = record.task_id if isinstance(record, TaskRecord) else None
             for subject in (task_id, ANY_TASK):
                 if (watched := (run.dag.ident, run.record.logical_date, subject)) in self.watchers:
-                    self.stirred.setdefault(watched, {})[run] = None
+                    self.changed_watches.setdefault(watched, {})[run] = None

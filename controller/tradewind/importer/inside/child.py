@@ -8,8 +8,8 @@ import traceback
 from itertools import takewhile
 from typing import Any
 
+from tradewind.airflow_runner.loading import load_dags
 from tradewind.importer.inside.dags import describe_dag
-from tradewind.importer.inside.loading import load_dags
 from tradewind.importer.inside.marks import Probe
 from tradewind.importer.inside.operators import ITEM
 from tradewind.importer.inside.readings import Readings

@@ -64,7 +64,7 @@ def secrets_under(name: str, value: object) -> Iterator[tuple[str, bool]]:
 
 
 def spells_out_a_credential(text: str) -> bool:
-    """As in `PGPASSWORD=...`, `--token ...` or an address, and not through a template or the shell's `$`."""
+    """True for `PGPASSWORD=...`, `--token ...` or an address, unless a template or the shell's `$` gives the value."""
     return bool(_IN_A_TEXT.search(text))
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
+from zipimport import zipimporter
 
-from tradewind.importer.inside.datasets import describe_dataset, describe_mapper
-from tradewind.importer.inside.source import may_skip
 from tradewind.importer.inside.stand_ins import Ledger
 from tradewind.importer.inside.tasks import describe_params, describe_task
-from tradewind.importer.inside.values import airflow_classes, is_airflows, plain
+from tradewind.importer.inside.values import airflow_classes, describe_dataset, describe_mapper, is_airflows, plain
 
 _FIELDS = (
     *("dag_id", "description", "doc_md", "dag_display_name", "start_date", "end_date", "catchup", "dagrun_timeout"),
@@ -42,7 +43,7 @@ def describe_dag(dag: Any, ledger: Ledger) -> dict[str, Any]:
             {"reference": type(alert.reference).__name__, "interval": alert.interval}
             for alert in getattr(dag, "deadline", None) or ()
         ],
-        "may_skip": may_skip(dag.fileloc),
+        "may_skip": _may_skip(dag.fileloc),
         "tasks": [describe_task(task, ledger) for task in dag.tasks],
     }
     return dict(plain(fields, ledger))
@@ -88,3 +89,16 @@ def _fixed(delta: Any) -> Any:
 
 def _zone(zone: Any) -> str:
     return str(getattr(zone, "name", zone))
+
+
+def _may_skip(file: str) -> bool:
+    """Whether the file names any of the ways in which a task is skipped."""
+    return bool(re.search(rb"(?i)skip|short_?circuit|branch|soft_fail|exit 99", _source(file)))
+
+
+def _source(file: str) -> bytes:
+    """The source of a file on disk or in a zip. Empty where there is none, as for a `.pyc`."""
+    path = Path(file)
+    if path.suffix != ".py":
+        return b""
+    return path.read_bytes() if path.exists() else zipimporter(str(path.parent)).get_data(file)

@@ -8,7 +8,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from tradewind.importer.inside.loading import first_found
+from tradewind.airflow_runner.loading import first_found
 from tradewind.importer.inside.marks import Shape
 from tradewind.importer.inside.stand_ins import Ledger, Shaping
 from tradewind.importer.inside.values import is_airflows
@@ -24,7 +24,7 @@ _ONLY_LOOKS = {"ui_color", "ui_fgcolor", "custom_operator_name", "operator_extra
 
 
 def describe_operator(task: Any, kind: type, ledger: Ledger) -> dict[str, Any] | None:
-    """With `arguments` and the names of those `given`, or with `why_not`."""
+    """The description has `arguments` and the names of those `given`, or else `why_not`."""
     base = next((each for each in kind.__mro__ if each.__name__ in NATIVE and is_airflows(each)), None)
     if base is None or any(each.__name__ == "DecoratedOperator" for each in kind.__mro__):
         return None
@@ -48,7 +48,7 @@ def describe_operator(task: Any, kind: type, ledger: Ledger) -> dict[str, Any] |
 
 
 def _unmapped(task: Any, ledger: Ledger) -> Any:
-    """One instance, whose mapped argument is a stand-in for `item`."""
+    """One instance of a mapped task, whose mapped argument is a stand-in for `item`."""
     mapped = task._get_specified_expand_input().value
     if not isinstance(mapped, dict) or len(mapped) != 1 or not set(mapped) <= set(task.template_fields):
         return None
@@ -81,7 +81,7 @@ def _is_same(value: Any, default: Any) -> bool:
 
 
 def _pod(task: Any) -> Any:
-    """As the operator builds it, templates and secrets included, without asking any cluster."""
+    """The Pod as the operator builds it, templates and secrets included, without asking any cluster."""
     ours = {"hook": SimpleNamespace(get_namespace=lambda: "-", is_in_cluster=True), "do_xcom_push": False}
     task = copy(task)
     vars(task).update(ours, name=task.name or "pod")

@@ -23,9 +23,9 @@ from importlib import import_module
 from tempfile import TemporaryFile
 from typing import Any, NoReturn
 
+from tradewind.airflow_runner.loading import dag_files, first_found, the_bag, without_garbage_collection
 from tradewind.importer.inside.child import describe_file
 from tradewind.importer.inside.dags import describe_dag
-from tradewind.importer.inside.loading import dag_files, first_found, kept_for_good, the_bag
 from tradewind.importer.inside.marks import SALTS
 from tradewind.importer.inside.stand_ins import Ledger
 
@@ -112,9 +112,9 @@ def _load(jobs: list[dict[str, Any]], seconds: float, at_once: int) -> Iterator[
 
 
 def _warm(modules: Any) -> None:
-    """Those of Airflow's that one file has needed, others will."""
+    """Imports the modules of Airflow that one file has needed, since other files will need them too."""
     if missing := [name for name in modules if name not in sys.modules]:
-        with kept_for_good():
+        with without_garbage_collection():
             for name in missing:
                 with suppress(Exception):
                     import_module(name)
@@ -139,7 +139,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     warnings.simplefilter("ignore")
 
-    with kept_for_good():
+    with without_garbage_collection():
         import airflow
 
         logging.disable()

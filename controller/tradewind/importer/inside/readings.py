@@ -12,10 +12,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from tradewind.importer.inside.clock import later
-from tradewind.importer.inside.comparisons import watch_comparisons
 from tradewind.importer.inside.credentials import SHORTEST, credentials_in, secrets_under
 from tradewind.importer.inside.marks import CONNECTION, Probe, Shape
+from tradewind.importer.inside.rewriting import later, watch_comparisons
 from tradewind.importer.inside.stand_ins import Ledger, StandIn
 
 _REQUIRED: Any = object()
@@ -32,7 +31,7 @@ class Readings:
         self.places: dict[str, str] = {}  # where each source that got a stand-in was first read
         self.environment: set[str] = set()
         self.secrets: dict[str, str] = {}  # real values that no task may hold, each with where it is from
-        self.credentials: dict[str, str] = {}  # those that are surely secret, and so may be nowhere in the output
+        self.credentials: dict[str, str] = {}  # texts that are surely secret, and so may be nowhere in the output
         self.opened: set[str] = set()
         self.reads_clock = False
         self._is_misled = False  # the probe has given it a false value
@@ -117,7 +116,7 @@ class Readings:
         return later(reading) if self._probe is Probe.CLOCK else reading
 
     def _note(self, source: str) -> None:
-        """The place of the call that reads it: the nearest outside Airflow."""
+        """Records where `source` is read: at the nearest call outside Airflow."""
         frame = sys._getframe()
         while frame.f_back and frame.f_globals.get("__name__", "").startswith(("airflow.", "tradewind.")):
             frame = frame.f_back

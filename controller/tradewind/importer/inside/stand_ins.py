@@ -17,8 +17,9 @@ from tradewind.importer.inside.marks import Shape, mark
 # Once a stand-in is part of a longer text, only its letters are left. Splitting, quoting or replacing is likely to
 # break them up at one of these signs, and then they no longer pass for the value.
 _SIGNS = ', /.-_:"'
-# These carry a value about, and look at it only to check its type or to copy it.
+# These libraries pass a value on, and look at it only to check its type or to copy it.
 _CARRIERS = {"airflow", "attr", "attrs", "copy", "jsonschema", "kubernetes", "logging", "pathlib", "posixpath"}
+_OWN_PACKAGES = ("tradewind.importer.", "tradewind.airflow_runner.")
 _TO_TEXT = ("capitalize", "lower", "lstrip", "removeprefix", "removesuffix", "replace", "rstrip", "title", "upper")
 _TO_LIST = ("rsplit", "split", "splitlines")
 _QUESTIONS = ("__contains__", "__eq__", "__ge__", "__gt__", "__hash__", "__le__", "__len__", "__lt__", "__ne__")
@@ -80,7 +81,7 @@ class Ledger:
 def _is_carried() -> bool:
     """Whether the caller's caller is one of the carriers, or the importer itself."""
     module = sys._getframe(2).f_globals.get("__name__", "")
-    return module.partition(".")[0] in _CARRIERS or module.startswith("tradewind.importer.")
+    return module.partition(".")[0] in _CARRIERS or module.startswith(_OWN_PACKAGES)
 
 
 class StandIn(str):

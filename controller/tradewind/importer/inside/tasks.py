@@ -6,10 +6,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tradewind.importer.inside.datasets import describe_dataset
 from tradewind.importer.inside.operators import describe_operator, manifest_of
 from tradewind.importer.inside.stand_ins import Ledger, StandIn, StandInList
-from tradewind.importer.inside.values import airflow_classes, is_airflows
+from tradewind.importer.inside.values import airflow_classes, describe_dataset, is_airflows
 
 _SETTINGS = (
     *("trigger_rule", "depends_on_past", "ignore_first_depends_on_past", "wait_for_downstream", "start_date"),
@@ -59,7 +58,7 @@ def describe_task(task: Any, ledger: Ledger) -> dict[str, Any]:
 
 
 def describe_params(params: Any) -> dict[str, Any]:
-    """Each has a `schema`, and a `value` unless a trigger must give one."""
+    """Each param has a `schema`, and a `value` unless a trigger must give one."""
     described = {}
     for name in params or ():
         param = params.get_param(name) if hasattr(params, "get_param") else params[name]

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from tradewind.engine.runner import Ending, Launch, Observer, OpenAttempt
+from tradewind.engine.runner import Launch, Observer, OpenAttempt, Termination
 from tradewind.kube.client import Backoff, Json
 from tradewind.kube.pods import collector, status
 from tradewind.kube.pods.api import PodApi
@@ -80,6 +80,7 @@ class Attempt:
             tasks.create_task(self._reach_an_end(launch))
             tasks.create_task(keep_log(self._api.kube, self.progress, self._observer, self._log_cursor))
         await self.progress.released.wait()
+        await self._observer.committed()  # else the next leader would look for the rest of a whole log, in vain
         await self._clean_up()
 
     async def let_go(self) -> None:
@@ -103,7 +104,7 @@ class Attempt:
                 self.stop(_CUT_OFF)
             await self._supervise()
         except Unlaunchable as refusal:
-            progress.end(Ending.REFUSED, str(refusal))
+            progress.end(Termination.REFUSED, str(refusal))
         except Exception as error:
             log.exception("giving up on attempt %s", progress.name)
             if pod := await self._api.read_pod(progress.namespace, progress.name):
@@ -111,7 +112,7 @@ class Attempt:
                 await self._api.delete_pod(pod)
                 await asyncio.sleep(status.grace_seconds(pod))
             message = f"Tradewind failed with {type(error).__name__}; the controller's log has the details"
-            progress.end(Ending.DISRUPTED, message, may_have_run=progress.created or pod is not None)
+            progress.end(Termination.DISRUPTED, message, may_have_run=progress.created or pod is not None)
 
     async def _create(self, launch: Launch) -> None:
         task_api = {ADDRESS_VARIABLE: self._tls.task_address, AUTHORITY_VARIABLE: self._tls.authority}
@@ -154,7 +155,7 @@ class Attempt:
             elif until_lost is not None and until_lost <= 0:
                 progress.node_lost = True
                 lost = f"its node {pod['spec'].get('nodeName')} has been lost for {self._settings.node_lost_seconds:g}s"
-                progress.end(Ending.DISRUPTED, lost, may_have_run=True)
+                progress.end(Termination.DISRUPTED, lost, may_have_run=True)
             elif status.outlives_main(pod) and not deleted:
                 deleted = await self._collect_result(pod)
             elif starting and time.monotonic() >= check_events_at:
@@ -185,7 +186,9 @@ class Attempt:
     def _end_as_vanished(self) -> None:
         pod = self.progress.pod
         scheduled = pod is None or "nodeName" in pod["spec"]
-        self.progress.end(Ending.DISRUPTED, "its Pod was removed before its result was read", may_have_run=scheduled)
+        self.progress.end(
+            Termination.DISRUPTED, "its Pod was removed before its result was read", may_have_run=scheduled
+        )
 
     async def _clean_up(self) -> None:
         pod = self.progress.pod

@@ -5,6 +5,7 @@ result in its own message, as the wrapper does for a script. The kubelet tells t
 Where other containers keep the Pod running, the controller tells it, through an annotation that it sees as a file.
 """
 
+from tradewind.definition.bodies.base import Command
 from tradewind.engine.runner import Launch
 from tradewind.kube.client import Json
 
@@ -16,7 +17,7 @@ RESOURCES = {"cpu": "50m", "memory": "32Mi"}
 
 
 def is_needed(launch: Launch) -> bool:
-    return launch.script is None and launch.wants_result and bool(launch.secrets)
+    return isinstance(launch.process, Command) and launch.wants_result and bool(launch.secrets)
 
 
 def add(spec: Json, main: Json, container: Json) -> None:

@@ -1,14 +1,33 @@
 """Creates an attempt's Secret and Pod, at most once."""
 
+import re
 import time
+from http import HTTPStatus
 
-from tradewind.engine.runner import Ending
+from tradewind.engine.runner import Termination
 from tradewind.kube.client import REQUEST_LIFE_SECONDS, ApiError, Backoff
 from tradewind.kube.pods.api import PodApi
 from tradewind.kube.pods.manifest import Manifests
 from tradewind.kube.pods.progress import Progress
-from tradewind.kube.pods.refusals import may_still_land, waiting_cause
 from tradewind.waiting import wait_for
+
+# "failed quota" is not here: it means that the Pod lacks a request or limit which the quota demands.
+_QUOTA = re.compile(r"exceeded quota|status unknown for quota")
+_NEW_NAMESPACE = 'serviceaccount "default" not found'  # Kubernetes is about to make it
+
+
+def waiting_cause(error: ApiError) -> str | None:
+    """Why the attempt has to wait, or None if it is refused for good."""
+    if _QUOTA.search(error.message):
+        return f"the namespace's quota is full: {error.message}"
+    if error.transient or error.reason == "Conflict" or _NEW_NAMESPACE in error.message:
+        return f"its Pod cannot be created yet: {error.message}"
+    return None
+
+
+def may_still_land(error: ApiError) -> bool:
+    """Whether the request may take effect in spite of the error."""
+    return error.status in (0, HTTPStatus.REQUEST_TIMEOUT) or error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 async def create(api: PodApi, progress: Progress, manifests: Manifests) -> None:
@@ -42,7 +61,7 @@ async def create(api: PodApi, progress: Progress, manifests: Manifests) -> None:
     if certain_at:
         await _adopt_if_there(api, progress, certain_at)
     if not progress.created:
-        progress.end(Ending.REFUSED if refusal else Ending.DISRUPTED, refusal or progress.stopping)
+        progress.end(Termination.REFUSED if refusal else Termination.DISRUPTED, refusal or progress.stopping)
 
 
 async def _adopt_if_there(api: PodApi, progress: Progress, certain_at: float) -> None:

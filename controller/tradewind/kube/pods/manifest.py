@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tradewind.definition.bodies.base import Command, Script, SdkCall
 from tradewind.definition.pod_overlay import merge
 from tradewind.engine.runner import OUTPUT_VARIABLE, Launch, python_command
 from tradewind.kube.client import Json
@@ -128,21 +129,22 @@ class _Delivery:
 
 def _process(launch: Launch, task_api: Mapping[str, str]) -> tuple[Sequence[Text], Sequence[Text], dict[str, Text]]:
     """The main container's command, arguments and environment."""
-    command, args, env = launch.command, launch.args, dict(launch.env)
+    process, env = launch.process, dict(launch.env)
     output = wrapper.MESSAGE_PATH if launch.wants_result else NO_OUTPUT_PATH
-    if launch.is_python:
-        command, output = [Text(word) for word in python_command("python3")], wrapper.PRIVATE_OUTPUT_PATH
+    if isinstance(process, SdkCall):
+        process = Command([Text(word) for word in python_command("python3", process)], [])
+        output = wrapper.PRIVATE_OUTPUT_PATH
         env |= {name: Text(value) for name, value in task_api.items()}
         env[TOKEN_FILE_VARIABLE] = Text(f"{_TOKEN_FOLDER}/token")
-    elif launch.script is not None:
+    elif isinstance(process, Script):
         words = wrapper.wrapper_command(wants_result=launch.wants_result, secrets=launch.secrets)
-        command, args = [Text(word) for word in words], [launch.script]
+        process = Command([Text(word) for word in words], [process.text])
         if launch.wants_result and launch.secrets:
             output = wrapper.PRIVATE_OUTPUT_PATH
             env |= {name: Text(value, sensitive=True) for name, value in wrapper.hidden_values(launch.secrets).items()}
     elif collector.is_needed(launch):
         output = collector.OUTPUT_PATH
-    return command, args, env | {OUTPUT_VARIABLE: Text(output)}
+    return process.command, process.args, env | {OUTPUT_VARIABLE: Text(output)}
 
 
 def _collector(launch: Launch, delivery: _Delivery, image: str) -> Json:
@@ -213,11 +215,11 @@ def _pod(launch: Launch, metadata: Json, main: Json, sidecar: Json | None) -> Js
             "containers": [main],
         },
     }
-    if launch.is_python:
+    if isinstance(launch.process, SdkCall):
         token = {"serviceAccountToken": {"audience": TASK_AUDIENCE, "path": "token"}}
         pod["spec"]["volumes"] = [{"name": TOKEN_VOLUME, "projected": {"sources": [token]}}]
         main["volumeMounts"] = [{"name": TOKEN_VOLUME, "mountPath": _TOKEN_FOLDER, "readOnly": True}]
-    if settings.scratch_dir and launch.script is not None:
+    if settings.scratch_dir and isinstance(launch.process, Script):
         pod["spec"]["volumes"] = [{"name": _SCRATCH, "emptyDir": {}}]
         main |= {"volumeMounts": [{"name": _SCRATCH, "mountPath": f"/{_SCRATCH}"}], "workingDir": f"/{_SCRATCH}"}
     if settings.service_account_name:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from tradewind.engine.runner import Created, Ended, Ending, OpenAttempt, Report, Started, Waiting
+from tradewind.engine.runner import Created, Ended, OpenAttempt, Report, Started, Termination, Waiting
 from tradewind.kube.client import Json
 from tradewind.kube.pods import status
 from tradewind.kube.pods.reports import report_for
@@ -61,16 +61,16 @@ class Progress:
             self._waiting_for = cause
             self._report(Waiting(self.name, mask(cause, self._secrets), blameless))
 
-    def end(self, ending: Ending, message: str, *, may_have_run: bool = False) -> None:
+    def end(self, termination: Termination, message: str, *, may_have_run: bool = False) -> None:
         """End it for a reason that the Pod does not show."""
         now = datetime.now(UTC)
-        self._end(Ended(self.name, now, ending, now if may_have_run else None, message=message))
+        self._end(Ended(self.name, now, termination, now if may_have_run else None, message=message))
 
     def _end(self, ended: Ended) -> None:
         if self.ended.is_set():
             return
         started_at = self.started_at or ended.started_at
-        stopped = self.stopping and ended.ending is Ending.DISRUPTED
+        stopped = self.stopping and ended.termination is Termination.DISRUPTED
         self.outcome = replace(
             ended,
             at=max(ended.at, started_at or ended.at),

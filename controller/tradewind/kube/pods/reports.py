@@ -1,13 +1,12 @@
-"""Translates a Pod into what the engine is told."""
+"""Translates a Pod into what the engine is told, such as whether its task was cut short or had finished first."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Ending, Output, Started, Waiting
+from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Output, Started, Termination, Waiting
 from tradewind.kube.client import Json
 from tradewind.kube.pods import collector, status, wrapper
-from tradewind.kube.pods.disruption import disruption_cause, finished_first, is_wrapped
 from tradewind.kube.pods.manifest import NO_OUTPUT_PATH, main_container, output_path
 
 _POD_MESSAGE_LIMIT = 12 * 1024  # the kubelet shares this equally among a Pod's containers
@@ -30,7 +29,7 @@ def report_for(pod: Json, secrets: Sequence[str], now: datetime) -> Waiting | St
         if (reason := waiting.get("reason")) and reason not in status.NORMAL_WAITS:
             message = f"container {container['name']} cannot start ({reason}): {waiting.get('message', '')}"
             return (
-                Ended(name, now, Ending.REFUSED, message=message)
+                Ended(name, now, Termination.REFUSED, message=message)
                 if reason in _HOPELESS_WAITS
                 else Waiting(name, message)
             )
@@ -48,20 +47,22 @@ def _terminated(pod: Json, terminated: Json, secrets: Sequence[str], now: dateti
     if started_at is None and not cause:
         detail = terminated.get("message", "")
         if bad_command := _BAD_COMMAND.search(detail):
-            return Ended(name, at, Ending.REFUSED, message=f"its command cannot start: {bad_command[0]}")
-        return Ended(name, at, Ending.EXITED, exit_code=code, message=f"its container could not start: {detail}")
+            return Ended(name, at, Termination.REFUSED, message=f"its command cannot start: {bad_command[0]}")
+        return Ended(name, at, Termination.EXITED, exit_code=code, message=f"its container could not start: {detail}")
     if reason == "OOMKilled" and code != 0:  # with 0, the task outlived a child that was killed
-        return Ended(name, at, Ending.EXITED, started_at, code, _out_of_memory(pod))
+        return Ended(name, at, Termination.EXITED, started_at, code, _out_of_memory(pod))
     if cause and not (started_at and finished_first(pod, terminated)):
-        return Ended(name, at, Ending.DISRUPTED, started_at, message=cause)
+        return Ended(name, at, Termination.DISRUPTED, started_at, message=cause)
     if code == 0 and (sidecar := collector.status_in(pod)):
         terminated = collector.exit_after(sidecar, terminated) or {}
         if not terminated and not status.is_finished(pod):
             return Started(name, started_at or at)
         if terminated.get("exitCode") != 0:
             lost = f"it succeeded, but the sidecar {collector.NAME} was lost or could not read $TRADEWIND_OUTPUT"
-            return Ended(name, at, Ending.DISRUPTED, started_at, message=lost)
-    return Ended(name, at, Ending.EXITED, started_at, code, output=_output(pod, terminated.get("message", ""), secrets))
+            return Ended(name, at, Termination.DISRUPTED, started_at, message=lost)
+    return Ended(
+        name, at, Termination.EXITED, started_at, code, output=_output(pod, terminated.get("message", ""), secrets)
+    )
 
 
 def _ended_without_exit(pod: Json, now: datetime) -> Ended:
@@ -70,11 +71,11 @@ def _ended_without_exit(pod: Json, now: datetime) -> Ended:
     if init and not cause:
         exited = init["state"]["terminated"]
         message = f"init container {init['name']} failed with exit code {exited['exitCode']} ({exited.get('reason')})"
-        return Ended(name, now, Ending.EXITED, exit_code=exited["exitCode"], message=message)
+        return Ended(name, now, Termination.EXITED, exit_code=exited["exitCode"], message=message)
     was_running = bool(status.main_status(pod).get("lastState"))
     node_is_gone = status.condition(pod, "DisruptionTarget", "True").get("reason") == "DeletionByPodGC"
     started_at = _started_at(pod, now) or (now if was_running or node_is_gone else None)
-    return Ended(name, now, Ending.DISRUPTED, started_at, message=cause or "its node lost the container")
+    return Ended(name, now, Termination.DISRUPTED, started_at, message=cause or "its node lost the container")
 
 
 def _started_at(pod: Json, now: datetime) -> datetime | None:
@@ -100,3 +101,68 @@ def _output(pod: Json, message: str, secrets: Sequence[str]) -> Output | None:
     if is_wrapped(pod) or collector.status_in(pod):
         return wrapper.read_result(message, secrets, cut=cut)
     return Output("", too_large=True) if cut else Output(message)
+
+
+_KILLED = 137
+_KUBELET_LAG = timedelta(seconds=5)  # from the last container's exit to the kubelet's own, final deletion
+
+_CAUSES = {
+    "EvictionByEvictionAPI": "its Pod was evicted",
+    "PreemptionByScheduler": "its Pod was preempted",
+    "DeletionByTaintManager": "its Pod was evicted from a tainted or unreachable node",
+    "DeletionByPodGC": "its node is gone",
+    "Evicted": "its Pod was evicted",
+    "Preempting": "its Pod was preempted",
+    "Terminated": "its node shut down",
+    "NodeShutdown": "its node shut down",
+    "DeadlineExceeded": "its Pod passed activeDeadlineSeconds",
+}
+
+
+def is_wrapped(pod: Json) -> bool:
+    command = main_container(pod).get("command", [])
+    return bool(command[:2] == [wrapper.SHELL, "-c"] and command[3:] == [wrapper.PROGRAM_NAME])
+
+
+def disruption_cause(pod: Json) -> str | None:
+    """What is stopping the Pod from outside, if anything is."""
+    if status.is_finished(pod) and (reason := pod["status"].get("reason")):
+        return _explain(_CAUSES.get(reason, f"its node stopped the Pod ({reason})"), pod["status"])
+    # Until the Pod is deleted or has failed, this condition is only an intention.
+    target = status.condition(pod, "DisruptionTarget", "True")
+    if target and (status.is_deleted(pod) or pod["status"].get("phase") == "Failed"):
+        return _explain(_CAUSES.get(target.get("reason", ""), "its Pod was disrupted"), target)
+    return "its Pod was deleted" if status.is_deleted(pod) else None
+
+
+def finished_first(pod: Json, terminated: Json) -> bool:
+    """Whether the task of a disrupted Pod had exited before it was told to stop. In doubt, it had not."""
+    if is_wrapped(pod):
+        if wrapper.was_signalled(terminated.get("message", "")):
+            return False
+        if terminated["exitCode"] != _KILLED:  # only then can the wrapper have had no time to leave its mark
+            return True
+    if pod["status"].get("reason") or not status.is_deleted(pod):
+        return False  # the kubelet stopped it, and records no time for that
+    return _exited_before_deletion(pod, datetime.fromisoformat(terminated["finishedAt"]))
+
+
+def _exited_before_deletion(pod: Json, exited_at: datetime) -> bool:
+    metadata = pod["metadata"]
+    deadline = datetime.fromisoformat(metadata["deletionTimestamp"])
+    if grace := metadata.get("deletionGracePeriodSeconds"):
+        return exited_at < deadline - timedelta(seconds=grace)
+    # No grace: the Pod was finished when it was deleted, or else the kubelet has stopped it and then deleted it again,
+    # which overwrites the time. Deleting raises the generation, so that tells which, from Kubernetes 1.34 on.
+    observed = pod["status"].get("observedGeneration")
+    if observed and observed < metadata["generation"]:
+        return True
+    if target := status.condition(pod, "DisruptionTarget", "True"):
+        return exited_at < datetime.fromisoformat(target["lastTransitionTime"])
+    if status.container_count(pod) > 1:
+        return exited_at < deadline - timedelta(seconds=status.grace_seconds(pod)) - _KUBELET_LAG
+    return not observed and exited_at < deadline - _KUBELET_LAG
+
+
+def _explain(cause: str, source: Json) -> str:
+    return f"{cause}: {source['message'].strip()}" if source.get("message") else cause

@@ -15,7 +15,7 @@ from tradewind.kube.client import REQUEST_LIFE_SECONDS, ApiError, Kube, collecti
 from tradewind.kube.pods import status
 from tradewind.kube.pods.manifest import placeholder
 from tradewind.settings import ControllerSettings
-from tradewind.store import terms
+from tradewind.store import lease
 from tradewind.store.database import Database
 from tradewind.waiting import wait_for
 
@@ -34,7 +34,7 @@ def this_replica(settings: ControllerSettings) -> str:
 class Reservations:
     def __init__(self, kube: Kube, database: Database, epoch: int, settings: ControllerSettings) -> None:
         self._kube, self._database, self._epoch, self._settings = kube, database, epoch, settings
-        self._terms: list[terms.Term] = []
+        self._terms: list[lease.Term] = []
         self._ends: dict[int, asyncio.Event] = {}  # by epoch
         self._freed: dict[str, list[asyncio.Event]] = {}  # by name, the end of each term that could create that Pod
         self._open: set[str] = set()  # attempts that may yet get a Pod of their own
@@ -45,7 +45,7 @@ class Reservations:
 
     async def take_over(self, attempts: Sequence[tuple[str, str]], unended: set[str]) -> None:
         """`attempts` are the namespaces and names of all that the last leader left open."""
-        self._terms = await terms.begin(self._database, self._epoch, this_replica(self._settings), attempts)
+        self._terms = await lease.begin_term(self._database, self._epoch, this_replica(self._settings), attempts)
         self._ends = {term.epoch: asyncio.Event() for term in self._terms}
         self._open = unended
         for term in self._terms:
@@ -66,10 +66,10 @@ class Reservations:
         vacant = {attempt for term in self._terms for attempt in term.open_attempts}
         while self._terms:
             self._released.clear()
-            unended = await terms.unended(self._database)
+            unended = await lease.unended_terms(self._database)
             for term in list(self._terms):
                 if term.epoch not in unended or await self._is_gone(term.replica):
-                    await terms.end(self._database, term.epoch)
+                    await lease.end_term(self._database, term.epoch)
                     self._terms.remove(term)
                     asyncio.get_running_loop().call_later(REQUEST_LIFE_SECONDS, self._ends[term.epoch].set)
             for namespace, name in list(vacant) if self._terms else ():

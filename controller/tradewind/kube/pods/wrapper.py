@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from tradewind.engine.runner import LAST_LINE_LIMIT, OUTPUT_LIMIT, Output
+from tradewind.engine.runner import OUTPUT_LIMIT, Output
+from tradewind.store.results import LAST_LINE_LIMIT
 
 SHELL = "/bin/sh"
 PROGRAM_NAME = "tradewind"  # the wrapper's $0

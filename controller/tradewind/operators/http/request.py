@@ -47,7 +47,7 @@ class HttpRequest(BaseOperator):
                     print(_text(response, _start_of(response, SHOWN_BYTES)))
                     raise RequestFailed(status + ("; redirects are not followed" if response.is_redirect else ""))
                 return response.status_code if self.result == "status" else _body(response)
-        except requests.exceptions.InvalidHeader:  # its message has the value, which may be a secret
+        except requests.exceptions.InvalidHeader:  # the error quotes the value, which may be a secret
             raise ParameterError(f"{what} has a header with a line break, or with a space at its start") from None
         except requests.RequestException as error:
             # The outer message has the query, where encoding would hide a secret from the log's masking.

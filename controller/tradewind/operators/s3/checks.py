@@ -138,8 +138,8 @@ class S3WaitForKey(S3Operator):
             print(f"s3://{self.bucket}/{found.key} exists")
             return {"key": found.key, "size": found.size}
         if now >= deadline:
-            ending = SkipTask if self.soft_fail else FailTask
-            raise ending(f"s3://{self.bucket}/{self.key} did not appear by {deadline.isoformat(timespec='seconds')}")
+            error = SkipTask if self.soft_fail else FailTask
+            raise error(f"s3://{self.bucket}/{self.key} did not appear by {deadline.isoformat(timespec='seconds')}")
         print(f"s3://{self.bucket}/{self.key} does not exist yet")
         return self.defer({"duration": min(self.poke_interval, deadline - now)}, self.poke, until=until)
 

@@ -10,9 +10,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tradewind.operators.errors import CheckFailed, RequestFailed
 from tradewind.operators.s3.base import BUCKET_NAME, MAX_NAMED, PREFIX, S3Operator, listed
-from tradewind.operators.s3.client import MAX_PARALLELISM
 from tradewind.operators.s3.folders import Entry, Folder, Size, counted
-from tradewind.operators.s3.hook import cause
+from tradewind.operators.s3.hook import MAX_PARALLELISM, cause
 from tradewind.sdk import Context, ParameterError, Range, WholePath
 
 if TYPE_CHECKING:
@@ -149,7 +148,7 @@ class _Copier:
             parts = list(self._parts.map(copy_part, range(1, len(spans) + 1), spans))
             self._client.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts})
         except BaseException:
-            with suppress(BotoCoreError, ClientError):  # the first error is the one to tell
+            with suppress(BotoCoreError, ClientError):  # the first error is the one to raise
                 self._client.abort_multipart_upload(**upload)
             raise
 

@@ -1,5 +1,6 @@
-"""SLA misses, the audit log, notifications and backfills, newest first."""
+"""Dataset events, SLA misses, the audit log, notifications and backfills, newest first."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from tradewind.notify.notice import Delivery, Notification
 from tradewind.store import tables
 from tradewind.store.database import Database
 from tradewind.store.reading import first, newest_first, of_kind, records, rows
-from tradewind.store.records import AuditRecord, BackfillRecord
+from tradewind.store.records import AuditRecord, BackfillRecord, DatasetEventRecord, LedgerRecord
 
 After = tuple[datetime, str] | None
 
@@ -64,3 +65,29 @@ async def list_backfills(
 
 async def backfill_named(database: Database, namespace: str, backfill_id: str) -> BackfillRecord | None:
     return await first(database, BackfillRecord, of_kind(BackfillRecord, namespace=namespace, id=backfill_id))
+
+
+_event, _ledger = tables.dataset_event.c, tables.dataset_ledger.c
+
+
+async def list_events(
+    database: Database, namespace: str, uri: str | None, after: tuple[int] | None, limit: int
+) -> list[DatasetEventRecord]:
+    query = of_kind(DatasetEventRecord, namespace=namespace, uri=uri)
+    return await records(database, DatasetEventRecord, newest_first(query, [_event.id], after, limit))
+
+
+async def ledger_of(database: Database, events: Collection[int]) -> list[tuple[LedgerRecord, str | None]]:
+    """Each entry, in every namespace, with the id of the run that consumed it."""
+    query = (
+        select(tables.dataset_ledger, tables.run.c.run_id)
+        .outerjoin(tables.run, tables.run.c.id == _ledger.run)
+        .where(_ledger.event.in_(events))
+        .order_by(*tables.dataset_ledger.primary_key)
+    )
+    entries = []
+    for row in await rows(database, query):
+        fields = row._asdict()
+        run_id = fields.pop("run_id")
+        entries.append((LedgerRecord(**fields), run_id))
+    return entries

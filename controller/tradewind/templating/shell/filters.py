@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from tradewind.templating.outputs import TemplateError
-from tradewind.templating.pieces import Piece, Spliced
+from tradewind.templating.outputs import Piece, Spliced, TemplateError
 
 _PART = re.compile(
     r"""(?P<blank>[ \t\r\n]+) | (?P<wildcard>[*?]+)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from tradewind.templating.limits import MAX_SHELL_VALUES, cached_by_source, over_limit
-from tradewind.templating.outputs import TemplateError, Text
-from tradewind.templating.pieces import Piece
+from tradewind.templating.outputs import Piece, TemplateError, Text
 from tradewind.templating.shell.commands import find_positions
 from tradewind.templating.shell.positions import HOLE, QUOTED_TEXT, Position, Rule, Spelling
 
@@ -47,12 +46,12 @@ def check_positions(pieces: Sequence[Piece]) -> None:
             raise _refusal(position, value)
 
 
-def assemble(pieces: Sequence[Piece], first_number: int, *, steered: bool) -> tuple[Text, dict[str, Text]]:
-    """Gives the script and its variables. `steered` says that a secret had a part in choosing the pieces."""
+def assemble(pieces: Sequence[Piece], first_number: int, *, controls_flow: bool) -> tuple[Text, dict[str, Text]]:
+    """Gives the script and its variables. `controls_flow` says that a secret had a part in choosing the pieces."""
     if any(HOLE in piece.text for piece in pieces):
         raise TemplateError("a value holds a NUL character, which no shell can take", fix="pass it through `| tojson`")
     texts, values, positions = _scan(pieces)
-    sensitive = steered or any(piece.code and piece.sensitive for piece in pieces)
+    sensitive = controls_flow or any(piece.code and piece.sensitive for piece in pieces)
     names: dict[Text, str] = {}
 
     @cache
@@ -69,7 +68,7 @@ def assemble(pieces: Sequence[Piece], first_number: int, *, steered: bool) -> tu
             written = value.text
             sensitive |= value.sensitive
         else:
-            passed = Text(position.gives + value.text, value.sensitive or steered)
+            passed = Text(position.gives + value.text, value.sensitive or controls_flow)
             written = position.quoting.value % names.setdefault(passed, f"TRADEWIND_VALUE_{first_number + len(names)}")
         if position.rule is Rule.ARITHMETIC and value.text.startswith("-"):
             written = f"({written})"  # or `x-` and `-1` would make `x--1`, and `${x:` and `-1` a default

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 
 import orjson
 
-from tradewind.turns import Turns
+from tradewind.waiting import Turns
+from tradewind.web.context import PageContext
+from tradewind.web.graphs.picture import Picture
+from tradewind.web.rendering import aside
 
 log = logging.getLogger(__name__)
 
@@ -63,3 +66,26 @@ class Layouts:
             log.warning("a graph could not be laid out: %s", complaint.decode(errors="replace").strip()[-500:])
             return None
         return Layout(**orjson.loads(answer))
+
+
+_REFRESH = "X-Tradewind-Refresh"  # sent by a page that is already on the screen
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    picture: Picture
+    layout: Layout | None = None
+    pending: bool = False
+
+
+async def draw(ctx: PageContext, picture: Picture) -> Drawing:
+    """A page does not wait for a layout: it comes back for it."""
+    if not picture.boxes:
+        return Drawing(picture)
+    placing = ctx.request.app.state.layouts.of(ctx.namespace, await aside(picture.shape))
+    if _REFRESH in ctx.request.headers:
+        await asyncio.wait([placing])
+    if not placing.done() or placing.cancelled():
+        ctx.follow(stale_at=ctx.clock.now)
+        return Drawing(picture, pending=True)
+    return Drawing(picture, placing.result())

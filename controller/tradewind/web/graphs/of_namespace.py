@@ -45,7 +45,7 @@ class Network:
 class Wiring:
     """Slow to work out for thousands of DAGs, and good until a resource changes."""
 
-    edition: int
+    revision: int
     outline: Outline
 
     @cached_property

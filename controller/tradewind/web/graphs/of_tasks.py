@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from tradewind.definition.model import Dag, body_name
+from tradewind.definition.model import Dag
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.web.graphs.picture import Box, Frame, Picture, nearest
 from tradewind.web.views.outline import Folding, Group, tree
@@ -76,7 +76,7 @@ class _Painter:
     def _task(self, task_id: str) -> Box:
         scene = self._scene
         task = scene.dag.tasks[task_id]
-        note = task.call.operator.name if task.call else body_name(task.body)
+        note = task.call.operator.name if task.call else task.body.field
         if counts := scene.fan_outs.get(task_id):
             note += f" · {sum(counts[state] for state in FINISHED):,}/{counts.total():,} done"
         elif task.expand is not None:

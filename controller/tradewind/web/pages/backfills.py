@@ -8,9 +8,8 @@ from tradewind.api.routes import backfills
 from tradewind.api.schemas.backfills import NewBackfill
 from tradewind.engine.refusals import Refused
 from tradewind.web import forms
-from tradewind.web.routing import DAG, Pages
+from tradewind.web.context import DAG, PageContext, Pages
 from tradewind.web.subjects import shown_dag
-from tradewind.web.visit import Visit
 from tradewind.wording import counted
 
 _OPTIONS = ("ignore_dependencies", "reset_dagruns", "rerun_failed_tasks", "run_backwards", "mark_success")
@@ -19,48 +18,48 @@ pages = Pages()
 
 
 @pages.get("/backfills")
-async def listing(visit: Visit) -> Response:
-    page = await visit.call(backfills.list_backfills, visit.pager(50), visit.query.get("dag_id"))
-    visit.follow()
-    return await visit.render("backfills", page=page, may=await visit.may(stop=backfills.stop_backfill))
+async def listing(ctx: PageContext) -> Response:
+    page = await ctx.call(backfills.list_backfills, ctx.pager(50), ctx.query.get("dag_id"))
+    ctx.follow()
+    return await ctx.render("backfills", page=page, may=await ctx.may(stop=backfills.stop_backfill))
 
 
 @pages.post("/backfills/{backfill_id}/stop")
-async def stop(visit: Visit, backfill_id: str) -> Response:
-    stopped = await visit.call(backfills.stop_backfill, backfill_id)
-    return visit.done(visit.to.page("backfills"), f"Stopped the backfill of {stopped.dag_id}.")
+async def stop(ctx: PageContext, backfill_id: str) -> Response:
+    stopped = await ctx.call(backfills.stop_backfill, backfill_id)
+    return ctx.done(ctx.to.page("backfills"), f"Stopped the backfill of {stopped.dag_id}.")
 
 
 @pages.get(f"{DAG}/backfill")
-async def preview(visit: Visit, dag_id: str) -> Response:
-    await visit.admitted(backfills.plan_backfill)
-    dag, planned = await shown_dag(visit, dag_id), None
-    with forms.attempt() as outcome:
-        if body := _body(visit, dag.id):
-            planned = (await visit.call(backfills.plan_backfill, body)).items
-    return await visit.render(
+async def preview(ctx: PageContext, dag_id: str) -> Response:
+    await ctx.admitted(backfills.plan_backfill)
+    dag, planned = await shown_dag(ctx, dag_id), None
+    with forms.attempt() as submission:
+        if body := _body(ctx, dag.id):
+            planned = (await ctx.call(backfills.plan_backfill, body)).items
+    return await ctx.render(
         "backfill",
         dag=dag,
-        fields=visit.query,
-        zone=forms.clock_of(visit, visit.query).name,
+        fields=ctx.query,
+        zone=forms.clock_of(ctx, ctx.query).name,
         planned=planned,
         steps=Counter(each.action for each in planned or ()),
-        problem=outcome.problem,
+        problem=submission.problem,
     )
 
 
 @pages.post(f"{DAG}/backfill")
-async def start(visit: Visit, dag_id: str) -> Response:
+async def start(ctx: PageContext, dag_id: str) -> Response:
     """Posted to the address of the preview, so it is what was shown."""
-    if (body := _body(visit, dag_id)) is None:
+    if (body := _body(ctx, dag_id)) is None:
         raise Refused("give both dates")
-    started = await visit.call(backfills.start_backfill, body)
+    started = await ctx.call(backfills.start_backfill, body)
     message = f"Started a backfill of {counted(started.total or 0, 'interval')}."
-    return visit.done(visit.to.page("backfills", dag_id=started.dag_id), message)
+    return ctx.done(ctx.to.page("backfills", dag_id=started.dag_id), message)
 
 
-def _body(visit: Visit, dag_id: str) -> NewBackfill | None:
-    fields, dates = visit.query, forms.date_range(visit)
+def _body(ctx: PageContext, dag_id: str) -> NewBackfill | None:
+    fields, dates = ctx.query, forms.date_range(ctx)
     if not all(dates.values()):
         return None
     return forms.body(

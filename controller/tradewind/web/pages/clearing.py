@@ -8,9 +8,8 @@ from tradewind.api.routes import tasks
 from tradewind.api.schemas.runs import Clear
 from tradewind.engine.refusals import Refused
 from tradewind.web import forms
-from tradewind.web.routing import DAG, Pages
+from tradewind.web.context import DAG, PageContext, Pages
 from tradewind.web.subjects import shown_dag
-from tradewind.web.visit import Visit
 from tradewind.wording import counted
 
 _OPTIONS = ("upstream", "downstream", "only_failed", "keep_version")
@@ -19,31 +18,31 @@ pages = Pages()
 
 
 @pages.get(f"{DAG}/clear")
-async def preview(visit: Visit, dag_id: str) -> Response:
-    await visit.admitted(tasks.clear)
-    dag, cleared = await shown_dag(visit, dag_id), None
-    with forms.attempt() as outcome:
-        if body := _body(visit, dry_run=True):
-            cleared = (await visit.call(tasks.clear, dag.id, body)).items
-    zone = forms.clock_of(visit, visit.query).name
-    return await visit.render("clear", dag=dag, fields=visit.query, zone=zone, cleared=cleared, problem=outcome.problem)
+async def preview(ctx: PageContext, dag_id: str) -> Response:
+    await ctx.admitted(tasks.clear)
+    dag, cleared = await shown_dag(ctx, dag_id), None
+    with forms.attempt() as submission:
+        if body := _body(ctx, dry_run=True):
+            cleared = (await ctx.call(tasks.clear, dag.id, body)).items
+    zone = forms.clock_of(ctx, ctx.query).name
+    return await ctx.render("clear", dag=dag, fields=ctx.query, zone=zone, cleared=cleared, problem=submission.problem)
 
 
 @pages.post(f"{DAG}/clear")
-async def clear(visit: Visit, dag_id: str) -> Response:
+async def clear(ctx: PageContext, dag_id: str) -> Response:
     """Posted to the address of the preview, so it is what was shown."""
-    if (body := _body(visit, dry_run=False)) is None:
+    if (body := _body(ctx, dry_run=False)) is None:
         raise Refused("name a run, or give both dates")
-    cleared = (await visit.call(tasks.clear, dag_id, body)).items
-    back = visit.to.run(dag_id, body.run_id) if body.run_id else visit.to.dag(dag_id)
-    if body.run_id and (task_id := visit.query.get("task")):
-        back = visit.to.task(dag_id, body.run_id, task_id)
-    return visit.done(back, f"Cleared {counted(len(cleared), 'task')}.")
+    cleared = (await ctx.call(tasks.clear, dag_id, body)).items
+    back = ctx.to.run(dag_id, body.run_id) if body.run_id else ctx.to.dag(dag_id)
+    if body.run_id and (task_id := ctx.query.get("task")):
+        back = ctx.to.task(dag_id, body.run_id, task_id)
+    return ctx.done(back, f"Cleared {counted(len(cleared), 'task')}.")
 
 
-def _body(visit: Visit, *, dry_run: bool) -> Clear | None:
+def _body(ctx: PageContext, *, dry_run: bool) -> Clear | None:
     """None until it says which runs: with no dates, the API would take all of them."""
-    fields, dates = visit.query, forms.date_range(visit)
+    fields, dates = ctx.query, forms.date_range(ctx)
     given = forms.texts(fields, ("run_id", "task_regex"))
     if task_id := fields.get("task"):
         given["task_regex"] = f"^{re.escape(task_id)}$"

@@ -11,13 +11,11 @@ from tradewind.api.schemas.dags import Pause
 from tradewind.engine.refusals import NotFound
 from tradewind.store.history import overviews
 from tradewind.store.history.runs import RunFilter, has_dag, list_runs
+from tradewind.web.context import DAG, PageContext, Pages
 from tradewind.web.links import local_or
 from tradewind.web.rendering import aside
-from tradewind.web.routing import DAG, Pages
 from tradewind.web.subjects import shown_dag
-from tradewind.web.views.grid import grid
-from tradewind.web.views.outline import Folding
-from tradewind.web.visit import Visit
+from tradewind.web.views.outline import Folding, grid
 
 _RUNS, _ROWS = 30, 60
 
@@ -25,43 +23,43 @@ pages = Pages()
 
 
 @pages.get(DAG)
-async def show_grid(visit: Visit, dag_id: str) -> Response:
-    caller, pager = await visit.admitted(runs.list_runs, tasks.list_task_instances), visit.pager(_RUNS)
+async def show_grid(ctx: PageContext, dag_id: str) -> Response:
+    caller, pager = await ctx.admitted(runs.list_runs, tasks.list_task_instances), ctx.pager(_RUNS)
     try:
-        dag = await shown_dag(visit, dag_id)
+        dag = await shown_dag(ctx, dag_id)
     except NotFound:
-        if not await has_dag(caller.database, visit.namespace, dag_id):
+        if not await has_dag(caller.database, ctx.namespace, dag_id):
             raise
-        return RedirectResponse(visit.to.page("runs", dag_id=dag_id), HTTPStatus.SEE_OTHER)  # deleted, with a history
+        return RedirectResponse(ctx.to.page("runs", dag_id=dag_id), HTTPStatus.SEE_OTHER)  # deleted, with a history
     wanted, after = RunFilter(dag_id=dag.id), pager.after(Date, Serial)
-    found = await list_runs(caller.database, visit.namespace, wanted, after, pager.to_fetch)
+    found = await list_runs(caller.database, ctx.namespace, wanted, after, pager.to_fetch)
     page = pager.page(found, lambda run: (run.logical_date, run.id), lambda run: run.run_id)
     shown = found[:_RUNS][::-1]
     listed = await overviews.tasks_by_state(caller.database, [run.id for run in shown])
-    folding = Folding.of(dag.definition, visit.query.getlist("flip"))
-    search, only_failed, now = visit.query.get("q", "").strip(), bool(visit.query.get("failed")), visit.clock.now
-    visit.follow(dag.id)
-    return await visit.render(
+    folding = Folding.of(dag.definition, ctx.query.getlist("flip"))
+    search, only_failed, now = ctx.query.get("q", "").strip(), bool(ctx.query.get("failed")), ctx.clock.now
+    ctx.follow(dag.id)
+    return await ctx.render(
         "grid",
         dag=dag,
         grid=await aside(grid, dag.definition, shown, listed, folding, now, search=search, only_failed=only_failed),
         folding=folding,
-        part=visit.part(_ROWS),
+        part=ctx.part(_ROWS),
         older=page.next_cursor,
-        causes=[each for each in (await visit.call(runs.explain, dag.id)).items if each.subject == dag.id],
+        causes=[each for each in (await ctx.call(runs.explain, dag.id)).items if each.subject == dag.id],
     )
 
 
 @pages.get(f"{DAG}/about")
-async def about(visit: Visit, dag_id: str) -> Response:
-    dag = await shown_dag(visit, dag_id)
-    visit.follow(dag.id)
-    return await visit.render("about", dag=dag, next_runs=(await visit.call(dags.list_next_runs, dag.id, 5)).items)
+async def about(ctx: PageContext, dag_id: str) -> Response:
+    dag = await shown_dag(ctx, dag_id)
+    ctx.follow(dag.id)
+    return await ctx.render("about", dag=dag, next_runs=(await ctx.call(dags.list_next_runs, dag.id, 5)).items)
 
 
 @pages.post(f"{DAG}/pause")
-async def pause(visit: Visit, dag_id: str) -> Response:
-    form = await visit.form()
-    now = await visit.call(dags.set_paused, dag_id, Pause(paused=bool(form.get("paused"))))
-    back = local_or(form.get("then", ""), visit.to.dag(dag_id))
-    return visit.done(back, f"{'Paused' if now.is_paused else 'Unpaused'} {now.dag_id}.")
+async def pause(ctx: PageContext, dag_id: str) -> Response:
+    form = await ctx.form()
+    now = await ctx.call(dags.set_paused, dag_id, Pause(paused=bool(form.get("paused"))))
+    back = local_or(form.get("then", ""), ctx.to.dag(dag_id))
+    return ctx.done(back, f"{'Paused' if now.is_paused else 'Unpaused'} {now.dag_id}.")

@@ -1,18 +1,23 @@
-"""A namespace's DAGs, after whatever needs attention."""
+"""The first page, which leads to a namespace, and that namespace's DAGs after whatever needs attention."""
 
+import asyncio
 from collections import defaultdict
 from http import HTTPStatus
 
+from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from tradewind.api.access import Forbidden
+from tradewind.api.caller import admit, rights_of
 from tradewind.api.paging import Pager
 from tradewind.api.routes import dags, runs
+from tradewind.api.routes.dags import list_dags
 from tradewind.api.schemas.base import MAX_PAGE
+from tradewind.engine.queries import dags as dag_queries
+from tradewind.engine.queries.attention import KINDS, Trouble, survey
 from tradewind.store.history import overviews
-from tradewind.web.rendering import aside
-from tradewind.web.routing import Pages
-from tradewind.web.views.attention import KINDS, survey
-from tradewind.web.visit import Visit
+from tradewind.web.context import PageContext, Pages
+from tradewind.web.links import Links
 
 _DAGS, _RUNS_OF_EACH, _TROUBLES, _TROUBLES_OF_A_KIND = 40, 12, 6, 40
 
@@ -21,36 +26,55 @@ pages = Pages()
 
 @pages.get("")
 @pages.get("/")
-async def namespace(visit: Visit) -> Response:
-    return RedirectResponse(visit.to.page("dags"), HTTPStatus.SEE_OTHER)
+async def namespace(ctx: PageContext) -> Response:
+    return RedirectResponse(ctx.to.page("dags"), HTTPStatus.SEE_OTHER)
 
 
 @pages.get("/dags")
-async def home(visit: Visit) -> Response:
-    caller, part = await visit.admitted(dags.list_dags, runs.list_runs), visit.part(_DAGS)
-    errors = (await visit.call(dags.list_import_errors, Pager(MAX_PAGE, None))).items
-    live = await caller.session.look(lambda world: (list(world.dags.values()), list(world.attempts.values())))
-    search, tag, show = (visit.query.get(name, "") for name in ("q", "tag", "show"))
-    found = await aside(survey, visit.namespace, *live, errors, visit.clock.now, search=search, tag=tag, show=show)
-
+async def home(ctx: PageContext) -> Response:
+    caller, part = await ctx.admitted(dags.list_dags, runs.list_runs), ctx.part(_DAGS)
+    errors = (await ctx.call(dags.list_import_errors, Pager(MAX_PAGE, None))).items
+    invalid = (Trouble("invalid", it.dag_id, it.error.replace("\n  fix: ", "; "), source=it.source) for it in errors)
+    search, tag, show = (ctx.query.get(name, "") for name in ("q", "tag", "show"))
+    found = await survey(caller.session, invalid, search=search, tag=tag, show=show)
     troubles = [each for each in found.troubles if each.kind == show] if show else found.troubles
     listed = troubles[: _TROUBLES_OF_A_KIND if show else _TROUBLES] if part.start == 0 else []
-    invalid = {error.dag_id for error in errors}
-    shown = [dags.dag_of(dag, dag.record.dag_id in invalid) for dag in found.dags[part]]
+    shown = list(map(dags.dag_of, await dag_queries.dags(caller.session, found.dags[part])))
     recent = defaultdict(list)
-    for run in await overviews.recent_runs(caller.database, visit.namespace, [d.dag_id for d in shown], _RUNS_OF_EACH):
+    for run in await overviews.recent_runs(caller.database, ctx.namespace, [d.dag_id for d in shown], _RUNS_OF_EACH):
         recent[run.dag_id].append(run)
     failed = [(each.dag_id or "", each.run_id or "") for each in listed if each.kind == "failed"]
-    visit.follow(stale_at=found.stale_at)
-    return await visit.render(
+    ctx.follow(stale_at=found.stale_at)
+    return await ctx.render(
         "home",
         found=found,
         kinds=KINDS,
         troubles=listed,
         more_troubles=len(troubles) - len(listed),
-        reasons=await overviews.reasons(caller.database, visit.namespace, failed) if failed else {},
+        reasons=await overviews.reasons(caller.database, ctx.namespace, failed) if failed else {},
         dags=shown,
         recent=recent,
         part=part,
-        may=await visit.may(trigger=runs.trigger, pause=dags.set_paused),
+        may=await ctx.may(trigger=runs.trigger, pause=dags.set_paused),
     )
+
+
+_MOST_CHECKED = 100  # each may be a question to Kubernetes
+
+
+async def choose(request: Request) -> Response:
+    ctx = PageContext(request)
+    if named := ctx.query.get("namespace", "").strip():
+        return RedirectResponse(Links(ctx.root, named).page("dags"), HTTPStatus.SEE_OTHER)
+
+    async def is_open(namespace: str) -> bool:
+        try:
+            return bool(await admit(request, namespace, rights_of(list_dags)))
+        except Forbidden:
+            return False
+
+    known = sorted({*request.app.state.namespaces, *ctx.engine.namespaces()} - {"*", ""} or {"default"})[:_MOST_CHECKED]
+    offered = [name for name, allowed in zip(known, await asyncio.gather(*map(is_open, known)), strict=True) if allowed]
+    if len(offered) == 1 and "all" not in ctx.query:
+        return RedirectResponse(Links(ctx.root, offered[0]).page("dags"), HTTPStatus.SEE_OTHER)
+    return await ctx.render("namespaces", offered={name: Links(ctx.root, name).page("dags") for name in offered})

@@ -8,8 +8,7 @@ from http import HTTPStatus
 from starlette.responses import Response
 
 from tradewind.api.routes.dags import list_dags
-from tradewind.web.routing import Pages
-from tradewind.web.visit import Visit
+from tradewind.web.context import PageContext, Pages
 
 HOLD_SECONDS = 25  # less than proxies allow
 
@@ -17,14 +16,14 @@ pages = Pages()
 
 
 @pages.get("/changes")
-async def changes(visit: Visit) -> Response:
+async def changes(ctx: PageContext) -> Response:
     """205 once there is a change or the time `by` has come, and 204 to be asked again."""
-    await visit.admitted(list_dags)
-    since, by = (visit.number(name, most=2**63 - 1) for name in ("since", "by"))
+    await ctx.admitted(list_dags)
+    since, by = (ctx.number(name, most=2**63 - 1) for name in ("since", "by"))
     left = math.inf if by is None else by - time.time()
     try:
         async with asyncio.timeout(min(HOLD_SECONDS, left)):
-            await visit.engine.news.after(since or 0, visit.namespace, visit.query.get("dag_id"))
+            await ctx.engine.change_feed.after(since or 0, ctx.namespace, ctx.query.get("dag_id"))
     except TimeoutError:
         if left > HOLD_SECONDS:
             return Response(status_code=HTTPStatus.NO_CONTENT)

@@ -7,17 +7,16 @@ from collections.abc import AsyncIterator
 
 from starlette.responses import Response, StreamingResponse
 
-from tradewind.api import lookup
+from tradewind.api.caller import find_run, find_task
 from tradewind.api.routes.logs import read_log
 from tradewind.engine.engine import Engine
 from tradewind.engine.refusals import NotFound
 from tradewind.store.database import Database
 from tradewind.store.history import logs
 from tradewind.store.records import AttemptRecord
+from tradewind.web.context import TASK, PageContext, Pages
 from tradewind.web.pages.live import HOLD_SECONDS
 from tradewind.web.rendering import aside
-from tradewind.web.routing import TASK, Pages
-from tradewind.web.visit import Visit
 
 _TAIL_BYTES = 256 * 1024
 _LOOK_SECONDS = 0.5
@@ -26,19 +25,19 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 pages = Pages()
 
 
-def start_of_tail(visit: Visit, attempt: AttemptRecord) -> int:
+def start_of_tail(ctx: PageContext, attempt: AttemptRecord) -> int:
     """Where a page begins to read, since it is a long log's end that tells what happened."""
-    size = _size(visit.engine, attempt)
+    size = _size(ctx.engine, attempt)
     return max(0, size // _TAIL_BYTES - 1) * _TAIL_BYTES
 
 
 @pages.get(f"{TASK}/log")
-async def piece(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
+async def piece(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
     """Waits until there is text past `position`. `X-Next-Position` is absent once no more can come."""
-    database, attempt = await _find(visit, dag_id, run_id, task_id)
-    engine, position = visit.engine, visit.number("position", most=2**63 - 1) or 0
+    database, attempt = await _find(ctx, dag_id, run_id, task_id)
+    engine, position = ctx.engine, ctx.number("position", most=2**63 - 1) or 0
     deadline = time.monotonic() + HOLD_SECONDS
-    while (growing := attempt.name in engine.world.attempts) and not engine.news.closed:
+    while (growing := engine.is_logging(attempt.name)) and not engine.change_feed.closed:
         if _size(engine, attempt) > position or time.monotonic() > deadline:
             break
         await asyncio.sleep(_LOOK_SECONDS)  # only memory is looked at
@@ -50,8 +49,8 @@ async def piece(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Respons
 
 
 @pages.get(f"{TASK}/log.txt")
-async def download(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    database, attempt = await _find(visit, dag_id, run_id, task_id)
+async def download(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    database, attempt = await _find(ctx, dag_id, run_id, task_id)
 
     async def pieces() -> AsyncIterator[str]:
         excerpt = logs.Excerpt("", 0, True)
@@ -63,10 +62,10 @@ async def download(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Resp
     return StreamingResponse(pieces(), headers=saved_as, media_type="text/plain")
 
 
-async def _find(visit: Visit, dag_id: str, run_id: str, task_id: str) -> tuple[Database, AttemptRecord]:
-    caller, number = await visit.admitted(read_log), visit.number("attempt") or 1
-    run = await lookup.find_run(caller, dag_id, run_id)
-    task = await lookup.find_task(caller, run, task_id, visit.number("map_index"))
+async def _find(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> tuple[Database, AttemptRecord]:
+    caller, number = await ctx.admitted(read_log), ctx.number("attempt") or 1
+    run = await find_run(caller, dag_id, run_id)
+    task = await find_task(caller, run, task_id, ctx.number("map_index"))
     if not (found := await logs.attempts_from(caller.database, task, number, 1)):
         raise NotFound(f"{task_id} has no attempt {number}")
     return caller.database, found[0]

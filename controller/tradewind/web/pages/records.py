@@ -7,8 +7,7 @@ from starlette.responses import Response
 from tradewind.api.routes import dags, records, runs
 from tradewind.notify.notice import Delivery
 from tradewind.web import forms
-from tradewind.web.routing import Pages
-from tradewind.web.visit import NO_DAG, Visit
+from tradewind.web.context import NO_DAG, PageContext, Pages
 
 _ROWS = 50
 
@@ -16,35 +15,35 @@ pages = Pages()
 
 
 @pages.get("/sla-misses")
-async def sla_misses(visit: Visit) -> Response:
-    page = await visit.call(records.list_sla_misses, visit.pager(_ROWS), visit.query.get("dag_id") or None)
-    return await _show(visit, "sla_misses", page=page)
+async def sla_misses(ctx: PageContext) -> Response:
+    page = await ctx.call(records.list_sla_misses, ctx.pager(_ROWS), ctx.query.get("dag_id") or None)
+    return await _show(ctx, "sla_misses", page=page)
 
 
 @pages.get("/waits")
-async def waits(visit: Visit) -> Response:
-    return await _show(visit, "waits", page=await visit.call(runs.list_waits, visit.pager(_ROWS)))
+async def waits(ctx: PageContext) -> Response:
+    return await _show(ctx, "waits", page=await ctx.call(runs.list_waits, ctx.pager(_ROWS)))
 
 
 @pages.get("/import-errors")
-async def import_errors(visit: Visit) -> Response:
-    visit.follow(NO_DAG)
-    return await visit.render("import_errors", page=await visit.call(dags.list_import_errors, visit.pager(_ROWS)))
+async def import_errors(ctx: PageContext) -> Response:
+    ctx.follow(NO_DAG)
+    return await ctx.render("import_errors", page=await ctx.call(dags.list_import_errors, ctx.pager(_ROWS)))
 
 
 @pages.get("/notifications")
-async def notifications(visit: Visit) -> Response:
-    state = forms.choice(Delivery, visit.query.get("state"))
-    page = await visit.call(records.list_notifications, visit.pager(_ROWS), state)
-    return await _show(visit, "notifications", page=page, states=list(Delivery))
+async def notifications(ctx: PageContext) -> Response:
+    state = forms.choice(Delivery, ctx.query.get("state"))
+    page = await ctx.call(records.list_notifications, ctx.pager(_ROWS), state)
+    return await _show(ctx, "notifications", page=page, states=list(Delivery))
 
 
 @pages.get("/audit")
-async def audit(visit: Visit) -> Response:
-    page = await visit.call(records.list_audit, visit.pager(_ROWS), visit.query.get("dag_id", "").strip() or None)
-    return await _show(visit, "audit", page=page)
+async def audit(ctx: PageContext) -> Response:
+    page = await ctx.call(records.list_audit, ctx.pager(_ROWS), ctx.query.get("dag_id", "").strip() or None)
+    return await _show(ctx, "audit", page=page)
 
 
-async def _show(visit: Visit, template: str, **context: Any) -> Response:
-    visit.follow()
-    return await visit.render(template, **context)
+async def _show(ctx: PageContext, template: str, **context: Any) -> Response:
+    ctx.follow()
+    return await ctx.render(template, **context)

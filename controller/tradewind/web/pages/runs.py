@@ -17,12 +17,11 @@ from tradewind.scheduling.states import RunState
 from tradewind.store.history import overviews
 from tradewind.store.records import UNMAPPED
 from tradewind.web import forms
+from tradewind.web.context import DAG, RUN, PageContext, Pages
 from tradewind.web.rendering import aside
-from tradewind.web.routing import DAG, RUN, Pages
 from tradewind.web.subjects import ShownRun, shown_dag, shown_run
 from tradewind.web.views.gantt import gantt
 from tradewind.web.views.outline import PRECEDENCE, matching
-from tradewind.web.visit import Visit
 
 _RUNS, _TASKS, _EVENTS, _ACTIONS, _ATTEMPTS = 50, 100, 20, 50, 500
 _GANTT_GROWS_EVERY = timedelta(seconds=5)
@@ -31,36 +30,36 @@ pages = Pages()
 
 
 @pages.get("/runs")
-async def of_namespace(visit: Visit) -> Response:
-    visit.follow()
-    return await visit.render("runs", **await _listing(visit, visit.query.get("dag_id")))
+async def of_namespace(ctx: PageContext) -> Response:
+    ctx.follow()
+    return await ctx.render("runs", **await _listing(ctx, ctx.query.get("dag_id")))
 
 
 @pages.get(f"{DAG}/runs")
-async def of_dag(visit: Visit, dag_id: str) -> Response:
-    dag = await shown_dag(visit, dag_id)
-    visit.follow(dag.id)
-    return await visit.render("dag_runs", dag=dag, **await _listing(visit, dag.id))
+async def of_dag(ctx: PageContext, dag_id: str) -> Response:
+    dag = await shown_dag(ctx, dag_id)
+    ctx.follow(dag.id)
+    return await ctx.render("dag_runs", dag=dag, **await _listing(ctx, dag.id))
 
 
 @pages.get(f"{DAG}/gantt")
-async def gantt_of_latest(visit: Visit, dag_id: str) -> Response:
-    latest = (await visit.call(runs.list_runs, Pager(1, None), dag_id)).items
-    address = visit.to.run(dag_id, latest[0].run_id, "/gantt") if latest else visit.to.dag(dag_id, "/runs")
+async def gantt_of_latest(ctx: PageContext, dag_id: str) -> Response:
+    latest = (await ctx.call(runs.list_runs, Pager(1, None), dag_id)).items
+    address = ctx.to.run(dag_id, latest[0].run_id, "/gantt") if latest else ctx.to.dag(dag_id, "/runs")
     return RedirectResponse(address, HTTPStatus.SEE_OTHER)
 
 
 @pages.get(RUN)
-async def show(visit: Visit, dag_id: str, run_id: str) -> Response:
-    run, part = await shown_run(visit, dag_id, run_id), visit.part(_TASKS)
+async def show(ctx: PageContext, dag_id: str, run_id: str) -> Response:
+    run, part = await shown_run(ctx, dag_id, run_id), ctx.part(_TASKS)
     record, database = run.record, run.caller.database
-    chosen, counts = await aside(_chosen, run, visit.query.get("q", ""), visit.query.get("state"))
+    chosen, counts = await aside(_chosen, run, ctx.query.get("q", ""), ctx.query.get("state"))
     events = []
     with suppress(Forbidden):
-        await visit.admitted(datasets.list_dataset_events)
+        await ctx.admitted(datasets.list_dataset_events)
         events = await overviews.events_behind(database, record.id, _EVENTS)
-    visit.follow(record.dag_id)
-    return await visit.render(
+    ctx.follow(record.dag_id)
+    return await ctx.render(
         "run",
         run=run,
         task_ids=chosen,
@@ -70,39 +69,39 @@ async def show(visit: Visit, dag_id: str, run_id: str) -> Response:
         actions=await overviews.actions(database, record.id, _ACTIONS),
         slas=await overviews.deadlines(database, record.id),
         events=events,
-        causes=[] if run.finished else (await visit.call(runs.explain, record.dag_id, record.run_id)).items,
+        causes=[] if run.finished else (await ctx.call(runs.explain, record.dag_id, record.run_id)).items,
     )
 
 
 @pages.get(f"{RUN}/gantt")
-async def show_gantt(visit: Visit, dag_id: str, run_id: str) -> Response:
-    run, part, now = await shown_run(visit, dag_id, run_id), visit.part(_TASKS), visit.clock.now
+async def show_gantt(ctx: PageContext, dag_id: str, run_id: str) -> Response:
+    run, part, now = await shown_run(ctx, dag_id, run_id), ctx.part(_TASKS), ctx.clock.now
     record, database = run.record, run.caller.database
-    task_ids = await aside(matching, run.definition, visit.query.get("q", ""))
+    task_ids = await aside(matching, run.definition, ctx.query.get("q", ""))
     tasks = await overviews.whole_tasks(database, record.id, task_ids[part])
     attempts = await overviews.latest_attempts(database, record.id, task_ids[part], UNMAPPED, _ATTEMPTS)
     slas = await overviews.deadlines(database, record.id)
     chart = await aside(gantt, run.definition, record, task_ids[part], tasks, attempts, slas, now)
     growing = max(_GANTT_GROWS_EVERY, (chart.end - chart.start) / 200)
-    visit.follow(record.dag_id, stale_at=now + growing if record.state is RunState.RUNNING else None)
-    return await visit.render("gantt", run=run, chart=chart, part=part, total=len(task_ids))
+    ctx.follow(record.dag_id, stale_at=now + growing if record.state is RunState.RUNNING else None)
+    return await ctx.render("gantt", run=run, chart=chart, part=part, total=len(task_ids))
 
 
 @pages.get(f"{RUN}/stop")
-async def ask_to_stop(visit: Visit, dag_id: str, run_id: str) -> Response:
-    await visit.admitted(runs.stop)
-    return await visit.render("stop", run=await shown_run(visit, dag_id, run_id))
+async def ask_to_stop(ctx: PageContext, dag_id: str, run_id: str) -> Response:
+    await ctx.admitted(runs.stop)
+    return await ctx.render("stop", run=await shown_run(ctx, dag_id, run_id))
 
 
 @pages.post(f"{RUN}/stop")
-async def stop(visit: Visit, dag_id: str, run_id: str) -> Response:
-    await visit.call(runs.stop, dag_id, forms.body(Stop, run_id=run_id))
-    return visit.done(visit.to.run(dag_id, run_id), "Stopped the run.")
+async def stop(ctx: PageContext, dag_id: str, run_id: str) -> Response:
+    await ctx.call(runs.stop, dag_id, forms.body(Stop, run_id=run_id))
+    return ctx.done(ctx.to.run(dag_id, run_id), "Stopped the run.")
 
 
-async def _listing(visit: Visit, dag_id: str | None) -> dict[str, Any]:
-    state = forms.choice(RunState, visit.query.get("state"))
-    return {"page": await visit.call(runs.list_runs, visit.pager(_RUNS), dag_id, state), "states": list(RunState)}
+async def _listing(ctx: PageContext, dag_id: str | None) -> dict[str, Any]:
+    state = forms.choice(RunState, ctx.query.get("state"))
+    return {"page": await ctx.call(runs.list_runs, ctx.pager(_RUNS), dag_id, state), "states": list(RunState)}
 
 
 def _chosen(run: ShownRun, search: str, state: str | None) -> tuple[Sequence[str], dict[str, int]]:

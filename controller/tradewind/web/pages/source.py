@@ -6,27 +6,26 @@ from tradewind.api.routes import runs
 from tradewind.engine.refusals import NotFound
 from tradewind.store import queries
 from tradewind.store.history import overviews
+from tradewind.web.context import DAG, PageContext, Pages
 from tradewind.web.rendering import aside
-from tradewind.web.routing import DAG, Pages
 from tradewind.web.subjects import shown_dag
 from tradewind.web.views.source import changes, coloured, spec_text
-from tradewind.web.visit import Visit
 
 pages = Pages()
 
 
 @pages.get(f"{DAG}/source")
-async def show(visit: Visit, dag_id: str) -> Response:
-    dag, database = await shown_dag(visit, dag_id), (await visit.admitted(runs.list_runs)).database
-    uses = {use.version: use for use in await overviews.versions(database, visit.namespace, dag.id)}
+async def show(ctx: PageContext, dag_id: str) -> Response:
+    dag, database = await shown_dag(ctx, dag_id), (await ctx.admitted(runs.list_runs)).database
+    uses = {use.version: use for use in await overviews.versions(database, ctx.namespace, dag.id)}
     versions = list(dict.fromkeys([dag.definition.version, *uses]))
-    if (version := visit.query.get("version") or versions[0]) not in versions:
+    if (version := ctx.query.get("version") or versions[0]) not in versions:
         raise NotFound(f"none of the latest runs of {dag.id} has that version")
     before = next(iter(versions[versions.index(version) + 1 :]), None)
-    comparing = before if visit.query.get("changes") else None
+    comparing = before if ctx.query.get("changes") else None
     stored = await queries.dag_versions(database, {version, comparing or version})
-    visit.follow(dag.id)
-    return await visit.render(
+    ctx.follow(dag.id)
+    return await ctx.render(
         "source",
         dag=dag,
         versions=versions,

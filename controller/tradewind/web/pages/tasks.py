@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from tradewind.api import lookup
+from tradewind.api.caller import find_task
 from tradewind.api.routes import dags, logs, runs, tasks
 from tradewind.api.schemas.dags import Task
 from tradewind.api.schemas.runs import Approval, Cause, Mark, TaskInstance
@@ -16,12 +16,11 @@ from tradewind.store.history.logs import attempts_from
 from tradewind.store.history.runs import task_of
 from tradewind.store.records import UNMAPPED, AttemptRecord, TaskRecord
 from tradewind.web import forms
+from tradewind.web.context import TASK, PageContext, Pages
 from tradewind.web.pages.logs import start_of_tail
 from tradewind.web.rendering import aside
-from tradewind.web.routing import TASK, Pages
 from tradewind.web.subjects import ShownRun, shown_run
 from tradewind.web.views.source import task_spec
-from tradewind.web.visit import Visit
 
 _ATTEMPTS, _INSTANCES = 20, 100
 
@@ -48,81 +47,81 @@ class ShownTask:
 
 
 @pages.get(TASK)
-async def show(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    run, task = await _find(visit, dag_id, run_id, task_id)
+async def show(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    run, task = await _find(ctx, dag_id, run_id, task_id)
     database, record = run.caller.database, task.record
-    visit.follow(run.record.dag_id)
+    ctx.follow(run.record.dag_id)
     if record.width:
-        part, state = visit.part(_INSTANCES), forms.choice(TaskState, visit.query.get("state"))
+        part, state = ctx.part(_INSTANCES), forms.choice(TaskState, ctx.query.get("state"))
         counts = (await overviews.fan_outs(database, record.run)).get(task_id, Counter())
         instances = await overviews.instances(database, record, state, part)
-        return await visit.render("fan_out", run=run, task=task, instances=instances, counts=counts, part=part)
+        return await ctx.render("fan_out", run=run, task=task, instances=instances, counts=counts, part=part)
 
     attempt = task.usual_attempt
-    if number := visit.number("attempt"):
+    if number := ctx.number("attempt"):
         attempt = next((each for each in await attempts_from(database, record, number, 1)), None)
         if attempt is None:
             raise NotFound(f"{task_id} has no attempt {number}")
-    start = 0 if attempt is None or visit.query.get("whole") else start_of_tail(visit, attempt)
-    may_read = (await visit.may(log=logs.read_log)).log
-    return await visit.render("task", run=run, task=task, attempt=attempt, start=start, may_read=may_read)
+    start = 0 if attempt is None or ctx.query.get("whole") else start_of_tail(ctx, attempt)
+    may_read = (await ctx.may(log=logs.read_log)).log
+    return await ctx.render("task", run=run, task=task, attempt=attempt, start=start, may_read=may_read)
 
 
 @pages.get(f"{TASK}/rendered")
-async def rendered(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    run, task = await _find(visit, dag_id, run_id, task_id)
+async def rendered(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    run, task = await _find(ctx, dag_id, run_id, task_id)
     if not run.finished:  # else the engine would load the whole run again at each refresh
-        visit.follow(run.record.dag_id)
+        ctx.follow(run.record.dag_id)
     fields = {}
-    with forms.attempt() as outcome:
-        fields = await visit.call(tasks.render, dag_id, run.record.run_id, task_id, visit.number("map_index"))
-    return await visit.render("rendered", run=run, task=task, fields=fields, problem=outcome.problem)
+    with forms.attempt() as submission:
+        fields = await ctx.call(tasks.render, dag_id, run.record.run_id, task_id, ctx.number("map_index"))
+    return await ctx.render("rendered", run=run, task=task, fields=fields, problem=submission.problem)
 
 
 @pages.get(f"{TASK}/definition")
-async def definition(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    await visit.admitted(dags.get_dag)
-    run, task = await _find(visit, dag_id, run_id, task_id)
-    visit.follow(run.record.dag_id)
+async def definition(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    await ctx.admitted(dags.get_dag)
+    run, task = await _find(ctx, dag_id, run_id, task_id)
+    ctx.follow(run.record.dag_id)
     spec = await aside(task_spec, run.definition.source, task_id)
-    return await visit.render("task_definition", run=run, task=task, spec=spec)
+    return await ctx.render("task_definition", run=run, task=task, spec=spec)
 
 
 @pages.get(f"{TASK}/mark")
-async def ask_to_mark(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    await visit.admitted(tasks.mark)
-    run, task = await _find(visit, dag_id, run_id, task_id)
-    return await visit.render("mark", run=run, task=task)
+async def ask_to_mark(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    await ctx.admitted(tasks.mark)
+    run, task = await _find(ctx, dag_id, run_id, task_id)
+    return await ctx.render("mark", run=run, task=task)
 
 
 @pages.post(f"{TASK}/mark")
-async def mark(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    body = forms.body(Mark, state=(await visit.form()).get("state"), map_index=visit.number("map_index"))
-    await visit.call(tasks.mark, dag_id, run_id, task_id, body)
-    return visit.done(visit.to.task(dag_id, run_id, task_id, body.map_index), f"Marked {task_id} {body.state}.")
+async def mark(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    body = forms.body(Mark, state=(await ctx.form()).get("state"), map_index=ctx.number("map_index"))
+    await ctx.call(tasks.mark, dag_id, run_id, task_id, body)
+    return ctx.done(ctx.to.task(dag_id, run_id, task_id, body.map_index), f"Marked {task_id} {body.state}.")
 
 
 @pages.post(f"{TASK}/approval")
-async def approve(visit: Visit, dag_id: str, run_id: str, task_id: str) -> Response:
-    form = await visit.form()
+async def approve(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
+    form = await ctx.form()
     approved, note = form.get("answer") == "approve", form.get("note", "").strip()
-    body = forms.body(Approval, approved=approved, note=note, map_index=visit.number("map_index"))
-    await visit.call(tasks.approve, dag_id, run_id, task_id, body)
+    body = forms.body(Approval, approved=approved, note=note, map_index=ctx.number("map_index"))
+    await ctx.call(tasks.approve, dag_id, run_id, task_id, body)
     message = f"{'Approved' if approved else 'Rejected'} {task_id}."
-    return visit.done(visit.to.task(dag_id, run_id, task_id, body.map_index), message)
+    return ctx.done(ctx.to.task(dag_id, run_id, task_id, body.map_index), message)
 
 
-async def _find(visit: Visit, dag_id: str, run_id: str, task_id: str) -> tuple[ShownRun, ShownTask]:
-    run, index = await shown_run(visit, dag_id, run_id), visit.number("map_index")
+async def _find(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> tuple[ShownRun, ShownTask]:
+    run, index = await shown_run(ctx, dag_id, run_id), ctx.number("map_index")
     caller, defined = run.caller, task_id in run.definition.tasks
     record = await task_of(caller.database, run.record.id, task_id, UNMAPPED) if index is None else None
     if record is None and defined and index is None:
         record = TaskRecord(run=run.record.id, task_id=task_id)
-    record = record or await lookup.find_task(caller, run.record, task_id, index)
+    record = record or await find_task(caller, run.record, task_id, index)
     attempts = await overviews.latest_attempts(caller.database, record.run, [task_id], record.map_index, _ATTEMPTS)
     causes = []
     if defined and record.state not in FINISHED and not record.width and not run.record.purged:
-        causes = (await visit.call(runs.explain, run.record.dag_id, run.record.run_id, task_id)).items
+        causes = (await ctx.call(runs.explain, run.record.dag_id, run.record.run_id, task_id)).items
         causes = [each for each in causes if index is None or each.subject == f"{task_id}[{index}]"]
     described = dags.task_of(run.definition, task_id) if defined else None
-    return run, ShownTask(record, tasks.instance_of(caller, run.record, record, None), described, attempts, causes)
+    return run, ShownTask(record, await tasks.whole_instance(caller, run.record, record), described, attempts, causes)

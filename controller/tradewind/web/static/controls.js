@@ -1,6 +1,6 @@
 // Searches and previews that follow what is typed, and controls that work without leaving the page.
 
-import { refresh, visit } from "./live.js";
+import { refresh, navigate } from "./live.js";
 import { cycle } from "./preferences.js";
 
 const TYPING_MS = 200;
@@ -9,7 +9,7 @@ let typing;
 function ask(form) {
   clearTimeout(typing);
   const filled = [...new FormData(form)].filter(([, value]) => value);
-  visit(filled.length ? `?${new URLSearchParams(filled)}` : location.pathname);
+  navigate(filled.length ? `?${new URLSearchParams(filled)}` : location.pathname);
 }
 
 document.addEventListener("input", ({ target: { form } }) => {
@@ -29,7 +29,7 @@ document.addEventListener("submit", (event) => {
     ask(form);
   } else if (form.matches("[data-in-place]")) {
     event.preventDefault();
-    visit(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    navigate(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
   } else if (form.ariaBusy) {
     event.preventDefault(); // a double click must not trigger two runs
   } else {
@@ -43,7 +43,7 @@ document.addEventListener("click", (event) => {
   if (!control || event.metaKey || event.ctrlKey || event.shiftKey) return;
   event.preventDefault();
   if (control.href) {
-    visit(control.href);
+    navigate(control.href);
   } else if (control.dataset.prefer) {
     cycle(control.dataset.prefer);
     refresh();

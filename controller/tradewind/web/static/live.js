@@ -20,10 +20,10 @@ export function start() {
   watch(takeOver());
 }
 
-export const refresh = () => visit(location.href);
+export const refresh = () => navigate(location.href);
 
 /** Show another address, or a form's answer, in place of this page. */
-export async function visit(address, options = {}) {
+export async function navigate(address, options = {}) {
   const signal = takeOver();
   document.body.ariaBusy = "true";
   try {
@@ -52,11 +52,11 @@ function takeOver() {
 async function watch(signal) {
   while (!signal.aborted && !document.hidden && document.body.dataset.changes) {
     try {
-      const news = await fetch(document.body.dataset.changes, { signal, redirect: "manual" });
-      if (news.type === "opaqueredirect") return location.reload(); // a proxy wants the user to sign in again
-      if (news.status >= 500) throw new Error(news.statusText);
+      const change = await fetch(document.body.dataset.changes, { signal, redirect: "manual" });
+      if (change.type === "opaqueredirect") return location.reload(); // a proxy wants the user to sign in again
+      if (change.status >= 500) throw new Error(change.statusText);
       setOffline(false);
-      if (news.status === 204) continue;
+      if (change.status === 204) continue;
       const began = performance.now();
       await load(location.href, {}, signal);
       await sleep(Math.min(10 * LEAST_PAUSE_MS, Math.max(LEAST_PAUSE_MS, REST_PER_WORK * (performance.now() - began))));

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from tradewind.definition.model import Dag
-from tradewind.engine.decide.slas import counted_from
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.store.records import AttemptRecord, RunRecord, SlaRecord, TaskRecord
-from tradewind.web.views.axis import ticks
+from tradewind.web.words import ticks
 
 _ROOM_FOR_DEADLINES = 3  # times the run's length; a deadline further off would squash the bars, so is only named
 
@@ -67,7 +66,7 @@ def gantt(
         if sla := slas.get(lane.task_id):
             lane.deadline, lane.missed = sla.deadline, sla.missed_at is not None
         elif spec.sla and task and task.state in FINISHED and task.ended_at:  # one that was met has no row
-            origin = counted_from(run, spec, task.first_started_at or task.started_at)
+            origin = run.sla_origin(spec.sla_from, task.first_started_at or task.started_at)
             lane.deadline = origin + spec.sla if origin and origin + spec.sla >= task.ended_at else None
 
     moments = [moment for lane in lanes for bar in lane.bars for moment in (bar.start, bar.end)]

@@ -1,0 +1,1 @@
+"""Datasets, their events and their freshness."""

@@ -1,0 +1,1 @@
+"""What a change to a resource does to the engine."""

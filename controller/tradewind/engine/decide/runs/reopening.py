@@ -1,0 +1,128 @@
+"""Clearing and marking: a user sets tasks' states, and the run goes on from there."""
+
+from collections.abc import Iterable
+
+from tradewind.definition.model import Task
+from tradewind.engine.decide import results, slots
+from tradewind.engine.decide.runs import attempts, fan_out, past, runs, slas, tasks
+from tradewind.engine.state.live import LiveRun, LiveTask
+from tradewind.engine.state.world import World
+from tradewind.scheduling.outcomes import Outcome
+from tradewind.scheduling.states import RunState, TaskState
+from tradewind.store.records import EndedBy
+
+_CLEARED = Outcome(TaskState.FAILED, "stopped: it was cleared")
+
+
+def clear(world: World, run: LiveRun, chosen: Iterable[LiveTask], *, keep_version: bool = False) -> None:
+    """Earlier attempts and their logs stay. People clear after a fix, so the run takes the DAG's present version."""
+    if not keep_version:
+        _take_present_version(world, run)
+    for task in chosen:
+        if task.record.state is not TaskState.REMOVED:
+            reset(world, task if task.spec.expand else run.task(task.spec.id))  # it may fan out no longer
+    go_on(world, run)
+
+
+def failed_tasks(run: LiveRun) -> list[LiveTask]:
+    """With those that failed for an upstream's sake, or were stopped with the run."""
+    found = []
+    for whole in run.whole_tasks:
+        if _has_failed(whole):
+            found += [task for task in whole.instances() if _has_failed(task)] or [whole]
+        elif whole.fan:
+            found += [task for task in whole.instances() if _has_failed(task)]
+    return found
+
+
+def mark(world: World, task: LiveTask, state: TaskState, reason: str) -> None:
+    """Emits no dataset event and tells nobody. Follow with `go_on`."""
+    whole = [task.run.task(task.spec.id, index) for index in range(task.record.width or 0)]
+    for each in (*whole, task):
+        attempts.abandon(world, each, Outcome(state, f"stopped: {reason}"))
+        each.record.ended_by = EndedBy.USER
+        tasks.conclude(world, each, state, reason, world.now)
+    _reopen_whole(world, task)
+
+
+def reset(world: World, task: LiveTask) -> None:
+    """Follow with `go_on`."""
+    _blank(world, task, None)
+    _reopen_whole(world, task)
+
+
+def go_on(world: World, run: LiveRun) -> None:
+    record = run.record
+    record.reopened, record.reason = True, ""
+    was_ending, record.cut_short = record.cut_short, False
+    past.check_all(run.dag)
+    if record.state is RunState.RUNNING and not was_ending:
+        tasks.resume(world, run)
+    elif record.state is not RunState.QUEUED:
+        # It queues again, and its dagrunTimeout and SLAs count from its new start.
+        slas.withdraw_all(world, run)
+        if not run.finished:
+            runs.count_for_backfill(world, run)
+        record.state, record.due_at, record.started_at, record.ended_at = RunState.QUEUED, None, None, None
+        record.settled = record.purged = False
+        record.mirrored = record.mirrored or run.request is None  # its DAGRun may be gone
+        run.progress = None
+        runs.leave_its_place(world, run)
+        record.backfill, record.emits_events = None, True
+        runs.track(world, run)
+    else:
+        world.timers.cancel(run)  # its startingDeadline
+        world.review(run)
+    runs.save(world, run)
+
+
+def _has_failed(task: LiveTask) -> bool:
+    return task.record.state in (TaskState.FAILED, TaskState.UPSTREAM_FAILED) or task.record.ended_by is EndedBy.RUN
+
+
+def _blank(world: World, task: LiveTask, state: TaskState | None) -> None:
+    record = task.record
+    for instance in task.instances() if record.width else ():
+        _blank(world, instance, TaskState.REMOVED)  # until the new fan-out reaches it
+    attempts.abandon(world, task, _CLEARED)
+    record.state, record.reason, record.ended_by = state, "", None
+    record.cleared_tries, record.disruptions, record.resumes_try = record.try_number, 0, False
+    record.started_at = record.ended_at = record.first_started_at = None
+    results.forget(world, task, lasting_too=True)
+    record.outlet_events = record.width = record.expansion = None
+    world.save_in(task.run, record)
+
+
+def _reopen_whole(world: World, task: LiveTask) -> None:
+    if task.is_instance:
+        whole = task.run.task(task.spec.id).record
+        whole.state, whole.reason, whole.ended_at, whole.ended_by = TaskState.RUNNING, "", None, None
+        world.save_in(task.run, whole)
+
+
+def _take_present_version(world: World, run: LiveRun) -> None:
+    definition = run.dag.definition
+    if run.definition.version == definition.version:
+        return
+    slots.forget_run(world, run)
+    slas.withdraw_all(world, run)
+    run.definition, run.record.version, run.facts = definition, definition.version, None
+    for task in [task for task in run.tasks.values() if not task.is_action]:
+        before, spec = task.spec, definition.tasks.get(task.spec.id)
+        if spec is None:
+            _blank(world, task, TaskState.REMOVED)
+            continue
+        task.spec = spec
+        returned = task.record.state is TaskState.REMOVED
+        if not task.is_instance and (returned or (_kind(before) != _kind(spec) and not task.is_over)):
+            _blank(world, task, None)
+    for task in run.tasks.values():
+        if task.record.state is TaskState.SCHEDULED and slots.needs_slot(task) and not fan_out.awaits_lists(task):
+            slots.enqueue(world, task)  # under its new pool, limits and priority
+    if run.record.state is RunState.RUNNING:
+        slas.arm_run(world, run)
+
+
+def _kind(spec: Task) -> tuple[type, bool, bool]:
+    """What an unfinished task cannot change without starting afresh."""
+    return type(spec.body), spec.expand is None, spec.wait_settings is None

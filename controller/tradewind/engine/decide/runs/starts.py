@@ -1,0 +1,195 @@
+"""Creates the runs that a DAG's schedule or its datasets call for."""
+
+from datetime import datetime
+from functools import partial
+from itertools import islice
+
+from tradewind.engine.decide.datasets import events
+from tradewind.engine.decide.runs import reopening, runs
+from tradewind.engine.measures import Measure
+from tradewind.engine.state import history
+from tradewind.engine.state.live import Arrival, LiveDag, LiveRun
+from tradewind.engine.state.world import World
+from tradewind.scheduling.dataset_trigger import DatasetTrigger, PendingEvents
+from tradewind.scheduling.partition_keys import Partition
+from tradewind.scheduling.pending_partitions import PendingPartitions
+from tradewind.scheduling.schedule import covered_by
+from tradewind.scheduling.states import RunType
+from tradewind.scheduling.ticks import INSTANT
+from tradewind.scheduling.timetables import Interval
+from tradewind.sdk.durations import format_duration
+from tradewind.store import queries
+from tradewind.store.records import PassedOverRecord, RunRecord
+
+
+def create_due_runs(world: World, dag: LiveDag) -> None:
+    if not (world.follows_schedules and dag.starts_runs):
+        return
+    # The cached interval spares the timetable a question at each event of a DAG that is not due or has no room.
+    while not dag.upcoming_known or _may_create(world, dag):
+        _look_ahead(world, dag)
+        if not (interval := dag.upcoming) or not _may_create(world, dag):
+            return
+        if dag.record.backfilled_until and interval.start <= dag.record.backfilled_until:
+            world.gather((dag, "tick"), partial(_create_unless_backfilled, world, dag, interval))
+            return
+        _create(world, dag, interval)
+
+
+def record_passed_over(world: World, dag: LiveDag, first: datetime, last: Interval, reason: str) -> None:
+    _record(world, dag, first, last.start, reason)
+    _move_cursor(world, dag, last)
+
+
+def pass_over_earlier_start(world: World, dag: LiveDag) -> None:
+    """The schedule never goes back, so what a new startDate adds before the DAG's first interval is passed over."""
+
+    async def look() -> None:
+        schedule, earliest = dag.definition.schedule, await queries.earliest_date(world.database, *dag.ident)
+        if schedule.start_date and earliest:
+            added = partial(schedule.between, schedule.start_date, earliest - INSTANT, last=dag.cursor)
+            if (first := next(added(), None)) and (last := next(added(backwards=True), None)):
+                _record(world, dag, first.start, last.start, "startDate was moved before the DAG's first interval")
+
+    if dag.cursor:
+        world.gather((dag, "startDate"), look)
+
+
+def _record(world: World, dag: LiveDag, first: datetime, last: datetime, reason: str) -> None:
+    namespace, dag_id = dag.ident
+    record = PassedOverRecord(
+        namespace=namespace,
+        dag_id=dag_id,
+        first_logical_date=first,
+        last_logical_date=last,
+        reason=reason,
+        recorded_at=world.now,
+    )
+    world.changes.save(record)
+    dag.record.summary.last_passed_over = (first, last, reason)
+    world.save_dag(dag)
+
+
+def _create(world: World, dag: LiveDag, interval: Interval) -> None:
+    if not dag.definition.schedule.catchup:
+        for run in [run for run in dag.queued if run.started_by(RunType.SCHEDULED)]:
+            runs.pass_over(world, run, "a newer interval came due while it was queued, and catchup is false")
+    due_at = interval.end if interval.end >= dag.record.live_since else None
+    if due_at:
+        world.measure(Measure.LAG_SECONDS, dag.record.namespace, amount=(world.now - due_at).total_seconds())
+    run_id, covered = RunType.SCHEDULED.run_id(interval.start), covered_by(interval, dag.cursor)
+    runs.create(world, dag, RunType.SCHEDULED, run_id, interval.start, covered, due_at)
+    _move_cursor(world, dag, interval)
+
+
+async def _create_unless_backfilled(world: World, dag: LiveDag, interval: Interval) -> None:
+    world.wake(dag)
+    if not (dag.starts_runs and dag.upcoming_known and dag.upcoming == interval):
+        return
+    await world.flush()
+    found = await queries.runs_during(world.database, *dag.ident, interval, reaching_in=interval.start < interval.end)
+    # After an edit, a backfill's runs may lie anywhere in the interval. One of an instant covers no time.
+    record = next((run for run in found if run.logical_date == interval.start or _overlaps(run, interval)), None)
+    if record is None:
+        _create(world, dag, interval)
+    elif record.logical_date > interval.start:
+        _create(world, dag, Interval(interval.start, record.logical_date))
+    else:
+        if record.only_tasks is not None and (run := await history.find_run(world, dag.ident, record.run_id)):
+            run.record.only_tasks = None  # the schedule owes it the tasks that the backfill left out
+            reopening.clear(world, run, [])
+        _move_cursor(world, dag, Interval(interval.start, record.interval_end))
+
+
+def _overlaps(run: RunRecord, interval: Interval) -> bool:
+    return max(run.interval_start, interval.start) < min(run.interval_end, interval.end)
+
+
+def _look_ahead(world: World, dag: LiveDag) -> None:
+    answer = dag.definition.schedule.next_run(last=dag.cursor, applied_at=dag.record.applied_at, now=world.now)
+    if passed := answer.passed_over:
+        record_passed_over(world, dag, passed.first, passed.resume_after, passed.reason)
+    dag.upcoming, dag.upcoming_known = answer.interval, True
+    world.wake_at(dag, "tick", dag.upcoming.end if dag.upcoming and dag.upcoming.end > world.now else None)
+    world.show_dag(dag)
+
+
+def _may_create(world: World, dag: LiveDag) -> bool:
+    if dag.upcoming is None or dag.upcoming.end > world.now:
+        return False
+    if not dag.definition.schedule.catchup:
+        return True
+    room = dag.definition.max_active_runs - len(dag.active)
+    if dag.upcoming.end >= dag.record.live_since:
+        room = max(room, runs.MAX_QUEUED)
+    else:
+        room -= len(dag.requeued)  # a backlog gives way to what a user has cleared
+    # A run that was triggered for a date in the future takes no room until then.
+    due = (run for run in dag.queued if not run.record.due_at or run.record.due_at <= world.now)
+    return len(list(islice(due, max(room, 0)))) < room
+
+
+def _move_cursor(world: World, dag: LiveDag, interval: Interval) -> None:
+    dag.record.cursor_start, dag.record.cursor_end = interval.start, interval.end
+    dag.upcoming_known = False
+    world.save_dag(dag)
+
+
+def create_triggered_runs(world: World, dag: LiveDag) -> None:
+    trigger, pending = dag.definition.datasets, dag.pending
+    if trigger is None or not pending:
+        return
+    if trigger.max_age:
+        for arrival in pending.expire(world.now):
+            events.drop(world, dag, arrival, f"older than the maxAge of {format_duration(trigger.max_age)}")
+        world.wake_at(dag, "expiry", pending.next_expiry)
+    if not dag.starts_runs or dag.ticks_wait_for_datasets:
+        return
+    if _batches(trigger) and (waiting := _queued_batch(dag)):
+        # It has not started, so it will see this data too: one run serves all.
+        dag.pending = PendingEvents(trigger)
+        _feed(world, waiting, list(pending))
+        return
+    if isinstance(pending, PendingPartitions) and trigger.runs == "batch":
+        for run in dag.queued:
+            if run.record.partition_key and run.started_by(RunType.DATASET_TRIGGERED):
+                _feed(world, run, pending.take_all(run.record.partition_key))
+    while len(dag.queued) < runs.MAX_QUEUED and (arrivals := pending.take()):
+        at = dag.unique_time(world.now)
+        logical_date = at if _batches(trigger) else max(arrival.logical_date for arrival in arrivals)
+        run_id = RunType.DATASET_TRIGGERED.run_id(at.isoformat(timespec="microseconds"))
+        span, partition = _span(arrivals), _partition(arrivals)
+        run = runs.create(world, dag, RunType.DATASET_TRIGGERED, run_id, logical_date, span, world.now, partition)
+        runs.consume(world, run, arrivals)
+
+
+def _partition(arrivals: list[Arrival]) -> Partition | None:
+    """Its date is the one that the mappings give, or else that of the events with this same key."""
+    if not (key := arrivals[0].entry.partition_key):
+        return None
+    dates = {arrival.target.partition.date for arrival in arrivals if arrival.target} - {None}
+    dates = dates or {arrival.event.partition_date for arrival in arrivals if arrival.partition_key == key} - {None}
+    return Partition(key, dates.pop() if len(dates) == 1 else None)
+
+
+def _batches(trigger: DatasetTrigger) -> bool:
+    return trigger.runs == "batch" and trigger.match == "latest"
+
+
+def _queued_batch(dag: LiveDag) -> LiveRun | None:
+    batches = (run for run in reversed(dag.queued) if run.started_by(RunType.DATASET_TRIGGERED))
+    return next((run for run in batches if not run.record.partition_key), None)
+
+
+def _feed(world: World, run: LiveRun, arrivals: list[Arrival]) -> None:
+    if arrivals:
+        record, span = run.record, _span(arrivals)
+        record.interval_start = min(record.interval_start, span.start)
+        record.interval_end = max(record.interval_end, span.end)
+        world.changes.save(record)
+        runs.consume(world, run, arrivals)
+
+
+def _span(arrivals: list[Arrival]) -> Interval:
+    intervals = [(arrival.event.interval_start, arrival.event.interval_end) for arrival in arrivals]
+    return Interval(min(start for start, _ in intervals), max(end for _, end in intervals))

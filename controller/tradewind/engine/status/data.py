@@ -1,0 +1,68 @@
+"""The status of a Dataset, a Variable, a Connection or a Pool."""
+
+from tradewind.engine.decide import pools
+from tradewind.engine.resource import Resource
+from tradewind.engine.state.world import World
+from tradewind.engine.status.conditions import Json, condition, listing, stalled
+from tradewind.resources.status import MAX_NAMES
+
+
+def of_data(world: World, resource: Resource) -> Json:
+    if resource.problems:
+        return {"conditions": stalled("Invalid", listing(resource.problems))}
+    return {"Dataset": _of_dataset, "Pool": _of_pool}.get(resource.key.kind, _of_value)(world, resource)
+
+
+def _of_pool(world: World, resource: Resource) -> Json:
+    namespace, name = resource.key.namespace, pools.name_of(resource)
+    if (pool := pools.in_force(world, namespace, name)) and pool[0] != resource.key.name:
+        message = f"spec.pool: the Pool {pool[0]} already has the name {name}; choose another, or delete that Pool"
+        return {"pool": name, "conditions": stalled("Duplicate", message)}
+    limit = pools.limit_of(namespace, name)
+    return {
+        "pool": name,
+        "slots": resource.value.slots,
+        "occupied": world.slots.used(limit),
+        "waiting": world.slots.waiting(limit),
+        "conditions": [condition("Ready", True, "Valid")],
+    }
+
+
+def _of_value(world: World, resource: Resource) -> Json:
+    health = world.vault.health(*resource.key)
+    conditions = stalled(health.reason, health.problem) if health.problem else [condition("Ready", True, health.reason)]
+    if resource.key.kind == "Connection":
+        return {"connId": health.key, "conditions": conditions}
+    return {"key": health.key, "sensitive": health.sensitive, "conditions": conditions}
+
+
+def _of_dataset(world: World, resource: Resource) -> Json:
+    _, namespace, name = resource.key
+    catalog, spec = world.datasets, resource.value
+    origin = catalog.origin(namespace, name)
+    conditions = [condition("Ready", True, "Valid")]
+    if spec.from_ and not catalog.is_shared(namespace, name):
+        # One message for both cases, so that nobody learns what another namespace holds.
+        wanted = f"{spec.from_.namespace}/{spec.from_.name}"
+        message = f"spec.from: {wanted} does not exist or is not shared; add {namespace} to its `shareWith`"
+        conditions = stalled("NotShared", message)
+    if miss := world.stale_datasets.get((namespace, name)):
+        message = f"an event was due by {miss.deadline.isoformat(timespec='seconds')}"
+        conditions.append(condition("Fresh", False, "Stale", message))
+    elif spec.freshness:
+        conditions.append(condition("Fresh", True, "Fresh"))
+    event = world.latest_events.get(origin)
+    return {
+        "uri": origin[1],
+        "lastEvent": event
+        and {
+            "id": event.id,
+            "timestamp": event.at,
+            "sourceDagId": event.dag_id,
+            "sourceRunId": event.run_id,
+            "sourceTaskId": event.task_id,
+        },
+        "producers": catalog.producer_names(namespace, name)[:MAX_NAMES],
+        "consumers": catalog.consumer_names(namespace, name)[:MAX_NAMES],
+        "conditions": conditions,
+    }
