@@ -68,12 +68,13 @@ airflow-on-cluster: $(DEV) .cluster/images ## Build examples/airflow, and run it
 	hack/dev-cluster build tradewind-airflow:dev examples/airflow
 	$(BIN)/pytest tests/cluster/airflow_image.py
 
-soak: $(DEV) ## Simulate the engine under faults for 15 minutes; ARGS go to it
+soak: $(DEV) ## Simulate the engine under faults for 20 minutes; ARGS go to it
 	$(BIN)/python -m tests.simulation --seconds $(SOAK_SECONDS) $(ARGS)
 	$(BIN)/python -m tests.simulation --seconds $(SOAK_SECONDS) --postgres $(ARGS)
 	$(BIN)/python -m tests.simulation --seconds $(SOAK_SECONDS) --sweep --size tiny $(ARGS)
+	$(BIN)/python -m tests.simulation --seconds $(SOAK_SECONDS) --workers $(ARGS)
 
-faults: $(DEV) .cluster/images ## Run 2,000 tasks under 100 faults on that cluster; ARGS go to the harness
+faults: $(DEV) .cluster/images ## Run tasks in Pods and on workers under faults on that cluster; ARGS go to the harness
 	$(BIN)/python -m tests.faults $(ARGS)
 
 runbook: $(DEV) .cluster/images ## Run the commands of docs/runbook.md on that cluster

@@ -8,7 +8,21 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from benchmarks import controller, crowd, engine, installed, interfaces, pages, peer, peer_pods, s3, scale, scrape
+from benchmarks import (
+    controller,
+    crowd,
+    engine,
+    installed,
+    interfaces,
+    pages,
+    peer,
+    peer_pods,
+    s3,
+    scale,
+    scrape,
+    stand_in_workers,
+    workers,
+)
 from benchmarks.admission import admission
 from benchmarks.figures import Figures
 from benchmarks.importing import importing
@@ -25,6 +39,7 @@ WITHOUT_CLUSTER: dict[str, Callable[[], Coroutine[None, None, Figures]]] = {
     "backfill": engine.backfill,
     "scale": scale.scale,
     "crowd": crowd.crowd,
+    "stand-in-workers": stand_in_workers.cpu,
     "pages": pages.pages,
     "scrape": scrape.scrape,
     "admission": admission,
@@ -39,6 +54,9 @@ WITH_CHART: dict[str, Callable[[Any], Coroutine[None, None, Figures]]] = {
     "chain": installed.pod_chain,
     "30-pods": partial(installed.pods_at_once, count=30),
     "100-pods": partial(installed.pods_at_once, count=100),
+    "workers": workers.beside_airflow,
+    "workers-cold": workers.from_no_worker,
+    "workers-at-size": workers.at_size,
     "commands": installed.commands,
     "interfaces": interfaces.interfaces,
 }

@@ -27,7 +27,13 @@ _QUIET_SECONDS = 60  # long enough to hold what is done once a minute
 class Controller:
     def __init__(self, namespace: str, url: str) -> None:
         self._probe = free_port()
-        settings = {"DATABASE_URL": url, "NAMESPACES": namespace, "PROBE_PORT": self._probe, "API_PORT": free_port()}
+        settings = {
+            "DATABASE_URL": url,
+            "NAMESPACES": namespace,
+            "PROBE_PORT": self._probe,
+            "API_PORT": free_port(),
+            "WORKER_PORT": 0,
+        }
         settings |= {"DEFAULT_IMAGE": podbench.IMAGE, "LOG_LEVEL": "WARNING"}
         environment = devcluster.environment() | {f"TRADEWIND_{name}": str(value) for name, value in settings.items()}
         self.process = psutil.Popen([Path(sys.executable).with_name("tradewind"), "controller"], env=environment)

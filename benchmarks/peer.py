@@ -1,7 +1,6 @@
 """Tradewind and then Airflow on the same work, with no Pods. Tasks write down their own times, which needs Bash 5."""
 
 import asyncio
-import resource
 import shlex
 import time
 from collections.abc import Awaitable, Callable
@@ -12,6 +11,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import psutil
 
 from benchmarks.airflow.servers import AT_ONCE, EAGER, Airflow, serving
 from benchmarks.figures import Figures, compare
@@ -25,7 +26,7 @@ _SETTLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class _Work:
+class Work:
     """The DAGs, and the measuring of them, which is the same for both engines."""
 
     times: Path
@@ -73,7 +74,7 @@ class _Work:
 
 async def tasks(length: int = 11, width: int = 96, repeats: int = 3, files: int = 9) -> Figures:
     with TemporaryDirectory() as folder:
-        work = _Work(Path(folder, "times"), length, width, repeats)
+        work = Work(Path(folder, "times"), length, width, repeats)
         async with running(work.specs()) as rig:
             rates, costs = await work.throughput(rig.time_runs, _own_cpu_seconds)
             ours = [await work.gaps(rig.time_runs, "chain", 1), await work.gaps(rig.time_runs, "link-0", length)]
@@ -129,6 +130,7 @@ async def _new_files(engine: Up | Airflow, count: int) -> list[float]:
 
 
 def _own_cpu_seconds() -> float:
-    """The engine's and its ended tasks'. Postgres is a child too, but counts only once it has ended."""
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    """The engine's, its supervisor's and its ended tasks'. Postgres is a child too, and does not count."""
+    own = psutil.Process()
+    supervisors = [child for child in own.children() if "supervisor" in " ".join(child.cmdline())]
+    return sum(sum(process.cpu_times()[:4]) for process in (own, *supervisors))

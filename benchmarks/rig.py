@@ -14,10 +14,10 @@ from tradewind.definition.compile import compile_dag
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.operations import dags
 from tradewind.engine.resource import Key, Resource
+from tradewind.engine.runner import Runner
 from tradewind.engine.state.live import LiveRun
 from tradewind.engine.tuning import tune_for_latency
 from tradewind.local.processes import ProcessRunner
-from tradewind.local.task_api import LocalTaskApi
 from tradewind.scheduling.states import RunState, TaskState
 from tradewind.settings import Settings
 from tradewind.store.database import Database
@@ -27,8 +27,8 @@ from tradewind.vault.keyring import KeyRing, generate_key
 
 
 class Rig:
-    def __init__(self, database: Database, folder: Path) -> None:
-        self.runner = ProcessRunner(folder, lambda launch, data: None, LocalTaskApi(folder, lambda: self.engine))
+    def __init__(self, database: Database, folder: Path, runner: Runner | None = None) -> None:
+        self.runner = runner or ProcessRunner(folder, lambda: self.engine)
         self.engine: Engine = Engine(
             database, self.runner, Settings(), KeyRing(generate_key()), on_change=self._committed
         )
@@ -84,7 +84,7 @@ def fresh_database() -> Iterator[str]:
 
 
 @asynccontextmanager
-async def running(specs: Mapping[str, Any], url: str | None = None) -> AsyncIterator[Rig]:
+async def running(specs: Mapping[str, Any], url: str | None = None, runner: Runner | None = None) -> AsyncIterator[Rig]:
     resources = [
         Resource(key=Key("DAG", "default", name), created_at=wall_clock(), value=compile_dag(name, spec), dag_id=name)
         for name, spec in specs.items()
@@ -93,7 +93,7 @@ async def running(specs: Mapping[str, Any], url: str | None = None) -> AsyncIter
         database = Database.at(address)
         await migrate(database)
         tune_for_latency()
-        rig = Rig(database, Path(folder))
+        rig = Rig(database, Path(folder), runner)
         await rig.engine.start(resources)
         async with asyncio.TaskGroup() as group:
             serving = group.create_task(rig.engine.serve())

@@ -677,6 +677,12 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    workerPool:
+                      description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      nullable: true
                     scratchDir:
                       description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                       type: boolean
@@ -1024,6 +1030,12 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    workerPool:
+                      description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      nullable: true
                     scratchDir:
                       description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                       type: boolean
@@ -1371,6 +1383,12 @@ spec:
                       type: object
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    workerPool:
+                      description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      nullable: true
                     scratchDir:
                       description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                       type: boolean
@@ -1644,6 +1662,12 @@ spec:
                         type: object
                         maxProperties: 256
                         x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  workerPool:
+                    description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     nullable: true
                   scratchDir:
                     description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
@@ -2115,6 +2139,12 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        workerPool:
+                          description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          nullable: true
                         scratchDir:
                           description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                           type: boolean
@@ -2463,6 +2493,12 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        workerPool:
+                          description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          nullable: true
                         scratchDir:
                           description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                           type: boolean
@@ -2811,6 +2847,12 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        workerPool:
+                          description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          nullable: true
                         scratchDir:
                           description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                           type: boolean
@@ -3159,6 +3201,12 @@ spec:
                           type: object
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        workerPool:
+                          description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          nullable: true
                         scratchDir:
                           description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                           type: boolean
@@ -3886,6 +3934,12 @@ spec:
                           maxProperties: 256
                           x-kubernetes-preserve-unknown-fields: true
                       nullable: true
+                    workerPool:
+                      description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      nullable: true
                     scratchDir:
                       description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                       type: boolean
@@ -4356,6 +4410,12 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          workerPool:
+                            description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            nullable: true
                           scratchDir:
                             description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                             type: boolean
@@ -4704,6 +4764,12 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          workerPool:
+                            description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            nullable: true
                           scratchDir:
                             description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                             type: boolean
@@ -5052,6 +5118,12 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          workerPool:
+                            description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            nullable: true
                           scratchDir:
                             description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                             type: boolean
@@ -5400,6 +5472,12 @@ spec:
                             type: object
                             nullable: true
                             x-kubernetes-preserve-unknown-fields: true
+                          workerPool:
+                            description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            nullable: true
                           scratchDir:
                             description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                             type: boolean

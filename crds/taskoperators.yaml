@@ -628,6 +628,11 @@ spec:
                     type: object
                     maxProperties: 256
                     x-kubernetes-preserve-unknown-fields: true
+              workerPool:
+                description: 'The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own.'
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
               scratchDir:
                 description: 'Run a script in a new, empty folder, which is removed after the attempt. Default: false.'
                 type: boolean

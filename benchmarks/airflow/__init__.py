@@ -12,12 +12,13 @@ from tests.servers.airflow import KUBERNETES_PROVIDER, VERSIONS, venv
 from tests.servers.postgres import Postgres
 
 VERSION = VERSIONS[3]
+PANDAS = "pandas==2.3.3"
 DATABASE_URL = "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"
 
 
 def program(*, kubernetes: bool = False) -> str:
     """Installs it if need be. The Kubernetes provider has a venv apart, so that it weighs on no other figure."""
-    wanted = [f"apache-airflow[postgres]=={VERSION}", *[KUBERNETES_PROVIDER] * kubernetes]
+    wanted = [f"apache-airflow[postgres]=={VERSION}", PANDAS, *[KUBERNETES_PROVIDER] * kubernetes]
     return str(venv("airflow-kubernetes" if kubernetes else "airflow", *wanted, compiled=True) / "bin/airflow")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 _OPERATORS = {
     "empty": "airflow.providers.standard.operators.empty import EmptyOperator",
     "bash": "airflow.providers.standard.operators.bash import BashOperator",
+    "python": "airflow.providers.standard.operators.python import PythonOperator",
     "pod": "airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator",
 }
 
@@ -20,9 +21,10 @@ def source(dag_id: str, spec: Mapping[str, Any]) -> str:
         f"dag = DAG({dag_id!r}, schedule={schedule}, max_active_tasks={spec.get('maxActiveTasks', 16)})",
     ]
     for task in spec["tasks"]:
-        body = {"bash_command": task[kind]} if kind == "bash" else task[kind]
+        body = {"bash": {"bash_command": task[kind]}, "python": {}}.get(kind, task[kind])
+        call = f"python_callable=lambda: exec({task[kind]['source']!r}, {{}}), " if kind == "python" else ""
         arguments = {"task_id": task["id"], "do_xcom_push": False, **body}
-        lines.append(f"task = Operator(dag=dag, outlets={_assets(task.get('outlets', []))}, **{arguments!r})")
+        lines.append(f"task = Operator(dag=dag, {call}outlets={_assets(task.get('outlets', []))}, **{arguments!r})")
         lines += (f"dag.get_task({upstream!r}) >> task" for upstream in task.get("dependsOn", []))
     return "\n".join(lines) + "\n"
 

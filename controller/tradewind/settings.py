@@ -85,6 +85,9 @@ class ControllerSettings(Settings):
     )
     lease_seconds: float = Field(default=4, ge=2, description="How long a silent leader keeps the lead: at least 2.")
     api_port: int = Field(default=8000, description="For the API and the pages. The chart expects the default.")
+    worker_port: int = Field(
+        default=8001, description="On which workers reach the leader. The chart expects the default."
+    )
     probe_port: int = Field(default=8080, description="For the probes and `/metrics`. The chart expects the default.")
     advertised_host: str = Field(default="127.0.0.1", description="Where a standby reaches this replica's API.")
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field(

@@ -1,7 +1,7 @@
 """Small helpers for asyncio: waiting, pacing and taking turns."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -45,3 +45,18 @@ class Turns:
             for key, limit in zip(((namespace, dag_id), (namespace,), ()), self._limits, strict=True):
                 await held.enter_async_context(self._queues.setdefault(key, asyncio.Semaphore(limit)))
             yield
+
+
+class Background:
+    """Tasks that nothing waits for, and that end with their owner."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()

@@ -128,7 +128,7 @@ def set_up(cluster, smtp, host_ip):
         try:
             yield Stage(cluster, smtp, server)
         finally:
-            for kind in ("backfills", "dags", "dagruns", "pools"):
+            for kind in ("backfills", "dags", "dagruns", "pools", "workerpools"):
                 cluster.send("DELETE", cluster.path(kind))
 
 

@@ -20,7 +20,10 @@ from tradewind.kube.client import REQUEST_LIFE_SECONDS
 @contextmanager
 def freezing_controller(namespace, url):
     settings = {"DATABASE_URL": url, "NAMESPACES": namespace, "DEFAULT_IMAGE": "busybox:local", "PROBE_PORT": "0"}
-    env = {f"TRADEWIND_{name}": value for name, value in (settings | {"API_PORT": str(free_port())}).items()}
+    env = {
+        f"TRADEWIND_{name}": value
+        for name, value in (settings | {"API_PORT": str(free_port()), "WORKER_PORT": "0"}).items()
+    }
     command = [sys.executable, "-m", "tests.cluster.freezing"]
     options = {"env": devcluster.environment() | env, "cwd": devcluster.ROOT, "stdout": subprocess.PIPE, "text": True}
     with psutil.Popen(command, **options) as process:

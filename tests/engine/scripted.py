@@ -17,8 +17,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from string import Template
 
-from tradewind.engine.runner import OUTPUT_LIMIT, Created, Ended, Launch, Output, Started, Termination, Waiting
+from tradewind.engine.runner import Created, Ended, Launch, Output, Started, Termination, Waiting
 from tradewind.store.results import LAST_LINE_LIMIT
+from tradewind.supervisor.attempt import OUTPUT_LIMIT
 
 
 @dataclass
@@ -60,6 +61,12 @@ class ScriptedRunner:
                 self._follow(Pod(Launch(attempt.name, *[None] * 10), self._now(), end=gone))
         self.play()
         return {attempt.name for attempt in attempts if attempt.name not in existing and not attempt.created}
+
+    def pool_changed(self, namespace, name):
+        pass
+
+    def reserve(self, name, namespace, pool, operator):
+        return None
 
     def launch(self, launch):
         script = self.mishaps.popleft() if self.mishaps else launch.process.text.value

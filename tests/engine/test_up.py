@@ -158,6 +158,19 @@ def test_state_survives_a_restart_and_requests_in_files_act_once(up):
     assert sorted((up.folder / "ran").read_text().split()) == ["a", "h", "h"]
 
 
+def test_a_task_that_ends_while_the_server_is_dead_keeps_its_result_and_log(up):
+    up.write("a.yaml", dag("a", "echo one; touch began; until [ -e go ]; do sleep 0.05; done; echo two; touch done"))
+    up.start()
+    up.call("POST", "dags/a/runs", {"run_id": "r"})
+    eventually((up.folder / "began").exists)
+    up.stop(signal.SIGKILL)
+    (up.folder / "go").touch()
+    eventually((up.folder / "done").exists)
+    up.start()
+    eventually(lambda: up.sql("SELECT state, result, disruptions FROM task_instance") == [("success", '"two"', 0)])
+    eventually(lambda: up.sql("SELECT log_size FROM attempt") == [(len("one\ntwo\n"),)])
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_task_is_ended_before_it_runs_again(up, number):
     task = {"id": "t", "bash": LINGERS, "restartable": True}
@@ -165,11 +178,13 @@ def test_an_interrupted_task_is_ended_before_it_runs_again(up, number):
     up.start()
     eventually((up.folder / "child").exists)
     child = psutil.Process(int((up.folder / "child").read_text()))
+    supervisor = child.parent().parent()
     try:
         up.stop(number)
         if number == signal.SIGTERM:
             eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
         else:
+            supervisor.kill()
             assert child.status() == psutil.STATUS_SLEEPING
         up.start()
         eventually(lambda: up.run_states() in (["success"], ["failed"]))

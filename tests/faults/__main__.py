@@ -18,11 +18,13 @@ from tests.faults.witness import Witness
 from tests.servers import devcluster
 from tests.servers.smtp import SmtpServer
 
+_PLANS = {"pods": plans.LONG, "workers": plans.WORKERS, "short": plans.SHORT}
+
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="the form that the cluster tier runs")
+    parser.add_argument("--plan", choices=_PLANS, help="only this one; the cluster tier runs `short`")
     parser.add_argument("--only", nargs="+", metavar="FAULT", help="leave the plan's other faults out")
     parser.add_argument("--tasks", type=int, help="the least number of tasks")
     parser.add_argument("--seconds", type=int, help="end the load and the faults after this long at the latest")
@@ -30,14 +32,18 @@ def main():
     options = parser.parse_args()
     if not devcluster.KUBECONFIG.exists():
         parser.error("there is no cluster: run `make cluster`")
-    plan = plans.SHORT if options.short else plans.LONG
-    plan = dataclasses.replace(plan, tasks=options.tasks or plan.tasks, seconds=options.seconds or plan.seconds)
+    chosen = {name: _PLANS[name] for name in ([options.plan] if options.plan else ["pods", "workers"])}
     if options.only:
-        if unknown := set(options.only) - set(plan.counts()):
-            parser.error(f"no such fault: {', '.join(unknown)}; choose from {', '.join(plan.counts())}")
-        plan = plan.only(options.only)
-    options.out.mkdir(parents=True, exist_ok=True)
-    sys.exit(0 if run(plan, options.seed, options.out) else 1)
+        known = sorted({fault for plan in chosen.values() for fault in plan.counts()})
+        if unknown := set(options.only) - set(known):
+            parser.error(f"no such fault: {', '.join(unknown)}; choose from {', '.join(known)}")
+        chosen = {name: plan.only(options.only) for name, plan in chosen.items() if plan.only(options.only).counts()}
+    passed = []
+    for name, plan in chosen.items():
+        (options.out / name).mkdir(parents=True, exist_ok=True)
+        sized = dataclasses.replace(plan, tasks=options.tasks or plan.tasks, seconds=options.seconds or plan.seconds)
+        passed.append(run(sized, options.seed, options.out / name))
+    sys.exit(not all(passed))
 
 
 def run(plan, seed, folder):

@@ -26,6 +26,7 @@ def totals(evidence):
         "tasks": len(histories),
         "executions": len(evidence.executions),
         "executions cut short by a fault": len(cut_short),
+        "attempts committed and never handed over": evidence.undelivered,
         "runs": len({(each.dag, each.run) for each in evidence.executions}),
         "scheduled and backfilled intervals": sum(dag in ("ticks", "days") for dag, *_ in histories),
         "dataset events consumed": len(_consumed(histories)),
@@ -66,8 +67,10 @@ def _repeats(evidence, histories):
 def _outcomes(evidence, histories):
     rows = {(row["dag_id"], row["run_id"], row["task_id"], int(row["map_index"])): row for row in evidence.stored}
     for task in evidence.owed:
-        if task not in histories:
-            yield Finding("loss", f"{task} never ran: {rows.get(task, {}).get('reason')}")
+        reason = rows.get(task, {}).get("reason", "")
+        may_have_run = task[2] == "once" and any(worker in reason for worker in evidence.killed_workers)
+        if task not in histories and not may_have_run:
+            yield Finding("loss", f"{task} never ran: {reason}")
     for task, history in histories.items():
         last = history[-1]
         row = rows.get((last.dag, last.run, last.task, last.index), defaultdict(str))

@@ -137,12 +137,13 @@ def _leader_at_any_moment(rig, chance):
 
 
 def _kill(rig, leader, standby):
-    """A miss if the leader's container is back before its lease is over, and wins the next one."""
+    """A miss if the leader's container or Pod is replaced before its lease is over, and wins the next one."""
     leader.signal("SIGKILL")
     if leader.restarts:  # the kubelet waits longer before each restart
         rig.own.delete("pods", leader.pod)
-    heirs = [standby] if leader.restarts else [standby, leader]
-    outage = _time_outage(lambda: rig.expect(lambda: any(map(rig.leads, heirs)), "a replica leads"))
+    outage = _time_outage(
+        lambda: rig.expect(lambda: any(map(rig.leads, [standby, *rig.controllers()])), "a replica leads")
+    )
     return {"takeover seconds": outage["outage seconds"]} if rig.leads(standby) else None
 
 

@@ -12,6 +12,8 @@ FROM task_instance t {_OF_THE_LOAD}"""
 _LOGS = f"""SELECT c.attempt, encode(data, 'hex') AS data
 FROM log_chunk c JOIN attempt t ON t.name = c.attempt {_OF_THE_LOAD} ORDER BY c.attempt, position"""
 
+_LOST = "SELECT name, worker, reason FROM attempt WHERE reason LIKE '%its worker%'"
+
 
 @dataclass
 class Evidence:
@@ -23,21 +25,26 @@ class Evidence:
     leftovers: list[str]
     # What Tradewind says, which must agree.
     stored: list[dict[str, str]]
-    logs: dict[str, str]  # by Pod
+    logs: dict[str, str]  # by attempt
+    killed_workers: set[str]
+    undelivered: int  # attempts whose leader was lost between their commit and their hand-over
 
 
 def gather(rig):
     logs = {}
     for chunk in rig.cluster.sql(_LOGS):
         logs[chunk["attempt"]] = logs.get(chunk["attempt"], "") + zlib.decompress(bytes.fromhex(chunk["data"])).decode()
+    lost = rig.cluster.sql(_LOST)
     return Evidence(
         owed=rig.load.owed,
         executions=list(rig.witness.executions),
-        disrupted=rig.disrupted,
+        disrupted=rig.disrupted | {each["name"] for each in lost if each["worker"] in rig.killed_workers},
         mails=mails(rig),
         leftovers=leftovers(rig),
         stored=rig.cluster.sql(_TASKS),
         logs=logs,
+        killed_workers=rig.killed_workers,
+        undelivered=sum("never reached" in each["reason"] for each in lost),
     )
 
 

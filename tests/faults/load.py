@@ -9,8 +9,9 @@ from tradewind.resources.kinds import API_VERSION, READABLE_LABEL
 
 PARTS = 4
 SECRET = "the-load's-own-secret"
-PIPELINE_TASKS = [("extract", -1), *(("part", index) for index in range(PARTS))]
-PIPELINE_TASKS += [(task, -1) for task in ("gather", "slow", "once", "flaky", "fails")]
+_PIPELINE_TASKS = [("extract", -1), *(("part", index) for index in range(PARTS))]
+_PIPELINE_TASKS += [(task, -1) for task in ("gather", "slow", "once", "flaky", "fails")]
+_WORKERS = {"image": "python:3.12-slim", "max": 3, "slots": 12, "idleTimeout": "20s", "maxTasks": 2000}
 MAILING_TASKS = ("flaky", "fails")
 _FIRST_DAY = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -19,6 +20,8 @@ class Sizes(NamedTuple):
     runs_at_once: int
     tick_seconds: int
     backfill_days: int
+    on_workers: bool = False
+    brief_tasks: int = 0  # more in each requested run
 
 
 class Load:
@@ -32,12 +35,17 @@ class Load:
         self._ticks = []
         self._numbers = itertools.count()
         self.requested = []
+        self._on_workers, self._brief = sizes.on_workers, list(range(sizes.brief_tasks))
+        self.pipeline_tasks = _PIPELINE_TASKS + [("brief", index) for index in self._brief]
 
     def start(self):
         secret = {"metadata": {"name": "load", "labels": {READABLE_LABEL: "true"}}, "stringData": {"value": SECRET}}
         self._rig.ensure(self._rig.tasks.path("secrets"), secret)
         self._create("Variable", "load-secret", valueFrom={"secretKeyRef": {"name": "load", "key": "value"}})
         self._create("Pool", "load", slots=3 * self._runs_at_once)
+        if self._on_workers:
+            self._create("WorkerPool", "load", resources={"limits": {"memory": "256Mi"}}, **_WORKERS)
+            self._dag("hog", [{"id": "hog", "bash": "tail /dev/zero"}])
         events = "{{ triggering_dataset_events['load'] | map(attribute='source_run_id') | join(' ') }}"
         self._dag("consumer", [self._task("consume", given=events)], datasets={"any": ["load"]}, maxActiveRuns=1)
         self._rig.tasks.wait_for("dags", "consumer", lambda dag: dag["status"]["activeGeneration"])
@@ -62,6 +70,11 @@ class Load:
         self.requested.append(name)
         return name
 
+    def start_hog(self):
+        name = f"hog-{next(self._numbers)}"
+        self._create("DAGRun", name, dagId="hog", runId=name)
+        return name
+
     def stop(self):
         # An interval's run comes at its end, so the one that has just begun gives the edit time to arrive.
         count = (datetime.now(UTC) - self._first_tick) // self._tick + 2
@@ -71,7 +84,7 @@ class Load:
     @property
     def owed(self):
         """Once stopped: each task that must have run, as its DAG, its run's name or date, its id and its index."""
-        owed = [("requested", run, *task) for run in self.requested for task in PIPELINE_TASKS]
+        owed = [("requested", run, *task) for run in self.requested for task in self.pipeline_tasks]
         owed += [("ticks", tick.isoformat(), "tick", -1) for tick in self._ticks]
         return owed + [("days", day.isoformat(), "day", -1) for day in self._days]
 
@@ -87,15 +100,17 @@ class Load:
             self._task("once", "sleep 3", restartable=False),
             self._task("flaky", then="[ {{ ti.try_number }} = 2 ]", retries=1, retryDelay="1s", **mailing),
             self._task("fails", then="exit 3", **mailing),
+            *[self._task("brief", expand={"number": self._brief})] * bool(self._brief),
         ]
 
     def _task(self, name, work=":", *, then=":", given="", **settings):
         env = {"WITNESS": self._rig.witness.url(""), "WHO": witness.WHO, "GIVEN": given}
-        script = "\n".join((witness.BEGIN, f"{work} || exit", witness.END, then))
+        prelude = witness.ON_A_WORKER if self._on_workers else witness.IN_A_POD
+        script = "\n".join((prelude, witness.BEGIN, f"{work} || exit", witness.END, then))
         return {"id": name, "bash": script, "env": env, "restartable": True} | settings
 
     def _dag(self, name, tasks, **spec):
-        self._create("DAG", name, tasks=tasks, **spec)
+        self._create("DAG", name, tasks=tasks, defaultArgs={"workerPool": "load"} if self._on_workers else {}, **spec)
 
     def _create(self, kind, name, **spec):
         body = {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}

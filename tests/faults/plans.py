@@ -1,9 +1,10 @@
-"""The long form, for `make faults`, and the short one, for the cluster tier."""
+"""The long forms, in Pods and on workers, for `make faults`, and the short one, for the cluster tier."""
 
 from functools import partial
 
 from tests.faults import control_faults as control
 from tests.faults import task_faults as task
+from tests.faults import worker_faults as worker
 from tests.faults.load import Sizes
 from tests.faults.trial import Plan
 
@@ -27,6 +28,30 @@ LONG = Plan(
     tasks=2000,
     seconds=3600,
     sizes=Sizes(runs_at_once=4, tick_seconds=15, backfill_days=60),
+)
+
+WORKERS = Plan(
+    lanes=[
+        {
+            control.kill_leader: 6,
+            control.freeze_leader: 2,
+            control.cut_leader_off: 1,
+            control.upgrade: 1,
+            control.restart_postgres: 1,
+            control.kill_postgres: 1,
+        },
+        {
+            worker.kill_worker: 5,
+            worker.evict_worker: 5,
+            worker.freeze_worker: 2,
+            worker.freeze_worker_for_good: 1,
+            worker.cut_worker_off: 3,
+            worker.exhaust_memory: 2,
+        },
+    ],
+    tasks=20_000,
+    seconds=1800,
+    sizes=Sizes(runs_at_once=4, tick_seconds=15, backfill_days=20, on_workers=True, brief_tasks=200),
 )
 
 SHORT = Plan(

@@ -29,6 +29,7 @@ class Rig:
         self.cancelled = threading.Event()
         self.load = Load(self, sizes)
         self.disrupted = set()  # the task Pods that a fault has aimed at
+        self.killed_workers = set()  # by a fault that may take their attempts with them
         self.logs = {}  # of each container that the controller has had
 
     def hold(self, seconds):

@@ -10,15 +10,16 @@ _STAGES = ("starting", "running", "running", "finished")
 
 
 def evict_pod(rig, chance):
-    def evict(name):
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-        try:
-            return rig.tasks.send("POST", rig.tasks.path("pods", name, "eviction"), eviction)
-        except AssertionError as refusal:
-            if "NotFound" not in str(refusal):
-                raise
+    return _strike_pod(rig, chance, partial(evict, rig))
 
-    return _strike_pod(rig, chance, evict)
+
+def evict(rig, name):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    try:
+        return rig.tasks.send("POST", rig.tasks.path("pods", name, "eviction"), eviction)
+    except AssertionError as refusal:
+        if "NotFound" not in str(refusal):
+            raise
 
 
 def force_delete_pod(rig, chance):

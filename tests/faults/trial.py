@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from tests.faults import evidence
-from tests.faults.load import MAILING_TASKS, PIPELINE_TASKS, Sizes
+from tests.faults.load import MAILING_TASKS, Sizes
 from tests.faults.rig import Cancelled, Rig
 
 _TRIES = 3  # of a fault that finds nothing to strike
@@ -81,7 +81,7 @@ class Trial:
 
     def _progress(self):
         others = self.rig.witness.count("tick") + self.rig.witness.count("day")
-        return (len(self._load.requested) * len(PIPELINE_TASKS) + others) / self._plan.tasks
+        return (len(self._load.requested) * len(self._load.pipeline_tasks) + others) / self._plan.tasks
 
     def _run_lane(self, number):
         chance = random.Random(f"{self._seed}/{number}")

@@ -7,9 +7,16 @@ from aiohttp import web
 
 from tests.servers.http import HttpServer
 
+# Each defines `post PATH BODY`, and the attempt's name. A worker's image has Python and Bash, but no wget.
+IN_A_POD = 'post() { wget -qO- --post-data "$2" "$WITNESS/$1"; }; attempt=$(hostname)'
+ON_A_WORKER = r"""post() {
+  address=${WITNESS#*//}; exec 3<>"/dev/tcp/${address/://}" || return
+  printf 'POST /%s HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s' "$1" "$(expr length "$2")" "$2" >&3
+  sed '1,/^\r$/d' <&3
+}; attempt=${TRADEWIND_OUTPUT##*/}"""
 # A script goes between these. Its execution's id is its first line of output and its result.
-BEGIN = 'id=$(wget -qO- --post-data "$WHO|$(hostname)|$GIVEN" "$WITNESS/begin") || exit 70; echo "began $id"'
-END = 'wget -qO /dev/null --post-data "$id" "$WITNESS/end" || exit 70; echo "$id"'
+BEGIN = 'id=$(post begin "$WHO|$attempt|$GIVEN") || exit 70; echo "began $id"'
+END = 'post end "$id" || exit 70; echo "$id"'
 WHO = "{{ dag.dag_id }}|{{ run_id }}|{{ ts }}|{{ task.task_id }}|{{ ti.map_index }}|{{ ti.try_number }}"
 
 
@@ -22,7 +29,7 @@ class Execution:
     task: str
     index: int
     try_number: int
-    pod: str
+    pod: str  # the name of its attempt
     given: str  # what its templates passed in
     began: float
     ended: float | None = None

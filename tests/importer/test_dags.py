@@ -217,7 +217,7 @@ def test_a_mapped_group_is_carried_over_unless_an_instance_might_be_skipped(impo
 @pytest.mark.parametrize(
     ("tasks", "dag", "error"),
     [
-        ("BashOperator(task_id='t', bash_command='x', queue='gpu')", "schedule=None", "DAG d, task t: queue cannot"),
+        ("BashOperator(task_id='t', bash_command='x', run_as_user='etl')", "schedule=None", "t: run_as_user cannot"),
         (STEP, "schedule='@continuous', max_active_runs=1", "DAG d: schedule (ContinuousTimetable) cannot"),
         (STEP, "schedule='5-5 0 * * *'", "DAG d: schedule cannot be carried over: "),
         (
@@ -231,6 +231,12 @@ def test_what_cannot_be_carried_over_is_an_error_with_its_place(imported, tasks,
     outcome = imported(tasks, dag)
     assert outcome.errors.startswith("error: d.py, DAG d")
     assert (error in outcome.errors, outcome.specs) == (True, {})
+
+
+def test_a_queue_is_a_worker_pool(imported):
+    outcome = imported("BashOperator(task_id='t', bash_command='x', queue='High_Memory')")
+    assert outcome.task["workerPool"] == "high-memory"
+    assert "it waits for a WorkerPool named high-memory" in outcome.yaml
 
 
 def test_a_feature_is_left_behind_only_when_asked_and_the_yaml_says_so(imported):

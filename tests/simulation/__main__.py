@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import sys
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from itertools import count
 from tests.servers.postgres import Postgres
 from tests.simulation.databases import new_database
 from tests.simulation.simulation import SCALES, Broken, Plan, Simulation
+from tests.simulation.workers import story
 
 
 def options():
@@ -20,6 +22,7 @@ def options():
     parser.add_argument("--size", choices=SCALES, default="large")
     parser.add_argument("--postgres", action="store_true", help="on Postgres, with its lease and deposed leaders")
     parser.add_argument("--sweep", action="store_true", help="play each story once for every point it can crash at")
+    parser.add_argument("--workers", action="store_true", help="play stories of a pool's workers instead")
     parser.add_argument("--seed", type=int, help="replay this story, and print every step")
     parser.add_argument("--crash-at", type=int, help="with --seed, the one point to crash at")
     return parser.parse_args()
@@ -53,12 +56,32 @@ async def soak(server, given):
             await play(Plan(seed, given.size, point + 1))
         if time.monotonic() > until:
             break
-    print(f"Seeds {given.first} to {seed}", *(f"{n:>10,}  {what}" for what, n in sorted(totals.items())), sep="\n")
+    return _sum_up(given.first, seed, totals)
+
+
+def soak_workers(given):
+    totals, until = Counter(), time.monotonic() + given.seconds
+    logging.disable()
+    for seed in count(given.first) if given.seed is None else [given.seed]:
+        try:
+            totals.update(story.play(seed))
+        except AssertionError as broken:
+            totals["BROKEN"] += 1
+            print(broken, flush=True)
+        if time.monotonic() > until:
+            break
+    return _sum_up(given.first, seed, totals)
+
+
+def _sum_up(first, last, totals):
+    print(f"Seeds {first} to {last}", *(f"{n:>10,}  {what}" for what, n in sorted(totals.items())), sep="\n")
     return totals["BROKEN"] > 0
 
 
 def main():
     given = options()
+    if given.workers:
+        sys.exit(soak_workers(given))
     with ExitStack() as stack:
         server = stack.enter_context(Postgres()) if given.postgres else None
         if given.seed is None:

@@ -8,7 +8,7 @@ from tests.engine.harness import HOME, START
 ABROAD = "other"
 SHARED, SHARED_URI, IMPORTED = "sales", "s3://lake/sales", "their-sales"
 KEYS = {HOME: [SHARED, SHARED_URI, "stock", "prices"], ABROAD: [IMPORTED, "stock"]}
-POOL, POOL_SLOTS, PARALLELISM = "scarce", 2, 6
+POOL, POOL_SLOTS, WORKER_SLOTS, PARALLELISM = "scarce", 2, 2, 6
 PRODUCER = "a"  # the task that has its DAG's outlets
 
 _RULES = ["all_success"] * 5 + ["all_done", "all_done", "one_failed", "one_success", "none_failed"]
@@ -118,6 +118,7 @@ def _tasks(dice, role, most):
 def _pod(dice):
     task = {"bash": dice.choice(_WORK * 2 + _TROUBLE), "retries": dice.choice([0, 0, 1, 2])}
     task |= _maybe(dice, 0.3, pool=POOL, poolSlots=dice.choice([1, 2])) | _maybe(dice, 0.3, executionTimeout="8s")
+    task |= _maybe(dice, 0.3, workerPool=POOL)
     return task | _maybe(dice, 0.1, restartable=True) | _maybe(dice, 0.1, onFailure=[{"bash": "sleep 1"}])
 
 

@@ -54,6 +54,9 @@ class Pods(ScriptedRunner):
             pod.released |= pod.launch.name not in names  # as the real runner removes a stray
         return await super().recover(_Watch(self._simulation, observer), attempts)
 
+    def reserve(self, name, namespace, pool, operator):
+        return name  # a worker of its own
+
     def launch(self, launch):
         faults = self._simulation.faults
         faults.point("before a launch")

@@ -95,8 +95,11 @@ class Judge:
 
         spec = self.task_spec(self.stored.run[attempt.run], attempt.task_id)
         self._slots[name] = Counter({launch.namespace: spec.get("poolSlots", 0), "parallelism": bool(spec)})
+        self._slots[name]["workers", launch.namespace] = "workerPool" in spec
+        self.expect(attempt.worker == (launch.pool and name), f"at most once: the worker of {name} is not committed")
         used = sum((self._slots[other.name] for other in running), self._slots[name])
         self.expect(used[launch.namespace] <= cast.POOL_SLOTS, f"slots: {name} overfills its pool")
+        self.expect(used["workers", launch.namespace] <= cast.WORKER_SLOTS, f"slots: {name} overfills its workers")
         self.expect(used["parallelism"] <= cast.PARALLELISM, f"slots: {name} is past the parallelism")
 
         self.expect(HOSTILE not in launch.process.text.value, f"data stays data: conf is in the script of {name}")

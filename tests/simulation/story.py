@@ -49,6 +49,7 @@ class Story:
         tw.apply("Dataset", cast.IMPORTED, {"from": {"namespace": HOME, "name": cast.SHARED}}, cast.ABROAD)
         for namespace in (HOME, cast.ABROAD):
             tw.apply("Pool", cast.POOL, {"slots": cast.POOL_SLOTS}, namespace)
+            tw.apply("WorkerPool", cast.POOL, {"max": 1, "slots": cast.WORKER_SLOTS}, namespace)
             self._set_secret(namespace)
         for role in self.roles:
             self._edit(role)

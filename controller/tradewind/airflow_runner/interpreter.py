@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import tradewind
 
 VARIABLE = "AIRFLOW_PYTHON"
+RUNNER = "tradewind.airflow_runner.main"
 
 # Only our own package becomes importable there: what is installed beside it would clash with Airflow's libraries.
 _START = """
@@ -30,6 +32,10 @@ def usual_python() -> str:
     return "python3"
 
 
+def python_in(environment: Mapping[str, str]) -> str:
+    return environment.get(VARIABLE) or usual_python()
+
+
 def local_environment(folder: Path, python: str | None) -> dict[str, str]:
     """What an `airflow` task needs with no image. A path inside the working folder is written relative to it."""
     paths = {"AIRFLOW__CORE__DAGS_FOLDER": folder} | (
@@ -46,9 +52,9 @@ def command(python: str, module: str) -> list[str]:
 
 def main() -> None:
     """An `airflow` task's first step: hands the process to the Python that has Airflow."""
-    python = os.environ.get(VARIABLE) or usual_python()
+    python = python_in(os.environ)
     environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
     try:
-        os.execvpe(python, command(python, "tradewind.airflow_runner.main"), environment)
+        os.execvpe(python, command(python, RUNNER), environment)
     except OSError as error:
         sys.exit(f"[tradewind: cannot start {python} ({error.strerror}); name Airflow's Python in {VARIABLE}]")

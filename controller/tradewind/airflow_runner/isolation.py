@@ -22,7 +22,7 @@ _MASKERS = (
 
 
 def start_airflow(client: Client) -> None:
-    _set_environment()
+    set_environment()
     import airflow  # noqa: F401
     from sqlalchemy import event
     from sqlalchemy.engine import Engine
@@ -32,7 +32,7 @@ def start_airflow(client: Client) -> None:
     _share_masks(client)
 
 
-def _set_environment() -> None:
+def set_environment() -> None:
     scratch = Path(os.environ["TRADEWIND_OUTPUT"])  # sure to be writable, and removed with the attempt
     scratch.mkdir(exist_ok=True)
     if not Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().is_dir():

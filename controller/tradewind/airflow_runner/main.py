@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,6 +26,16 @@ class CannotLoad(Exception):
 
 def main() -> None:
     sdk.main(_run)
+
+
+def warm_up() -> None:
+    """In a process that tasks are forked from, load Airflow."""
+    sdk.warm_up()
+    if find_spec("airflow"):
+        isolation.set_environment()
+        with suppress(FailTask):  # each task says so
+            _job_class()
+            the_bag()
 
 
 def _run(client: Client) -> dict[str, Any]:
@@ -54,17 +66,21 @@ def _start(client: Client) -> Job:
         fix = "give the task an `image` that has it, or name its Python in AIRFLOW_PYTHON"
         raise FailTask(f"{sys.executable} has no Airflow; {fix}")
     isolation.start_airflow(client)
+    return _job_class()(client)
+
+
+def _job_class() -> Callable[[Client], Job]:
     from airflow import __version__
 
     major, minor = map(int, __version__.split(".")[:2])
     if major == 3:
         from tradewind.airflow_runner.airflow3.job import Airflow3Job
 
-        return Airflow3Job(client)
+        return Airflow3Job
     if major == 2 and minor >= 6:
         from tradewind.airflow_runner.airflow2.job import Airflow2Job
 
-        return Airflow2Job(client)
+        return Airflow2Job
     raise FailTask(f"it has Airflow {__version__}; use 2.6 to 2.11, or 3")
 
 

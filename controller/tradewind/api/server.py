@@ -39,3 +39,9 @@ async def serve(app: ASGIApp, sock: socket.socket, tls: ssl.SSLContext | None = 
     finally:
         if server.started:
             await server.shutdown([sock])
+
+
+def listening_socket(port: int) -> socket.socket:
+    if socket.has_dualstack_ipv6():
+        return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
+    return socket.create_server(("", port))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import zipfile
 from collections.abc import Callable
 from functools import cache
@@ -11,23 +12,26 @@ from typing import Annotated, Any, Literal, Self
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from pydantic import Field, model_validator
 from starlette.middleware import Middleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import tradewind
 from tradewind.api import errors
-from tradewind.api.access import Authenticator, Unavailable
+from tradewind.api.access import Authenticator, Unavailable, User
 from tradewind.api.caller import NO_LEADER
 from tradewind.api.gate import Gate
 from tradewind.api.schemas.base import Body, Date
 from tradewind.engine.engine import Engine
 from tradewind.engine.operations.task_session import TaskSession
 from tradewind.engine.runner import Completion
+from tradewind.engine.workers.link import CallApi
 from tradewind.resources.fields import Line
 from tradewind.resources.task import MAX_TASKS
 from tradewind.resources.wait import Wait
 from tradewind.scheduling.states import TaskState
 from tradewind.sdk.client import LARGE_AT_A_TIME, PREFIX
 from tradewind.templating.inputs import Large
+
+log = logging.getLogger(__name__)
 
 _router = APIRouter(prefix=PREFIX)
 
@@ -42,6 +46,41 @@ def create_task_app(engine: Callable[[], Engine | None], tokens: Authenticator, 
     app.state.engine = engine
     app.include_router(_router)
     return app
+
+
+class _Vouched:
+    async def authenticate(self, token: str) -> User:
+        return User(token)
+
+
+def for_supervisors(engine: Callable[[], Engine | None]) -> CallApi:
+    """The task API with no server, for calls that come over a link. The link vouches for the attempt."""
+    app = create_task_app(engine, _Vouched())
+
+    async def call(attempt: str, operation: str, body: bytes) -> tuple[int, bytes]:
+        headers = [(b"authorization", f"Bearer {attempt}".encode()), (b"content-type", b"application/json")]
+        scope = {
+            "type": "http",
+            "method": "POST",
+            "path": f"{PREFIX}/{operation}",
+            "query_string": b"",
+            "headers": headers,
+        }
+        sent: list[Message] = []
+
+        async def receive() -> Message:
+            return {"type": "http.request", "body": body}
+
+        async def send(message: Message) -> None:
+            sent.append(message)
+
+        try:
+            await app(scope, receive, send)
+        except Exception:  # the app has answered with a 500
+            log.exception("the task API failed on %s", operation)
+        return sent[0]["status"], b"".join(message["body"] for message in sent[1:])
+
+    return call
 
 
 def beside(users: ASGIApp, tasks: ASGIApp) -> ASGIApp:
@@ -128,8 +167,8 @@ class Finish(Body):
 
 
 @_router.get("/sdk.zip")
-async def sdk(task: Task) -> Response:
-    task.attempt()
+async def sdk() -> Response:
+    """A worker fetches it too, before it has any attempt."""
     return Response(_sdk_archive(), media_type="application/zip")
 
 
@@ -202,10 +241,10 @@ def _answer(content: dict[str, Any]) -> Response:
 
 @cache
 def _sdk_archive() -> bytes:
-    """The SDK, with the hooks and operators for an image that has their libraries, and the `airflow` runner."""
+    """The SDK, the hooks and operators, the `airflow` runner and the supervisor."""
     package, archive = Path(tradewind.__file__).parent, io.BytesIO()
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as zipped:
-        for pattern in ("__init__.py", "sdk/**/*.py", "operators/**/*.py", "airflow_runner/**/*.py"):
+        for pattern in ("__init__.py", "sdk/**/*.py", "operators/**/*.py", "airflow_runner/**/*.py", "supervisor/*.py"):
             for file in package.glob(pattern):
                 zipped.write(file, file.relative_to(package.parent))
     return archive.getvalue()

@@ -1,6 +1,5 @@
 """The API on a cluster. Every replica listens, and the leader answers."""
 
-import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ from starlette.middleware import Middleware
 
 from tradewind.api.app import create_app
 from tradewind.api.relay import Leader, Relay
-from tradewind.api.server import serve
+from tradewind.api.server import listening_socket, serve
 from tradewind.api.task_app import beside, create_task_app
 from tradewind.engine.engine import Engine
 from tradewind.kube.access import KubeAccess, PodTokens
@@ -45,10 +44,4 @@ async def serve_api(
     relay = Middleware(Relay, backend, Leader(leader_address, tls.client, tls.server_name))
     app = WithPages(create_app(backend, access, relay), backend, access, relay, namespaces=settings.namespaces)
     both = beside(app, create_task_app(current_engine, PodTokens(kube), relay))
-    await serve(both, _listen(settings.api_port), tls.server)
-
-
-def _listen(port: int) -> socket.socket:
-    if socket.has_dualstack_ipv6():
-        return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
-    return socket.create_server(("", port))
+    await serve(both, listening_socket(settings.api_port), tls.server)

@@ -7,6 +7,7 @@ import signal
 import time
 from uuid import uuid4
 
+from tradewind.api.task_app import for_supervisors
 from tradewind.controller.api import serve_api
 from tradewind.engine.engine import Engine
 from tradewind.engine.faults import Faults, Restart
@@ -137,7 +138,8 @@ class Controller:
         await migrate(database)
         await feeds.catch_up(await resources_in_use(database))
         keyring = await load_keyring(kube, database, settings, await source.snapshot())
-        runner = PodRunner(kube, settings, readable, self._tls, Reservations(kube, database, epoch, settings))
+        reservations = Reservations(kube, database, epoch, settings)
+        runner = PodRunner(kube, settings, readable, self._tls, reservations, for_supervisors(self._engine), epoch)
         writer, events = StatusWriter(kube, source, settings.mirrored_runs), EventSender(kube, source)
         engine = Engine(
             database, runner, settings, keyring, on_change=writer.changed, faults=self._faults, events=events

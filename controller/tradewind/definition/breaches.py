@@ -6,12 +6,15 @@ from itertools import islice
 from typing import Any
 
 from tradewind.definition import model
+from tradewind.definition.bodies import KINDS
 from tradewind.definition.places import Places
 from tradewind.definition.policies import Policy
 from tradewind.definition.problems import MAX_PROBLEMS, FieldPath, Problem
+from tradewind.definition.worker_pools import WorkerPool
 from tradewind.resources.policy import DAGPolicySpec
 
 _NAMES_SHOWN = 10
+_FREE_FORM = {kind.field for kind in KINDS if kind.runs_code}
 
 _DAG_HAS: Mapping[str, Callable[[model.Dag], object]] = {
     "owner": lambda dag: dag.owner,
@@ -66,6 +69,18 @@ def launch_refusal(policies: Iterable[Policy], dag: model.Dag, task: model.Task,
     return None
 
 
+def pool_refusal(policies: Iterable[Policy], pool: WorkerPool) -> str | None:
+    """Its workers run even with no task."""
+    for policy in (each for each in policies if each.spec.mode == "enforce"):
+        rules = policy.spec
+        problems = [*_of_pod(rules, pool.pod)]
+        if rules.allowed_bodies is not None and _FREE_FORM.isdisjoint(rules.allowed_bodies):
+            problems += _of_overrides(rules, pool.overrides, "a WorkerPool set {}")
+        for problem in problems:
+            return str(_breach(policy, ("spec", *problem.path), problem))
+    return None
+
+
 def _limits_code(rules: DAGPolicySpec) -> bool:
     return rules.allowed_bodies is not None or rules.allowed_operators is not None
 
@@ -89,12 +104,18 @@ def _of_task(rules: DAGPolicySpec, task: model.Task, *, is_action: bool) -> Iter
     yield from _of_call(rules, task, task.call) if task.call else _of_body(rules, task.body.field)
     has_pod = task.body.runs_code
     if has_pod:
-        yield from _unlisted("image", rules.allowed_images, _images(task.pod))
-        yield from _unlisted("service account", rules.allowed_service_accounts, _service_accounts(task.pod))
+        yield from _of_pod(rules, task.pod)
     for field in rules.required_fields:
         has = (None if is_action else _TASK_HAS.get(field)) or (_POD_HAS.get(field) if has_pod else None)
+        if task.worker_pool and field.startswith(("tasks.resources", "tasks.serviceAccountName")):
+            continue  # its pool gives those, and it is judged with them at its launch
         if has and not has(task):
             yield Problem(tuple(field.split(".")[1:]), "requires it", "set it here or in defaultArgs")
+
+
+def _of_pod(rules: DAGPolicySpec, pod: model.PodSettings) -> Iterator[Problem]:
+    yield from _unlisted("image", rules.allowed_images, _images(pod))
+    yield from _unlisted("service account", rules.allowed_service_accounts, _service_accounts(pod))
 
 
 def _of_body(rules: DAGPolicySpec, body: str) -> Iterator[Problem]:
@@ -115,13 +136,16 @@ def _of_call(rules: DAGPolicySpec, task: model.Task, call: model.BoundCall) -> I
         elif any(_of_body(rules, body)):
             message = f"does not allow the body {body}, which the namespace's own TaskOperator {name} has"
             yield Problem(place, message, "call a ClusterTaskOperator")
-    if rules.allowed_overrides is None and not _limits_code(rules):
-        return
+    if rules.allowed_overrides is not None or _limits_code(rules):
+        yield from _of_overrides(rules, call.overrides, f"a DAG set {{}} for the operator {name}")
+
+
+def _of_overrides(rules: DAGPolicySpec, overrides: Iterable[FieldPath], deed: str) -> Iterator[Problem]:
     allowed = rules.allowed_overrides or ()
-    for path in call.overrides:
+    for path in overrides:
         override = ".".join(map(str, path))
         if path[0] not in allowed and not _listed(override, allowed):
-            yield Problem(path, f"does not let a DAG set {override} for the operator {name}", "remove it")
+            yield Problem(path, f"does not let {deed.format(override)}", "remove it")
 
 
 def _unlisted(what: str, allowed: Sequence[str] | None, used: Iterable[tuple[FieldPath, Any]]) -> Iterator[Problem]:

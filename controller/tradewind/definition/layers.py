@@ -47,7 +47,7 @@ def of_call(
     inherited = (default_args.get("env") or {}).items()
     env = {name: value for name, value in inherited if name not in fixed.get("env", ())} | own.get("env", {})
     settings["env"] = {name: value for name, value in (settings.get("env") or {}).items() if name not in env} or None
-    overrides = (*_replaced(from_dag, fixed), *(("env", name) for name in env), *_pod_fields(from_dag.get("pod") or {}))
+    overrides = (*_replaced(from_dag, fixed), *(("env", name) for name in env), *pod_fields(from_dag.get("pod") or {}))
     return settings | {"call": model.BoundCall(operator, arguments, env, tuple(dict.fromkeys(overrides)))}
 
 
@@ -61,7 +61,7 @@ def _replaced(from_dag: Settings, fixed: Settings) -> Iterator[FieldPath]:
             yield (field,)
 
 
-def _pod_fields(overlay: Mapping[str, Any]) -> Iterator[FieldPath]:
+def pod_fields(overlay: Mapping[str, Any]) -> Iterator[FieldPath]:
     """Named as if each stood directly under `pod`."""
     for part in overlay.values():
         for field, value in part.items():

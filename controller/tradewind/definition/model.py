@@ -109,6 +109,7 @@ class Task:
     env: Mapping[str, str] = field(default_factory=dict)
     do_xcom_push: bool = True
     pod: PodSettings = field(default_factory=PodSettings)
+    worker_pool: str | None = None
     owner: str | None = None
 
 

@@ -17,7 +17,7 @@ from tradewind.definition.pod_overlay import pod_overlay
 from tradewind.definition.problems import FieldPath, Problem
 from tradewind.definition.templates import Templates
 from tradewind.resources.action import Action, Notification
-from tradewind.resources.body import AttemptSettings, InheritedSettings
+from tradewind.resources.body import NO_WORKER_POOL, AttemptSettings, InheritedSettings
 from tradewind.resources.operator import TaskOperatorSpec
 from tradewind.resources.task import POD_ONLY, DefaultArgs, TaskSettings, TaskSpec
 from tradewind.scheduling.outcomes import RetryPolicy
@@ -202,13 +202,17 @@ class TaskCompiler:
         else:
             settings = layered(defaults, own)
         self._check_needs_pod(spec, body, path)
-        unused = () if body.runs_code else _NEEDS_POD
+        is_on_worker = body.fits_a_worker and settings.get("worker_pool") != NO_WORKER_POOL
+        unused = () if is_on_worker else ("worker_pool",) if body.runs_code else _NEEDS_POD
         return body, {name: value for name, value in settings.items() if value is not None and name not in unused}
 
     def _check_needs_pod(self, spec: TaskSpec | Action | TaskOperatorSpec, body: TaskBody, path: FieldPath) -> None:
         if spec.scratch_dir and not (body.is_script or isinstance(body, Call)):
             message = f"has no effect on {body.field}, which is no script"
             self._problems.append(Problem((*path, "scratchDir"), message, "remove it"))
+        if spec.worker_pool not in (None, NO_WORKER_POOL) and body.runs_code and not body.fits_a_worker:
+            message = f"has no effect on {body.field}, which runs its own image"
+            self._problems.append(Problem((*path, "workerPool"), message, "remove it, or use bash"))
         if not _may_run_code(body) and body_names(spec):
             for name in sorted(spec.model_fields_set & POD_ONLY.keys()):
                 if getattr(spec, name) is not None:

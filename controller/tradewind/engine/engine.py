@@ -70,12 +70,11 @@ class Engine:
         *,
         on_change: Callable[[Sequence[ResourceView]], None],
         faults: Faults | None = None,
-        logs: LogKeeper | None = None,
         events: Sender | None = None,
         follows_schedules: bool = True,
         now: Callable[[], datetime] = wall_clock,
     ) -> None:
-        """`faults` and `logs` may outlive an engine. `events` posts Kubernetes Events, and so means a cluster."""
+        """`faults` may outlive an engine. `events` posts Kubernetes Events, and so means a cluster."""
         self._runner, self._on_change, self._now = runner, on_change, now
         self.database, self._faults = database, faults or Faults()
         self._stalled_resources: set[Key] = set()  # of kinds other than DAG
@@ -88,7 +87,7 @@ class Engine:
         self._commit_by: datetime | None = None
         self._replies: list[tuple[asyncio.Future[Any], Any]] = []
         self._renderer = Renderer()
-        self.logs = logs or LogKeeper(database, settings.log_store_limit, now)
+        self.logs = LogKeeper(database, settings.log_store_limit, now)
         self.logs.on_stored = lambda name, size: self.inbox.post(log_stored, name, size)
         self._launcher = Launcher(self.world, self.inbox, runner, self._renderer, self.logs)
         self._jobs = BackgroundJobs(
@@ -208,6 +207,8 @@ class Engine:
             self._commit_by = self._commit_by or world.now + _LAZY_COMMIT
             if self._commit_by > world.now:
                 return []
+        for attempt in world.effects.launches:
+            self._launcher.reserve(attempt)
         await self.commit()
         effects, world.effects = world.effects, Effects()
         return self._act(effects)
@@ -280,6 +281,8 @@ class Engine:
         raise Restart(f"trying {', '.join(sorted('/'.join(key) for key in self.world.to_retry))} again")
 
     def _act(self, effects: Effects) -> list[Coroutine[None, None, None]]:
+        for pool in effects.worker_pools:
+            self._runner.pool_changed(*pool)
         for attempt in effects.stops:
             self._launcher.stop(attempt)
         for name in effects.releases:

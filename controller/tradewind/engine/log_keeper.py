@@ -44,6 +44,7 @@ class Writer:
         self._head_position = position
         self.in_pieces = position > 0  # it may have been stored at more than one time
         self.closing = False
+        self.listener: Callable[[str], None] = lambda cursor: None
         self.stored = asyncio.Event()
 
     @property
@@ -58,6 +59,14 @@ class Writer:
             self._append(self._masker.feed(data))
             if cursor and not self._masker.holding:
                 self._cursor = cursor
+        elif cursor:
+            self.listener(cursor)
+
+    def on_stored(self, listener: Callable[[str], None]) -> None:
+        self.listener = listener
+
+    def hurry(self) -> None:
+        self._keeper.hurry()
 
     def hide(self, secrets: Sequence[str]) -> None:
         self.fetched_secrets = (*self.fetched_secrets, *secrets)
@@ -123,8 +132,6 @@ class LogKeeper:
 
     def open(self, name: str, secrets: Sequence[str] | None, position: int = 0, cursor: str | None = None) -> None:
         """With `secrets` unknown, output is dropped rather than stored unmasked."""
-        if name in self.writers:  # its process has outlived an engine
-            return
         writer = self.writers[name] = Writer(self, name, secrets, position, cursor)
         if secrets is None:
             writer.mark_gap("the key that is needed to mask it is gone")
@@ -142,6 +149,9 @@ class LogKeeper:
         if writer.closing or self._unstored_size >= MOST_UNSTORED // 2:
             self._hurry.set()
 
+    def hurry(self) -> None:
+        self._hurry.set()
+
     def closed(self, writer: Writer) -> None:
         if writer.size:
             self.written(writer)
@@ -157,8 +167,6 @@ class LogKeeper:
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as group:
             vacuum = None
-            if self._batch or self._unstored:  # left by an earlier engine
-                self._work.set()
             while True:
                 await self._work.wait()
                 await wait_for(self._hurry, _FLUSH_SECONDS)
@@ -214,6 +222,9 @@ class LogKeeper:
             used = await logs.append(self._database, chunks, again=again)
         self._batch, written = None, logs.space_of(chunks)
         self._since_vacuum += written
+        for name, cursor in {piece[0]: piece[3] for piece in batch.pieces}.items():
+            if cursor and name in self.writers:
+                self.writers[name].listener(cursor)
         for writer in batch.closed:
             self._complete(writer)
         if (excess := used - self._limit * _LIVE_SHARE) > 0:

@@ -1,6 +1,6 @@
-"""The edge between the engine and whatever runs attempts: Pods on a cluster, child processes on a laptop."""
+"""The edge between the engine and whatever runs attempts: Pods and workers on a cluster, processes on a laptop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -10,13 +10,10 @@ from typing import Protocol
 
 from tradewind.definition.bodies.base import Process, SdkCall
 from tradewind.definition.model import PodSettings
+from tradewind.definition.worker_pools import WorkerPool
 from tradewind.resources.wait import Wait
 from tradewind.scheduling.states import TaskState
 from tradewind.templating.outputs import Text
-
-OUTPUT_VARIABLE = "TRADEWIND_OUTPUT"  # names the file in which a task may leave its result
-# Kubernetes keeps this much of a termination message. Processes get the same, so a DAG behaves alike in both places.
-OUTPUT_LIMIT = 4096
 
 
 @cache
@@ -40,6 +37,8 @@ class Launch:
     pod: PodSettings
     wants_result: bool
     secrets: tuple[str, ...] = field(repr=False)  # longest first
+    pool: WorkerPool | None = None  # None: it gets a Pod of its own
+    operator: str = ""  # whose code it runs, if any
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +51,7 @@ class OpenAttempt:
     ended: bool  # its result is stored already
     log_cursor: str | None
     secrets: tuple[str, ...] = field(repr=False)
+    worker: str | None = None  # as in `AttemptRecord`
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +103,16 @@ class Ended:
 Report = Created | Waiting | Started | Ended
 
 
+@dataclass(frozen=True, slots=True)
+class PoolReport:
+    """On the workers of one pool."""
+
+    workers: int = 0
+    ready: int = 0
+    queued: int = 0  # launches that have no worker yet
+    problem: str = ""
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Completion:
     """How a `python` or an `airflow` task says that it has ended."""
@@ -131,6 +141,12 @@ class LogWriter(Protocol):
     def write(self, data: bytes, cursor: str | None = None) -> None:
         """`cursor` is the runner's own bookmark for the end of `data`; it comes back in `OpenAttempt`."""
 
+    def on_stored(self, listener: Callable[[str], None]) -> None:
+        """Have it called with each cursor up to which the output is safe."""
+
+    def hurry(self) -> None:
+        """The attempt will soon have to wait for that."""
+
     def mark_gap(self, cause: str) -> None: ...
 
     async def close(self) -> None:
@@ -141,6 +157,14 @@ class Observer(Protocol):
     """What the engine gives a runner. A report may be repeated, and any but `Ended` may be left out."""
 
     def report(self, report: Report) -> None: ...
+
+    def worker_pool(self, namespace: str, name: str) -> WorkerPool | None:
+        """None if it does not exist, is invalid or is refused by a policy."""
+
+    def report_pool(self, namespace: str, name: str, report: PoolReport) -> None: ...
+
+    async def place(self, name: str, worker: str) -> None:
+        """Return once it is committed that the attempt goes to this worker, which must not hear of it before."""
 
     async def committed(self) -> None:
         """Return once the store has all that was reported, and knows which logs are complete."""
@@ -158,6 +182,11 @@ class Runner(Protocol):
 
     async def serve(self) -> None:
         """Work until cancelled. Called once, after `recover`."""
+
+    def pool_changed(self, namespace: str, name: str) -> None: ...
+
+    def reserve(self, name: str, namespace: str, pool: str, operator: str) -> str | None:
+        """A worker with room for the attempt, whose place then shares the commit that creates it."""
 
     def launch(self, launch: Launch) -> None:
         """Start an attempt that is committed. Exactly one outcome follows, as `Ended`."""

@@ -1,6 +1,8 @@
 """What the parts of one DAG's conversion share, and their findings for the user."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -28,7 +30,7 @@ FEATURES = {
     "max_consecutive_failed_dag_runs": "pause the DAG from an onFailure action",
     "on_skipped_callback": "call it from a task that follows",
     "pasted_code": "write the command in the script, or accept that the value is plain words and may name any program",
-    "queue": "choose nodes with pod.nodeSelector",
+    "queue": "let the task have a Pod of its own",
     "run_as_user": "give the user's number as runAsUser",
     "schedule": "write a schedule that Tradewind has, or trigger the DAG",
     "wait_for_past_depends_before_skipping": "let the task be skipped at once",
@@ -175,3 +177,11 @@ def is_plain(value: Any) -> bool:
 def as_key(value: Any) -> str:
     """Tells 1 from true, as `==` does not."""
     return json.dumps(value, sort_keys=True)
+
+
+def name_of(dag_id: str, *, is_taken: bool = False) -> str:
+    """An id that loses more than its underscores and capitals gets a suffix, which keeps it apart from others."""
+    name = re.sub("[^a-z0-9]+", "-", dag_id.lower()).strip("-")
+    if name == re.sub("[_.]+", "-", dag_id.lower()) and not is_taken:
+        return name
+    return f"{name[:240]}-{hashlib.sha256(dag_id.encode()).hexdigest()[:6]}".lstrip("-")

@@ -1,6 +1,5 @@
 """A described DAG as a resource."""
 
-import hashlib
 import re
 from functools import partial
 from graphlib import TopologicalSorter
@@ -13,7 +12,7 @@ from tradewind.definition import no_effect
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
 from tradewind.importer.bodies import body_of
-from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, present, texts_in
+from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, name_of, present, texts_in
 from tradewind.importer.inside.values import SECONDS
 from tradewind.importer.loader import Json
 from tradewind.importer.mapping import expand_of, has_plain_items
@@ -70,14 +69,6 @@ def resource_of(conversion: Conversion) -> Json:
     _refuse_credentials(conversion, spec | {"dagId": dag["dag_id"], "defaultArgs": shared})
     _check(conversion, resource)
     return resource
-
-
-def name_of(dag_id: str, *, is_taken: bool = False) -> str:
-    """An id that loses more than its underscores and capitals gets a suffix, which keeps it apart from others."""
-    name = re.sub("[^a-z0-9]+", "-", dag_id.lower()).strip("-")
-    if name == re.sub("[_.]+", "-", dag_id.lower()) and not is_taken:
-        return name
-    return f"{name[:240]}-{hashlib.sha256(dag_id.encode()).hexdigest()[:6]}".lstrip("-")
 
 
 def uses_airflow(spec: Json) -> bool:

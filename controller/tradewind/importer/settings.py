@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from tradewind.importer.conversion import Conversion, as_key, duration, seconds
+from tradewind.importer.conversion import Conversion, as_key, duration, name_of, seconds
 from tradewind.importer.loader import Json
 from tradewind.importer.mail import addresses
 from tradewind.importer.schedules import bounds, date_text, moment, zone_of_schedule
 from tradewind.resources.task import POD_ONLY
 
 _WEIGHT_RULES = ("downstream", "upstream", "absolute")
-_OF_A_WORKER = ("executor_config", "queue", "run_as_user")
+_OF_A_WORKER = ("executor_config", "run_as_user")
 _NOTED = {
-    "executor": "executor has no effect: every task that runs code is a Pod",
+    "executor": "executor has no effect: a task runs in a Pod of its own, or on a worker of its queue's pool",
     "resources": "resources has no effect, as in Airflow; a Pod's are set in the YAML",
     "map_index_template": "map_index_template is not kept: instances are shown by number",
 }
@@ -48,6 +48,7 @@ _SETTINGS = {
     "email": _Setting("email", [], addresses),
     "emailOnFailure": _Setting("email_on_failure", True, bool),
     "emailOnRetry": _Setting("email_on_retry", True, bool),
+    "workerPool": _Setting("queue", None, name_of),
     "pool": _Setting("pool", "default_pool"),
     "poolSlots": _Setting("pool_slots", 1),
     "priorityWeight": _Setting("priority_weight", 1),
@@ -76,6 +77,12 @@ def settings_of(conversion: Conversion, task: Json, body: Json, *, is_scheduled:
         elif _is_lost(name, task, body):
             conversion.lose(name, task)
     irrelevant = _irrelevant(task, body)
+    if (pool := settings["workerPool"]) and "workerPool" not in irrelevant:
+        if "queue" in conversion.options.without:
+            conversion.lose("queue", task)
+            irrelevant.add("workerPool")
+        else:
+            conversion.note(f"it waits for a WorkerPool named {pool}, with the DAG's image; apply one", task)
     if "pool" in irrelevant and settings["pool"] != "default_pool" and "empty" not in body:
         conversion.note(f"it runs in the controller, and takes no slot of the pool {settings['pool']}", task)
     return {key: value for key, value in settings.items() if key not in irrelevant}
@@ -93,6 +100,8 @@ def shared_settings(conversion: Conversion, settings: Sequence[Json]) -> Json:
         is_common = len(values) > 1 and len(set(map(as_key, values))) == 1
         if (inherited or is_common) and None not in values and (value := (inherited or values)[0]) != setting.usual:
             shared[key] = value
+    if not all("workerPool" in each for each in settings):  # a task with a Pod of its own would inherit it
+        shared.pop("workerPool", None)
     return shared
 
 
@@ -113,6 +122,7 @@ def _irrelevant(task: Json, body: Json) -> set[str]:
         for key, applies in (
             ("triggerRule", not task["is_teardown"]),
             ("ignoreFirstDependsOnPast", task["depends_on_past"]),
+            ("workerPool", body.keys() & {"bash", "airflow"} and not task["pod_override"]),
             ("doXcomPush", body.keys() & {"bash", "airflow", "triggerDag"}),
         )
         if not applies

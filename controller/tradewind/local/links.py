@@ -8,6 +8,7 @@ from tradewind.definition.bodies.waits import WaitExternalTask
 from tradewind.definition.model import DEFAULT_POOL, Dag, Task
 from tradewind.definition.places import Places
 from tradewind.definition.problems import FieldPath, Problem
+from tradewind.definition.worker_pools import DEFAULT_WORKER_POOL, WorkerPool, compile_worker_pool
 from tradewind.local.files import Document, FileError, Loaded
 from tradewind.resources.dataset import SharedDataset
 from tradewind.scheduling.errors import did_you_mean, shown
@@ -34,6 +35,7 @@ class _Namespace:
         self.dags: dict[str, list[Dag]] = {}  # each overlay may have its own under one id
         self._datasets: dict[str, None] = {}  # an outlet's key, or a Dataset's name or URI
         self._shared_with: dict[str, set[str]] = {}
+        self._worker_pools: dict[str, WorkerPool] = {DEFAULT_WORKER_POOL: compile_worker_pool(DEFAULT_WORKER_POOL, {})}
         self._pools = {DEFAULT_POOL: None}
 
     def add(self, document: Document) -> None:
@@ -44,6 +46,8 @@ class _Namespace:
         elif document.kind == "Dataset":
             self._datasets |= dict.fromkeys((document.name, value.uri or document.name))
             self._shared_with.setdefault(document.name, set()).update(value.share_with)
+        elif document.kind == "WorkerPool":
+            self._worker_pools[document.name] = value
         elif document.kind == "Pool":
             self._pools[value.pool or document.name] = None
 
@@ -66,6 +70,10 @@ class _Namespace:
     def _check_task(self, task: Task) -> Iterator[Problem]:
         """Paths begin at the task."""
         yield from _missing(("pool",), "Pool", task.pool, self._pools)
+        if task.worker_pool:
+            yield from _missing(("workerPool",), "WorkerPool", task.worker_pool, self._worker_pools)
+            if (pool := self._worker_pools.get(task.worker_pool)) and (clash := pool.clash(task)):
+                yield clash
         for key in task.inlets:
             yield from _missing(("inlets",), "outlet or Dataset", key, self._datasets)
         if isinstance(body := task.body, TriggerDag):

@@ -13,7 +13,6 @@ from tradewind.engine.status.transitions import Transition
 from tradewind.local import admitted
 from tradewind.local.files import Loaded
 from tradewind.local.processes import Echo, ProcessRunner
-from tradewind.local.task_api import LocalTaskApi
 from tradewind.settings import Settings
 from tradewind.store.database import Database
 from tradewind.store.schema import create_disposable
@@ -30,7 +29,7 @@ async def run_once(
         database = Database.at(f"sqlite:///{folder}/store.db")
         try:
             await create_disposable(database)
-            runner = ProcessRunner(Path(folder), echo, LocalTaskApi(Path(folder), lambda: engine))
+            runner = ProcessRunner(Path(folder), lambda: engine, echo)
             engine: Engine = Engine(
                 database, runner, settings, keyring, on_change=lambda _: None, follows_schedules=False
             )

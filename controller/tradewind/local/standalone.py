@@ -16,17 +16,14 @@ from tradewind.api.server import serve
 from tradewind.engine.admission import Admission
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.faults import Faults, Restart
-from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.resource import Key
 from tradewind.engine.status.transitions import Transition
 from tradewind.engine.status.view import ResourceView
 from tradewind.local.admitted import bundled_resources
 from tradewind.local.files import FileError, Loaded
-from tradewind.local.lasting import LastingRunner
 from tradewind.local.processes import ProcessRunner
 from tradewind.local.registry import GRACE, Registry
 from tradewind.local.state_folder import CannotServe, StateFolder
-from tradewind.local.task_api import LocalTaskApi
 from tradewind.local.watched_files import WatchedFiles
 from tradewind.settings import Settings
 from tradewind.store.database import Database
@@ -61,10 +58,7 @@ class Standalone:
         self.database = Database.at(self._state.database_url)
         self._files: Mapping[Path, Loaded] = {}
         self._bundled, self._settings, self._faults = bundled_resources(wall_clock()), Settings(), Faults()
-        self._logs = LogKeeper(self.database, self._settings.log_store_limit, wall_clock)
-        task_api = LocalTaskApi(self._state.outputs, lambda: self.engine)
-        self._processes = ProcessRunner(self._state.outputs, lambda launch, data: None, task_api)
-        self._runner = LastingRunner(self._processes)
+        self._runner: ProcessRunner | None = None
         self._printed_errors: set[FileError] = set()
         self._printed_troubles: dict[Key, str] = {}
         self._files_read, self._asked_to_stop = asyncio.Event(), asyncio.Event()
@@ -85,6 +79,8 @@ class Standalone:
             except* CannotServe as errors:
                 raise errors.exceptions[0] from None
             finally:
+                if self._runner:
+                    await self._runner.shut_down()
                 await self.database.close()
 
     async def _start(self) -> None:
@@ -99,6 +95,7 @@ class Standalone:
             restored = {each.key: each for each in self._registry.restore(self._files, wall_clock())}
             resources = await asyncio.to_thread(self._admission.admit_all, (self._bundled | restored).values())
             self._print_errors()
+            self._runner = ProcessRunner(self._state.outputs, lambda: self.engine, lasting=True)
             engine = Engine(
                 self.database,
                 self._runner,
@@ -106,7 +103,6 @@ class Standalone:
                 self._keyring,
                 on_change=self._note_changes,
                 faults=self._faults,
-                logs=self._logs,
             )
             engine.follow(self._on_progress)
             try:
@@ -137,7 +133,7 @@ class Standalone:
         access = TokenAccess(token, _user())
         app = WithPages(create_app(self, access), self, access)
         async with asyncio.TaskGroup() as group:
-            services = (self._schedule(), self._processes.serve(), serve(app, listener), self._read_files())
+            services = (self._schedule(), serve(app, listener), self._read_files())
             tasks = [group.create_task(service) for service in services]
             self._state.announce(url, token)
             self._print(f"Tradewind is up at {url}, with its state in {self._state.path}. Ctrl-C stops it.")
@@ -148,7 +144,7 @@ class Standalone:
                 await asyncio.wait_for(self.engine.committed(), _LAST_COMMIT_SECONDS)
             for task in tasks:
                 task.cancel()
-        await self._logs.flush()
+        await self.engine.logs.flush()
 
     async def _read_files(self) -> None:
         async with contextlib.aclosing(self._watched.changes()) as changes:

@@ -157,9 +157,10 @@ class Body(ActionBody):
     wait: Wait | None = Field(None, description="Waits for one thing as `deferred`, with no Pod and no slot.")
 
 
-class InheritedSettings(Model):
-    """The settings that even an action's body takes from `defaultArgs`."""
+NO_WORKER_POOL = "none"  # since `kubectl apply` drops a null
 
+
+class PodFields(Model):
     image: Annotated[str, Field(max_length=1024, pattern=WORD_PATTERN)] | None = Field(
         None, description="The container image. Default: the install's."
     )
@@ -167,6 +168,14 @@ class InheritedSettings(Model):
     service_account_name: Name | None = Field(None, description="The Pod's service account.")
     run_as_user: int | None = Field(None, ge=0, le=2**31 - 1, description="The user id that the task runs as.")
     pod: Pod | None = Field(None, description="Merged into the Pod. Shaped like one, or with common fields directly.")
+
+
+class InheritedSettings(PodFields):
+    """The settings that even an action's body takes from `defaultArgs`."""
+
+    worker_pool: Name | None = Field(
+        None, description="The WorkerPool to run on, such as `default`. Default: `none`, a Pod of its own."
+    )
     scratch_dir: bool | None = Field(
         None, description="Run a script in a new, empty folder, which is removed after the attempt. Default: false."
     )

@@ -16,6 +16,7 @@ from tradewind.resources.policy import DAGPolicySpec
 from tradewind.resources.pool import PoolSpec
 from tradewind.resources.task import ONE_BODY_EACH
 from tradewind.resources.variable import VariableSpec
+from tradewind.resources.worker_pool import WorkerPoolSpec
 
 GROUP = "tradewind.dev"
 VERSION = "v1alpha1"
@@ -97,6 +98,12 @@ _POOL_COLUMNS = (
     _AGE,
     _MESSAGE,
 )
+_WORKER_POOL_COLUMNS = (
+    _READY,
+    Column("Workers", ".status.workers", "integer"),
+    Column("Connected", ".status.ready", "integer"),
+    *_POOL_COLUMNS[3:],
+)
 _DATASET_COLUMNS = (
     _READY,
     Column("URI", ".status.uri"),
@@ -147,6 +154,9 @@ KINDS: Mapping[str, Kind] = {
         Kind("Variable", "variables", VariableSpec, status.VariableStatus, _VARIABLE_COLUMNS),
         Kind("Connection", "connections", ConnectionSpec, status.ConnectionStatus, _CONNECTION_COLUMNS),
         Kind("Pool", "pools", PoolSpec, status.PoolStatus, _POOL_COLUMNS),
+        Kind(
+            "WorkerPool", "workerpools", WorkerPoolSpec, status.WorkerPoolStatus, _WORKER_POOL_COLUMNS, needs_spec=False
+        ),
         Kind("TaskOperator", "taskoperators", TaskOperatorSpec, status.TaskOperatorStatus, _OPERATOR_COLUMNS),
         Kind(
             "ClusterTaskOperator",

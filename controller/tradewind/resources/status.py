@@ -153,6 +153,13 @@ class PoolStatus(Status):
     waiting: int | None = Field(None, description="Tasks that wait for a slot.")
 
 
+class WorkerPoolStatus(Status):
+    workers: int | None = Field(None, description="Its Pods, with those that are starting or draining.")
+    ready: int | None = Field(None, description="Workers that are connected and take tasks.")
+    occupied: int | None = Field(None, description="Tasks that its workers have been given.")
+    waiting: int | None = Field(None, description="Tasks that are ready and have no worker yet.")
+
+
 class DatasetStatus(Status):
     uri: Text | None = Field(None, description="What the dataset is.")
     last_event: LastEvent | None = Field(None, description="The latest update.")

@@ -124,7 +124,7 @@ POD_ONLY = {
     name: str(TaskSettings.model_fields[name].alias)
     for name in (
         *("image", "resources", "service_account_name", "run_as_user", "pod", "env", "pending_timeout"),
-        *("restartable", "skip_on_exit_code", "sensor"),
+        *("worker_pool", "restartable", "skip_on_exit_code", "sensor"),
         *("pool", "pool_slots", "max_active_tis_per_dag", "max_active_tis_per_dagrun"),
     )
 }

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _entered: list[Backend] = []
 
-ADDRESS_VARIABLE = "TRADEWIND_TASK_API"  # HOST:PORT
+ADDRESS_VARIABLE = "TRADEWIND_TASK_API"  # HOST:PORT, or the path of a supervisor's socket
 AUTHORITY_VARIABLE = "TRADEWIND_TASK_API_CA"  # in PEM
 TOKEN_FILE_VARIABLE = "TRADEWIND_TASK_TOKEN_FILE"
 PREFIX = "/task/v1"
@@ -74,8 +74,9 @@ def current() -> Backend:
 class Client(Backend):
     def __init__(self, address: str, token_file: str) -> None:
         self._address, self._token_file = address, token_file
-        self._is_local = address.startswith("127.0.0.1:")
-        self._tls = None if self._is_local else tls_context(os.environ.get(AUTHORITY_VARIABLE))
+        self._is_local = address.startswith("/")
+        if not self._is_local:
+            self._tls = tls_context(os.environ.get(AUTHORITY_VARIABLE))
         self._retry_seconds: float = _FIRST_CONTACT_SECONDS
         self._assignment: dict[str, Any] | None = None
 
@@ -134,9 +135,9 @@ class Client(Backend):
         trouble = f"the controller at {self._address} does not answer"
         while True:
             try:
-                status, answer = self._post(operation, body)
+                status, answer = (self._ask_supervisor if self._is_local else self._post)(operation, body)
             except (OSError, ValueError) as error:
-                if self._is_local:  # no other process takes over from one on this machine
+                if self._is_local:  # no other process takes over from a supervisor
                     raise TaskApiError(f"{trouble}: {error}") from None
                 status, answer = 503, {"detail": str(error)}
             if status == 200:
@@ -153,6 +154,18 @@ class Client(Backend):
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
+    def _ask_supervisor(self, operation: str, body: bytes) -> tuple[int, dict[str, Any]]:
+        """In the frames of `supervisor/frames.py`. It passes the call on over the connection that it has."""
+        import socket
+
+        with open(self._token_file) as file:  # noqa: PTH123
+            message = json.dumps({"kind": operation, "token": file.read()}).encode()
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answer:
+            connection.connect(self._address)
+            connection.sendall(len(message).to_bytes(4, "big") + len(body).to_bytes(4, "big") + message + body)
+            size = int.from_bytes(answer.read(8)[:4], "big")
+            return json.loads(answer.read(size))["status"], json.loads(answer.read())
+
     def _post(self, operation: str, body: bytes) -> tuple[int, dict[str, Any]]:
         """Raises `OSError` or `ValueError` if no whole answer comes."""
         from http.client import HTTPConnection, HTTPException  # slow to import, and only tasks need it
@@ -163,8 +176,8 @@ class Client(Backend):
         try:
             connection.connect()
             connection.sock.settimeout(_ANSWER_SECONDS)
-            if self._tls:  # HTTPSConnection would give a busy controller only _CONNECT_SECONDS for the handshake
-                connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=connection.host)
+            # HTTPSConnection would give a busy controller only _CONNECT_SECONDS for the handshake.
+            connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=connection.host)
             connection.request("POST", f"{PREFIX}/{operation}", body, headers)
             response = connection.getresponse()
             return response.status, json.loads(response.read())

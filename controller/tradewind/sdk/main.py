@@ -43,6 +43,12 @@ def main(run: Callable[[Client], dict[str, Any]] | None = None) -> None:
     sys.exit(report["state"] == "failed")
 
 
+def warm_up() -> None:
+    """In a process that tasks are forked from, import what each would."""
+    import linecache  # noqa: F401
+    import socket  # noqa: F401
+
+
 class _Stop:
     """Turns SIGTERM into `SystemExit`, so that `finally` blocks run. Process 1 would otherwise ignore it."""
 

@@ -211,6 +211,7 @@ class AttemptRecord:
     deadline: datetime | None  # to start by; once started, to end by
     state: TaskState = TaskState.QUEUED
     reason: Quoted = ""
+    worker: str | None = None  # None: it runs in a Pod of its own; "": its pool has not given it a worker yet
     created: bool = False  # its Pod was seen
     started_at: datetime | None = None
     ended_at: datetime | None = None

@@ -141,6 +141,13 @@ groups:
         annotations:
           summary: A {{ $labels.kind }} in {{ $labels.namespace }} has been invalid for 10 minutes.
 
+      - alert: TradewindWorkersCannotStart
+        expr: max by (job, namespace, pool) (max_over_time(tradewind_worker_pool_failing{job="tradewind"}[2m])) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The WorkerPool {{ $labels.namespace }}/{{ $labels.pool }} does not exist or cannot start workers.
+
       - alert: TradewindPoolHasNoSlots
         expr: |
           max by (job, namespace, pool) (max_over_time(tradewind_pool_tasks_waiting{job="tradewind"}[2m])) > 0

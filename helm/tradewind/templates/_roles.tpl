@@ -6,7 +6,7 @@
 {{/* The same rules serve kubectl and the API. None lets anyone write a DAG, which would be to create Pods. */}}
 {{- define "tradewind.rules.viewer" -}}
 - apiGroups: [tradewind.dev]
-  resources: [dags, dagruns, backfills, datasets, variables, connections, pools, taskoperators]
+  resources: [dags, dagruns, backfills, datasets, variables, connections, pools, workerpools, taskoperators]
   verbs: [get, list, watch]
 - {apiGroups: [tradewind.dev], resources: [dagruns/log, dagruns/rendered, datasets/events], verbs: [get]}
 - {apiGroups: [tradewind.dev], resources: [notifications], verbs: [list]}

@@ -14,6 +14,7 @@ spec:
     {{- include "tradewind.selector" (list . "controller") | nindent 4 }}
   ports:
     - {name: api, port: 8000, targetPort: api, appProtocol: https}
+    - {name: workers, port: 8001, targetPort: workers, appProtocol: tls}
 
 {{- /* Tells the command line where the install is. */}}
 {{- range include "tradewind.accessNamespaces" . | fromJsonArray }}

@@ -93,6 +93,7 @@ spec:
             {{- end }}
           ports:
             - {name: api, containerPort: 8000}
+            - {name: workers, containerPort: 8001}
             - {name: metrics, containerPort: 8080}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}

@@ -13,7 +13,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     # No selector matches the API server's proxy, so this is open until its addresses are given.
-    - ports: [{port: api, protocol: TCP}]
+    - ports: [{port: api, protocol: TCP}, {port: workers, protocol: TCP}]
       {{- with .Values.networkPolicy.apiFrom }}
       from:
         - {{ toJson $controllers }}

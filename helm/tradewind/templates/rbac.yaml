@@ -1,9 +1,9 @@
 {{- define "tradewind.controllerRules" -}}
 - apiGroups: [tradewind.dev]
-  resources: [dags, dagruns, datasets, variables, connections, pools, backfills, taskoperators]
+  resources: [dags, dagruns, datasets, variables, connections, pools, workerpools, backfills, taskoperators]
   verbs: [list, watch]
 - apiGroups: [tradewind.dev]
-  resources: [dags/status, dagruns/status, datasets/status, variables/status, connections/status, pools/status, backfills/status, taskoperators/status]
+  resources: [dags/status, dagruns/status, datasets/status, variables/status, connections/status, pools/status, workerpools/status, backfills/status, taskoperators/status]
   verbs: [patch]
 - {apiGroups: [tradewind.dev], resources: [dagruns], verbs: [create, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, patch, delete]}

@@ -19,7 +19,7 @@ def store_url(tmp_path):
 async def backend(store_url, tmp_path):
     database = Database.at(store_url)
     await create_disposable(database)
-    runner = ProcessRunner(tmp_path, lambda launch, output: None)
+    runner = ProcessRunner(tmp_path, lambda: engine)
     engine = Engine(database, runner, Settings(), KeyRing(generate_key()), on_change=lambda _: None)
     await engine.start([])
     async with running(engine.serve()):

@@ -53,13 +53,15 @@ def test_postgres_takes_only_the_controller_and_calls_nobody(defaults):
 
 def test_by_default_the_api_is_open_and_the_metrics_are_not(defaults):
     monitoring = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
-    assert peers_by_port(defaults, "etl") == {8000: None, 8080: [monitoring]}
+    assert peers_by_port(defaults, "etl") == {8000: None, 8001: None, 8080: [monitoring]}
 
 
 def test_a_narrowed_api_still_takes_the_replicas_and_task_pods(chart):
     objects = chart.render(networkPolicy={"apiFrom": [API_SERVER], "metricsFrom": []}, namespaces=["sales", "123"])
-    ((port, (replicas, tasks, given)),) = peers_by_port(objects, "etl").items()
-    assert (port, selected(objects, replicas["podSelector"]), given) == (8000, ["etl"], API_SERVER)
+    peers = peers_by_port(objects, "etl")
+    replicas, tasks, given = peers[8000]
+    assert peers == dict.fromkeys((8000, 8001), peers[8000])
+    assert (selected(objects, replicas["podSelector"]), given) == (["etl"], API_SERVER)
     assert tasks["podSelector"] == {"matchLabels": {INSTANCE_LABEL: "etl"}}
     assert tasks["namespaceSelector"]["matchExpressions"][0]["values"] == ["sales", "123"]
 

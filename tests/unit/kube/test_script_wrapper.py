@@ -6,9 +6,10 @@ from contextlib import suppress
 
 import pytest
 
-from tradewind.engine.runner import OUTPUT_LIMIT, Output
+from tradewind.engine.runner import Output
 from tradewind.kube.pods import wrapper
 from tradewind.store.results import LAST_LINE_LIMIT
+from tradewind.supervisor.attempt import OUTPUT_LIMIT
 
 TOOLS = ("cat", "env", "head", "sleep", "tail", "tee", "tr", "wc", "yes")
 

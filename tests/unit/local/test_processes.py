@@ -1,16 +1,22 @@
+"""The laptop's runner with its real supervisor, and a supervisor in this process where a test must fail a call."""
+
 import asyncio
 import errno
+import os
 import subprocess
-import threading
-from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
+import psutil
 import pytest
 
 from tradewind.definition.bodies.base import Command, Script
 from tradewind.definition.model import PodSettings
-from tradewind.engine.runner import Ended, Started, Termination, Waiting
+from tradewind.engine.runner import Ended, Launch, Termination
 from tradewind.local.processes import ProcessRunner
+from tradewind.supervisor import processes
+from tradewind.supervisor.attempt import Attempt
+from tradewind.supervisor.frames import LOG_WINDOW
+from tradewind.supervisor.starter import Starter
 from tradewind.templating.outputs import Text
 
 
@@ -20,20 +26,24 @@ class Observer:
     fetched_secrets = ()
 
     def __init__(self):
-        self.reports, self.output = asyncio.Queue(), b""
-        self.report, self.close = self.reports.put_nowait, AsyncMock()
-        self.has_room, self.asked_for_room = asyncio.Event(), asyncio.Event()
-        self.has_room.set()
+        self.reports, self.output, self.stores, self.is_full = asyncio.Queue(), b"", True, asyncio.Event()
+        self.has_output = asyncio.Event()
+        self.report, self.hurry, self.mark_gap = self.reports.put_nowait, Mock(), Mock()
+        self.room, self.close, self.committed = AsyncMock(), AsyncMock(), AsyncMock()
 
     def open_log(self, name):
         return self
 
-    async def room(self):
-        self.asked_for_room.set()
-        await self.has_room.wait()
+    def on_stored(self, listener):
+        self.acknowledge = listener
 
-    def write(self, data):
+    def write(self, data, cursor):
         self.output += data
+        self.has_output.set()
+        if self.stores:
+            self.acknowledge(cursor)
+        elif len(self.output) >= LOG_WINDOW:
+            self.is_full.set()
 
     async def next(self, kind):
         async with asyncio.timeout(30):
@@ -42,12 +52,9 @@ class Observer:
         return report
 
 
-def launch(runner, script, name="a"):
-    runner.launch(
-        SimpleNamespace(
-            name=name, process=Script(Text(script)), env={}, pod=PodSettings(), secrets=(), wants_result=True
-        )
-    )
+def launch(runner, process, name="a"):
+    process = Script(Text(process)) if isinstance(process, str) else process
+    runner.launch(Launch(name, "default", "d", "r", "t", 1, process, {}, PodSettings(), True, ()))
 
 
 @pytest.fixture
@@ -57,93 +64,105 @@ def observer():
 
 @pytest.fixture
 async def runner(tmp_path, observer, monkeypatch):
+    """Its output cannot be shown, as when the terminal has gone."""
     monkeypatch.chdir(tmp_path)
-    runner = ProcessRunner(tmp_path, lambda launch, data: None)
+    (tmp_path / "outputs").mkdir()
+    runner = ProcessRunner(tmp_path / "outputs", Mock(), Mock(side_effect=BrokenPipeError))
     await runner.recover(observer, [])
-    return runner
+    serving = asyncio.create_task(runner.serve())
+    yield runner
+    serving.cancel()
+    await asyncio.wait([serving])
 
 
-async def end_of(runner, script):
-    await runner.recover(observer := Observer(), [])
-    launch(runner, script)
-    return await observer.next(Ended)
-
-
-@pytest.mark.asyncio
 @pytest.mark.parametrize("make", ["mkfifo", "mkdir"])
-async def test_only_a_regular_file_holds_a_result(tmp_path, make):
-    runner = ProcessRunner(tmp_path, lambda launch, data: None)
-    ended = await end_of(runner, f'{make} "$TRADEWIND_OUTPUT" && echo last')
+async def test_only_a_regular_file_holds_a_result(runner, observer, tmp_path, make):
+    launch(runner, f'{make} "$TRADEWIND_OUTPUT" && echo last')
+    ended = await observer.next(Ended)
     assert (ended.exit_code, ended.output.last_line) == (0, True)
-    runner.release("a")
-    assert list(tmp_path.iterdir()) == []
+    assert not (tmp_path / "outputs/a").exists()
 
 
-@pytest.mark.asyncio
-async def test_an_unexpected_error_still_ends_the_attempt(tmp_path):
-    ended = await end_of(ProcessRunner(tmp_path, Mock(side_effect=RuntimeError)), "true")
-    assert ended.termination is Termination.REFUSED
-    assert "RuntimeError" in ended.message
+async def test_a_task_waits_while_its_output_is_not_stored(runner, observer, tmp_path):
+    observer.stores = False
+    launch(runner, "seq 1000000; touch printed")
+    await observer.is_full.wait()
+    assert not (tmp_path / "printed").exists()
+    observer.stores = True
+    observer.acknowledge(str(len(observer.output)))
+    assert (await observer.next(Ended)).output.text == "1000000"
+    assert observer.output.split() == [b"%d" % number for number in range(1, 1_000_001)]
 
 
-async def test_a_task_waits_while_its_log_has_no_room(runner, observer, tmp_path):
-    observer.has_room.clear()
-    launch(runner, "seq 500000; touch printed")
-    await observer.asked_for_room.wait()
-    assert (observer.output, (tmp_path / "printed").exists()) == (b"", False)
-    observer.has_room.set()
-    assert (await observer.next(Ended)).output.text == "500000"
-    assert observer.output.split() == [b"%d" % number for number in range(1, 500_001)]
+async def test_output_that_goes_through_a_filter_is_kept(runner, observer):
+    launch(runner, "exec > >(sleep 0.1; cat); echo important")
+    await observer.next(Ended)
+    assert observer.output == b"important\n"
 
 
-async def test_output_that_waits_for_room_outlasts_its_process(runner, observer, monkeypatch):
-    monkeypatch.setattr("tradewind.local.processes._STRAY_OUTPUT_SECONDS", 0)
-    observer.has_room.clear()
-    launch(runner, "echo first; echo last")
-    for _ in ("to copy", "after the exit"):
-        await observer.asked_for_room.wait()
-        observer.asked_for_room.clear()
-    observer.has_room.set()
-    assert ((await observer.next(Ended)).output.text, observer.output) == ("last", b"first\nlast\n")
-
-
-@pytest.mark.parametrize(
-    ("owner", "call", "error", "short_of"),
-    [
-        (subprocess, "Popen", OSError(errno.EAGAIN, ""), "processes"),
-        (subprocess, "Popen", OSError(errno.ENOMEM, ""), "memory"),
-        (subprocess, "Popen", OSError(errno.ENFILE, ""), "open files"),
-        (threading.Thread, "start", RuntimeError("can't start new thread"), "processes"),
-    ],
-)
-async def test_tasks_wait_out_a_shortage_and_run_once(runner, observer, tmp_path, owner, call, error, short_of):
-    launch(runner, "until [ -e go ]; do sleep 0.05; done", "holder")
-    await observer.next(Started)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, call, Mock(side_effect=error))
-        for name in "abc":
-            launch(runner, f"echo {name} >> ran", name)
-            waiting = await observer.next(Waiting)
-            assert (waiting.name, waiting.blameless, short_of in waiting.message) == (name, True, True)
-        runner.stop("b")
-        stopped = await observer.next(Ended)
-        assert (stopped.name, stopped.termination, stopped.started_at) == ("b", Termination.DISRUPTED, None)
-    (tmp_path / "go").touch()
-    assert [(await observer.next(Ended)).exit_code for _ in range(3)] == [0] * 3
-    assert sorted((tmp_path / "ran").read_text().split()) == ["a", "c"]
+async def test_a_stopped_tasks_child_may_clean_up(runner, observer):
+    launch(runner, "(trap 'sleep 0.1; echo cleaned; exit' TERM; echo ready; while :; do sleep 0.01; done) & wait")
+    await observer.has_output.wait()
+    runner.stop("a")
+    await observer.next(Ended)
+    assert observer.output.endswith(b"cleaned\n")
 
 
 async def test_a_program_that_does_not_exist_is_no_shortage(runner, observer):
-    command = [Text("/no/such/program")]
-    runner.launch(SimpleNamespace(name="a", process=Command(command, ()), env={}, pod=PodSettings(), secrets=()))
+    launch(runner, Command([Text("/no/such/program")], ()))
     ended = await observer.next(Ended)
     assert (ended.termination, "No such file" in ended.message) == (Termination.REFUSED, True)
 
 
-async def test_a_task_is_not_left_waiting_when_its_output_cannot_be_shown(tmp_path):
-    def echo(launch, data):
-        if data:
-            raise BrokenPipeError
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux hands orphans to an ancestor")
+@pytest.mark.parametrize("is_stopped", [False, True])
+async def test_a_daemon_ends_with_its_attempt(runner, observer, is_stopped):
+    launch(runner, "(trap '' TERM; setsid sleep 600 &>/dev/null & echo $!)" + "; sleep 600" * is_stopped)
+    await observer.has_output.wait()
+    if is_stopped:
+        runner.stop("a")
+    await observer.next(Ended)
+    assert not psutil.pid_exists(int(observer.output.split()[0]))
 
-    ended = await end_of(ProcessRunner(tmp_path, echo), "seq 100000")
-    assert (ended.exit_code, ended.output.text) == (0, "100000")
+
+async def test_a_daemon_outlives_its_attempts_neighbour(runner, observer, tmp_path):
+    daemon = "(env -i setsid sleep 600 &>/dev/null & echo $! > pid); echo started"
+    launch(runner, f"{daemon}; until [ -e go ]; do sleep 0.02; done; kill $(<pid)")
+    await observer.has_output.wait()
+    launch(runner, "true", "neighbour")
+    await observer.next(Ended)
+    (tmp_path / "go").touch()
+    assert (await observer.next(Ended)).exit_code == 0
+
+
+@pytest.fixture
+async def starter(tmp_path, monkeypatch):
+    """It leaves this process's limits and its other children alone."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(processes, "_prctl", None)
+    monkeypatch.setattr("resource.setrlimit", Mock())
+    return Starter(tmp_path, is_worker=False)
+
+
+@pytest.mark.parametrize(
+    ("number", "short_of"), [(errno.EAGAIN, "processes"), (errno.ENOMEM, "memory"), (errno.ENFILE, "open files")]
+)
+async def test_tasks_wait_out_a_shortage_and_run_once(starter, tmp_path, monkeypatch, number, short_of):
+    monkeypatch.setattr("tradewind.supervisor.starter._RETRY_SECONDS", 0.01)
+    sent, job = asyncio.Queue(), {"env": {}, "scratch": False, "wants_result": False}
+    attempts = [
+        Attempt(
+            job | {"name": name, "script": f"echo {name} >> ran"},
+            os.fspath(tmp_path / name),
+            lambda _, **fields: sent.put_nowait(fields),
+        )
+        for name in "abc"
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subprocess, "Popen", Mock(side_effect=OSError(number, "")))
+        first, second, third = (asyncio.create_task(starter.run(attempt)) for attempt in attempts)
+        assert [short_of in (await sent.get())["cause"] for _ in attempts] == [True] * 3
+        attempts[1].stop(0)
+        assert await second == {"stopped": True}
+    assert [(await each)["code"] for each in (first, third)] == [0, 0]
+    assert sorted((tmp_path / "ran").read_text().split()) == ["a", "c"]

@@ -82,6 +82,7 @@ CASES = [
         {'parallelism{instance="a"}': "4x99", 'parallelism_used{instance="a"}': "3x39 4x39 3x19"},
         {39: False, 69: False, 70: True, 83: False},
     ),
+    ("WorkersCannotStart", handed_over(f"worker_pool_failing{POOL}", 1), {9: False, 10: True, 39: True, 45: False}),
     ("HistoryGap", {'dags_with_history_gap{namespace="n"}': "0 1x5 0x9"}, {0: False, 1: True, 10: False}),
     (
         "NotificationsStuck",

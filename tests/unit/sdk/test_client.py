@@ -2,10 +2,10 @@
 
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
-from tradewind.sdk import TaskApiError
 from tradewind.sdk.client import Client
 
 ANSWER = b'HTTP/1.1 200 OK\r\nContent-Length: 14\r\n\r\n{"value": "a"}'
@@ -14,7 +14,10 @@ NO_LEADER = b'HTTP/1.1 503 Service Unavailable\r\n\r\n{"detail": "no leader"}'
 
 
 @pytest.fixture
-def ask(tmp_path):
+def ask(tmp_path, monkeypatch):
+    plain = SimpleNamespace(wrap_socket=lambda socket, server_hostname: socket)  # the cluster tier covers TLS
+    monkeypatch.setattr("tradewind.sdk.client.tls_context", lambda authority: plain)
+
     def ask(*answers):
         pending = list(answers)
 
@@ -41,5 +44,4 @@ def test_a_request_is_repeated_until_a_leader_answers(ask, answer):
 
 @pytest.mark.parametrize("answer", [b"", ANSWER[:-3], b"not HTTP\r\n"])
 def test_a_broken_answer_counts_as_none(ask, answer):
-    with pytest.raises(TaskApiError, match="does not answer"):
-        ask(answer)
+    assert ask(answer, ANSWER) == "a"

@@ -18,9 +18,11 @@ from tradewind.api.schemas.values import (
     Pool,
     Rotation,
     Variable,
+    WorkerPool,
     Written,
 )
 from tradewind.engine.operations import rotation, values
+from tradewind.engine.queries import dags as dag_queries
 from tradewind.templating.inputs import ConnectionValue
 
 A = TypeVar("A", bound=Answer)
@@ -106,6 +108,12 @@ async def set_pools(caller: Annotated[Caller, may("create pools", "update pools"
 @router.delete("/pools/{key:path}", status_code=HTTPStatus.NO_CONTENT)
 async def delete_pool(caller: Annotated[Caller, may("delete pools")], key: str) -> None:
     await values.delete(caller.session, "Pool", key)
+
+
+@router.get("/worker-pools")
+async def list_worker_pools(caller: Annotated[Caller, may("list workerpools")], paging: Paging) -> Page[WorkerPool]:
+    found = await dag_queries.worker_pool_uses(caller.session)
+    return paging.by_name(found, attrgetter("name"), WorkerPool.model_validate)
 
 
 @router.post("/encrypt")

@@ -68,6 +68,16 @@ class Pool(Answer):
     waiting: int
 
 
+class WorkerPool(Answer):
+    name: str
+    slots: int = Field(description="Over all the workers that it may have. 0 if it cannot be used.")
+    workers: int
+    ready: int = Field(description="Workers that are connected and take tasks.")
+    occupied: int
+    waiting: int
+    problem: str
+
+
 class NewPool(Body):
     name: Line
     slots: int = Field(ge=-1, le=MAX_INT)

@@ -184,6 +184,10 @@ class TaskBody:
     names_its_outlets: ClassVar[bool] = False  # as it runs, beyond those of its spec
     startup: ClassVar[timedelta] = timedelta()  # added to its executionTimeout, where it times its own work
 
+    @property
+    def fits_a_worker(self) -> bool:
+        return self.is_script or self.uses_sdk
+
     @classmethod
     def compile(cls, spec: Any, site: Site) -> "TaskBody":
         """From the value of its field."""

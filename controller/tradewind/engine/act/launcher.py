@@ -5,22 +5,25 @@ from collections.abc import Iterable
 from itertools import islice
 
 from tradewind.definition.bodies.base import Mail, Process, Rendered, SdkCall, Trigger
+from tradewind.definition.model import Task
 from tradewind.definition.problems import Invalid
+from tradewind.definition.worker_pools import WorkerPool
 from tradewind.engine.act import assignments, rendering
 from tradewind.engine.act.rendering import WrongParameter
-from tradewind.engine.decide import slots
+from tradewind.engine.decide import slots, worker_pools
 from tradewind.engine.decide.resources import rules
 from tradewind.engine.decide.runs import attempts, requests, waits
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.refusals import Refused
-from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Launch, LogWriter, OpenAttempt, Report, Runner
+from tradewind.engine.runner import Ended, Launch, LogWriter, OpenAttempt, PoolReport, Report, Runner
 from tradewind.engine.state.live import LiveAttempt
 from tradewind.engine.state.world import World
 from tradewind.scheduling.outcomes import Again, failure
 from tradewind.scheduling.waits import WaitTarget
 from tradewind.store import logs
 from tradewind.store.database import StoreError
+from tradewind.supervisor.attempt import OUTPUT_LIMIT
 from tradewind.templating.inputs import Unreadable
 from tradewind.templating.limits import MAX_SECRETS
 from tradewind.templating.masking import longest_first, spellings_of
@@ -45,6 +48,24 @@ class Launcher:
         elif isinstance(report, Ended):  # the runner keeps its outcome, and other DAGs may have its slots
             self._inbox.post(slots.release, stalled.task)
 
+    def worker_pool(self, namespace: str, name: str) -> WorkerPool | None:
+        return None if isinstance(pool := worker_pools.find(self._world, namespace, name), str) else pool
+
+    def report_pool(self, namespace: str, name: str, report: PoolReport) -> None:
+        self._inbox.post(worker_pools.hear, namespace, name, report)
+
+    async def place(self, name: str, worker: str) -> None:
+        await self._inbox.call(attempts.place, name, worker)
+
+    def reserve(self, attempt: LiveAttempt) -> None:
+        """Just before the commit of its launch."""
+        record, spec = attempt.record, attempt.task.spec
+        if spec.worker_pool and not record.ended_at:
+            worker = self._runner.reserve(
+                record.name, attempt.task.run.record.namespace, spec.worker_pool, _operator(spec)
+            )
+            attempts.place(self._world, record.name, worker or "")
+
     async def committed(self) -> None:
         if self._world.changes or self._inbox:
             await self._inbox.committed()
@@ -60,7 +81,9 @@ class Launcher:
             position, cursor = await logs.resume_point(self._world.database, record.name)
             self._keeper.open(record.name, None if attempt.secrets_lost else attempt.secrets, position, cursor)
             namespace, ended = attempt.task.run.record.namespace, record.ended_at is not None
-            described.append(OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets))
+            described.append(
+                OpenAttempt(record.name, namespace, record.created, ended, cursor, attempt.secrets, record.worker)
+            )
         never_created = await self._runner.recover(self, described)
         for name in never_created.intersection(self._world.stalled_attempts):
             del self._keeper.writers[name]
@@ -159,8 +182,9 @@ class Launcher:
             if rendered.connections is not None:
                 await self._inbox.call(attempts.keep_connections, attempt, rendered.connections)
             attempt.assignment = await self._assignment(attempt, rendered)
-        if attempt.record.stop_outcome:
-            self._inbox.post(attempts.end_in_engine, attempt)
+        pool = self.worker_pool(run.namespace, spec.worker_pool) if spec.worker_pool else None
+        if attempt.record.stop_outcome or (spec.worker_pool and not pool):
+            self._inbox.post(attempts.end_in_engine, attempt, failure("its WorkerPool is gone", Again.FREE))
             return
         launch = Launch(
             name=attempt.record.name,
@@ -174,10 +198,16 @@ class Launcher:
             pod=spec.pod,
             wants_result=wants_output,
             secrets=attempt.secrets,
+            pool=pool,
+            operator=_operator(spec),
         )
         self._keeper.open(launch.name, launch.secrets)
         self._runner.launch(launch)
         attempt.with_runner = True
+
+
+def _operator(spec: Task) -> str:
+    return f"{spec.call.operator.kind}/{spec.call.operator.name}" if spec.call else ""
 
 
 def _with_spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,10 +3,11 @@
 from collections.abc import Hashable
 
 from tradewind.definition.model import DEFAULT_POOL
-from tradewind.engine.decide import pools
+from tradewind.engine.decide import pools, worker_pools
 from tradewind.engine.resource import Key
+from tradewind.engine.runner import PoolReport
 from tradewind.engine.state.live import LiveDag, LiveRun, LiveTask
-from tradewind.engine.state.world import PARALLELISM, World
+from tradewind.engine.state.world import PARALLELISM, WORKERS, World
 from tradewind.scheduling.states import RunType, TaskState
 
 
@@ -33,7 +34,7 @@ def enqueue(world: World, task: LiveTask) -> None:
     priority = (run.record.run_type is RunType.BACKFILL, -task.spec.priority)
     place = (run.record.logical_date, run.record.id, run.definition.graph.position[task.spec.id], task.record.map_index)
     world.slots.request(task, _needs(world, task), rank=(priority, *place), group=run.dag.ident)
-    pools.show(world, run.record.namespace, task.spec.pool)
+    _show_pools(world, task)
 
 
 def hold(world: World, task: LiveTask) -> None:
@@ -45,7 +46,7 @@ def hold(world: World, task: LiveTask) -> None:
 def release(world: World, task: LiveTask) -> None:
     """Free its slots, or give up its place in the queue."""
     world.slots.release(task)
-    pools.show(world, task.run.record.namespace, task.spec.pool)
+    _show_pools(world, task)
 
 
 def limit_dag(world: World, dag: LiveDag) -> None:
@@ -73,6 +74,11 @@ def why_waiting(world: World, task: LiveTask) -> tuple[str, str]:
     if not isinstance(limit, tuple):
         return "it is about to start", ""
     size, used = world.slots.limit(limit), world.slots.used(limit)
+    if limit[0] == WORKERS:
+        if isinstance(found := worker_pools.find(world, *limit[1:]), str):
+            return found, "apply or mend that WorkerPool"
+        cause = world.pool_reports.get(limit[1:], PoolReport()).problem or f"all of its {size} slots are taken"
+        return f"it waits for the WorkerPool {found.name}: {cause}", "wait, or raise its max or slots"
     if limit[0] != "pool":
         subject, setting = {
             "task of run": ("this task, in this run,", "maxActiveTisPerDagrun"),
@@ -110,4 +116,13 @@ def _needs(world: World, task: LiveTask) -> list[tuple[Hashable, int]]:
     if spec.pool != DEFAULT_POOL and (run.record.namespace, spec.pool) not in world.pools:
         pools.enforce(world, run.record.namespace, spec.pool)
     pool = pools.limit_of(run.record.namespace, spec.pool)
-    return [*needs, (("dag", run.dag.ident), 1), (pool, spec.pool_slots), (PARALLELISM, 1)]
+    needs += [(("dag", run.dag.ident), 1), (pool, spec.pool_slots)]
+    if spec.worker_pool:
+        worker_pools.find(world, run.record.namespace, spec.worker_pool)
+        needs.append((worker_pools.limit_of(run.record.namespace, spec.worker_pool), 1))
+    return [*needs, (PARALLELISM, 1)]
+
+
+def _show_pools(world: World, task: LiveTask) -> None:
+    pools.show(world, task.run.record.namespace, task.spec.pool)
+    worker_pools.show(world, task.run.record.namespace, task.spec.worker_pool)

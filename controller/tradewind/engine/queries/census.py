@@ -1,12 +1,12 @@
 """Gauges of what the leader holds now. Counting goes in small steps, over a copy of each collection."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from tradewind.engine.decide import pools
+from tradewind.engine.decide import pools, worker_pools
 from tradewind.engine.resource import Key
 from tradewind.engine.session import Session
 from tradewind.engine.state.live import LiveDag, LiveRun
@@ -59,7 +59,13 @@ class _Census:
     def count(self) -> Steps:
         for dag in list(self._world.dags.values()):
             yield from self._count_dag(dag)
-        for count in (self._list_troubles, self._count_pools, self._count_datasets, self._count_outbox):
+        for count in (
+            self._list_troubles,
+            self._count_pools,
+            self._count_workers,
+            self._count_datasets,
+            self._count_outbox,
+        ):
             yield from count()
         self._count_invalid()
         self._count_parallelism()
@@ -133,6 +139,27 @@ class _Census:
         for namespace, entries in found.items():
             for tasks, taken, name, slots_in_all in heapq.nlargest(MOST_NAMED, entries):
                 size[namespace, name], used[namespace, name], waiting[namespace, name] = slots_in_all, taken, tasks
+            yield
+
+    def _count_workers(self) -> Steps:
+        texts = {
+            "workers": "A WorkerPool's Pods, with those that are starting or draining.",
+            "ready": "Its workers that are connected and take tasks.",
+            "slots": "Its slots over all the workers that it may have; 0 if it cannot be used.",
+            "occupied": "Tasks that its workers have been given.",
+            "waiting": "Its tasks that are ready and have no worker yet.",
+        }
+        gauges = {name: self._gauge(f"worker_pool_{name}", text, "pool") for name, text in texts.items()}
+        failing, named = (
+            self._gauge("worker_pool_failing", "1 if it cannot start workers, else 0.", "pool"),
+            Counter[str](),
+        )
+        for namespace, use in worker_pools.in_use(self._world):
+            named[namespace] += 1
+            if named[namespace] <= MOST_NAMED:
+                failing[namespace, use.name] = bool(use.problem)
+                for name, gauge in gauges.items():
+                    gauge[namespace, use.name] = getattr(use, name)
             yield
 
     def _count_datasets(self) -> Steps:

@@ -1,4 +1,4 @@
-"""DAGs, operators and datasets as the engine has them."""
+"""DAGs, operators, datasets and WorkerPools as the engine has them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,9 @@ from datetime import datetime
 from tradewind.definition.dataset_catalog import Name
 from tradewind.definition.model import Dag
 from tradewind.definition.problems import Problem
+from tradewind.engine.decide import worker_pools
 from tradewind.engine.decide.resources.dags import id_is_taken
+from tradewind.engine.decide.worker_pools import PoolUse
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.session import Session, query
 from tradewind.engine.state.live import LiveDag
@@ -101,6 +103,11 @@ def resolve_dataset(session: Session, world: World, key: str) -> tuple[str, Name
 @query
 def datasets(session: Session, world: World, names_by_uri: Mapping[str, Sequence[str]]) -> list[DatasetInfo]:
     return [_dataset(world, session.namespace, uri, names) for uri, names in names_by_uri.items()]
+
+
+@query
+def worker_pool_uses(session: Session, world: World) -> list[PoolUse]:
+    return [use for namespace, use in worker_pools.in_use(world) if namespace == session.namespace]
 
 
 def _info(world: World, dag: LiveDag) -> DagInfo:

@@ -181,6 +181,9 @@ def _about_attempt(world: World, attempt: LiveAttempt, logs: str) -> tuple[str, 
     limit = f"; it times out at {_time(record.deadline)}" if record.deadline else ""
     if record.started_at:
         return f"it has been running since {_time(record.started_at)}{limit}", f"see {logs}"
+    if record.worker is not None:
+        cause = attempt.waiting_for or f"it waits for a worker of the WorkerPool {attempt.task.spec.worker_pool}"
+        return cause + limit, f"see `kubectl -n {run.namespace} get pods -l tradewind.dev/worker-pool`"
     cause = attempt.waiting_for or ("its Pod is starting" if record.created else "its Pod is being created")
     return cause + limit, f"see `kubectl -n {run.namespace} describe pod {record.name}`" if record.created else ""
 

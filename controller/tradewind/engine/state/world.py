@@ -12,9 +12,11 @@ from functools import partial
 from tradewind.definition.dataset_catalog import DatasetCatalog, Name
 from tradewind.definition.model import Dag
 from tradewind.definition.policies import Policies
+from tradewind.definition.worker_pools import WorkerPool
 from tradewind.engine.change_feed import Topic
 from tradewind.engine.measures import Measure, Measurement, Trouble
 from tradewind.engine.resource import Key, Resource
+from tradewind.engine.runner import PoolReport
 from tradewind.engine.state.live import LiveAttempt, LiveBackfill, LiveDag, LiveRun, LiveTask, Request
 from tradewind.notify.notice import Channel, Notification
 from tradewind.resources.pool import PoolSpec
@@ -36,6 +38,7 @@ from tradewind.vault.vault import LoadResults, Vault
 
 PARALLELISM = ("parallelism",)  # the limit on Pods over all DAGs
 
+WORKERS = "workers"  # begins the key of a WorkerPool's limit
 ANY_TASK = "*"  # in place of a task in a `Watched`, for a wait on several
 Watched = tuple[Name, datetime, str | None]  # a DAG, a logical date, and a task or the run itself
 
@@ -48,6 +51,7 @@ class Effects:
     expansions: list[LiveTask] = field(default_factory=list)  # whose `expand` is to be rendered
     probes: list[LiveAttempt] = field(default_factory=list)  # HTTP waits that are due to ask again
     counts: list[LiveBackfill] = field(default_factory=list)
+    worker_pools: set[Name] = field(default_factory=set)  # that have changed
     releases: list[str] = field(default_factory=list)
     notifications: list[Notification] = field(default_factory=list)
     finished: list[RunRecord] = field(default_factory=list)  # copies, for the log
@@ -90,8 +94,12 @@ class World:
         self.requests: dict[Key, Request] = {}
         self.unmet_requests: dict[Name, dict[Request, None]] = {}  # by the DAG that they wait for
         self.attempts: dict[str, LiveAttempt] = {}
-        self.slots: Slots[LiveTask] = Slots(fair=lambda limit: limit == PARALLELISM)
+        self.slots: Slots[LiveTask] = Slots(
+            fair=lambda limit: limit == PARALLELISM or (isinstance(limit, tuple) and limit[0] == WORKERS)
+        )
         self.pools: dict[Name, dict[str | None, PoolSpec]] = {}  # by resource name; None for the stored one
+        self.worker_pools: dict[Name, WorkerPool | str] = {}  # those in use, or why each cannot be
+        self.pool_reports: dict[Name, PoolReport] = {}
         self.watchers: dict[Watched, dict[LiveAttempt, None]] = {}
         self.changed_watches: dict[Watched, dict[LiveRun, None]] = {}  # watched, and changed in this turn
         self.backfills: dict[str, LiveBackfill] = {}  # those not ended, by id

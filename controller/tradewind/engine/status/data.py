@@ -1,6 +1,6 @@
-"""The status of a Dataset, a Variable, a Connection or a Pool."""
+"""The status of a Dataset, a Variable, a Connection, a Pool or a WorkerPool."""
 
-from tradewind.engine.decide import pools
+from tradewind.engine.decide import pools, worker_pools
 from tradewind.engine.resource import Resource
 from tradewind.engine.state.world import World
 from tradewind.engine.status.conditions import Json, condition, listing, stalled
@@ -10,7 +10,9 @@ from tradewind.resources.status import MAX_NAMES
 def of_data(world: World, resource: Resource) -> Json:
     if resource.problems:
         return {"conditions": stalled("Invalid", listing(resource.problems))}
-    return {"Dataset": _of_dataset, "Pool": _of_pool}.get(resource.key.kind, _of_value)(world, resource)
+    return {"Dataset": _of_dataset, "Pool": _of_pool, "WorkerPool": _of_worker_pool}.get(resource.key.kind, _of_value)(
+        world, resource
+    )
 
 
 def _of_pool(world: World, resource: Resource) -> Json:
@@ -25,6 +27,20 @@ def _of_pool(world: World, resource: Resource) -> Json:
         "occupied": world.slots.used(limit),
         "waiting": world.slots.waiting(limit),
         "conditions": [condition("Ready", True, "Valid")],
+    }
+
+
+def _of_worker_pool(world: World, resource: Resource) -> Json:
+    use = worker_pools.use_of(world, resource.key.namespace, resource.key.name)
+    conditions = [condition("Ready", True, "Valid")]
+    if use.problem:
+        conditions = (
+            [condition("Ready", False, "CannotStartWorkers", use.problem)]
+            if use.slots
+            else stalled("RefusedByPolicy", use.problem)
+        )
+    return {name: getattr(use, name) for name in ("workers", "ready", "occupied", "waiting")} | {
+        "conditions": conditions
     }
 
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tradewind.definition.dataset_catalog import describe_loop
+from tradewind.engine.decide import worker_pools
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state.live import Request
 from tradewind.engine.state.world import World
@@ -17,7 +18,7 @@ _STATUS_OF = {
     "Backfill": runs.of_backfill,
     "DAGPolicy": dags.of_policy,
     **dict.fromkeys(OPERATOR_KINDS, dags.of_operator),
-    **dict.fromkeys(("Dataset", "Variable", "Connection", "Pool"), data.of_data),
+    **dict.fromkeys(("Dataset", "Variable", "Connection", "Pool", "WorkerPool"), data.of_data),
 }
 
 
@@ -83,6 +84,8 @@ class ResourceView:
             return "\n".join(map(str, resource.problems)) or "\n".join(f"warning: {each}" for each in resource.breaches)
         if key.kind in ("Variable", "Connection"):
             return world.vault.health(*key).problem
+        if key.kind == "WorkerPool":
+            return worker_pools.use_of(world, key.namespace, key.name).problem or None
         if backfill := world.backfill_of.get(key):
             record = backfill.record
             return record.reason or None if record.state in (BackfillState.RUNNING, BackfillState.FAILED) else None

@@ -76,6 +76,12 @@ class PodApi:
     async def delete_pod(self, pod: Json) -> None:
         await self._delete(pod, "pods")
 
+    async def delete_worker(self, namespace: str, name: str, *, kill: bool) -> None:
+        """Never by force, since the Pod's object is the proof that its processes may still run."""
+        options = {"gracePeriodSeconds": 1} if kill else {}
+        path = f"{collection_path(namespace, 'pods')}/{name}"
+        await self._persist("DELETE", path, body=options, final=HTTPStatus.FORBIDDEN, metadata_of="one")
+
     async def annotate(self, pod: Json, name: str) -> None:
         await self._persist(
             "PATCH", path_of(pod), body={"metadata": {"annotations": {name: "true"}}}, metadata_of="one"

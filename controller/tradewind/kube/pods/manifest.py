@@ -2,25 +2,35 @@
 
 import base64
 import hashlib
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from tradewind.definition.bodies.base import Command, Script, SdkCall
+from tradewind.definition.model import PodSettings
 from tradewind.definition.pod_overlay import merge
-from tradewind.engine.runner import OUTPUT_VARIABLE, Launch, python_command
+from tradewind.definition.worker_pools import WorkerPool
+from tradewind.engine.runner import Launch, python_command
+from tradewind.engine.workers.link import GRACE_SECONDS
 from tradewind.kube.client import Json
 from tradewind.kube.pods import collector, wrapper
-from tradewind.sdk.client import TOKEN_FILE_VARIABLE
+from tradewind.sdk.client import ADDRESS_VARIABLE, TOKEN_FILE_VARIABLE
+from tradewind.supervisor import worker
+from tradewind.supervisor.starter import OUTPUT_VARIABLE
+from tradewind.supervisor.worker import SETTINGS_VARIABLE
 from tradewind.templating.outputs import Text
 
 INSTANCE_LABEL = "tradewind.dev/instance"
 TASK_LABEL = "tradewind.dev/task"
+POOL_LABEL = "tradewind.dev/worker-pool"
+POOL_ANNOTATION, REVISION_ANNOTATION = POOL_LABEL, "tradewind.dev/worker-revision"
 FINALIZER = "tradewind.dev/result"
 MAIN = "main"
 NO_OUTPUT_PATH = "/dev/null"
-GRACE_SECONDS = 10
+DRAIN_SECONDS = 600  # that the tasks of a worker get to finish when its Pod is evicted
 DEFAULT_USER = 65532
 TOKEN_VOLUME = "tradewind-task-token"
 TASK_AUDIENCE = "tradewind-task"  # neither Kubernetes nor the users' API accepts a token for it
@@ -62,6 +72,48 @@ def build_manifests(launch: Launch, *, instance: str, default_image: str, task_a
     metadata = _metadata(launch, instance)
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": True, "data": delivery.data}
     return Manifests(_pod(launch, metadata, main, sidecar), secret if delivery.data else None, bool(launch.pod.overlay))
+
+
+def worker_pod(
+    namespace: str,
+    name: str,
+    pool: WorkerPool,
+    revision: str,
+    *,
+    instance: str,
+    default_image: str,
+    task_api: Mapping[str, str],
+    port: int,
+) -> Json:
+    """Raises `Unlaunchable`."""
+    host = urlsplit(f"//{task_api[ADDRESS_VARIABLE]}").hostname
+    settings = {"host": host, "port": port, "folder": f"/{_SCRATCH}", "preload": pool.spec.preload}
+    env = {
+        **task_api,
+        TOKEN_FILE_VARIABLE: f"{_TOKEN_FOLDER}/token",
+        OUTPUT_VARIABLE: f"/{_SCRATCH}/worker",
+        SETTINGS_VARIABLE: json.dumps(settings),
+    }
+    delivery = _Delivery(name)
+    for variable, value in env.items():
+        delivery.add_variable(variable, Text(value))
+    main = {
+        "name": MAIN,
+        "image": pool.pod.image or default_image,
+        "command": [delivery.argument(Text(word)) for word in python_command("python3", SdkCall(worker.__name__))],
+        "env": delivery.env,
+        "resources": merge(None, pool.pod.resources or {}),
+        "terminationMessagePolicy": "FallbackToLogsOnError",  # it logs nothing of a task's
+    }
+    labels = {"app.kubernetes.io/managed-by": "tradewind", INSTANCE_LABEL: instance, POOL_LABEL: label_value(pool.name)}
+    annotations = {POOL_ANNOTATION: pool.name, REVISION_ANNOTATION: revision}
+    pod = _bare_pod(
+        pool.pod, {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}, main
+    )
+    pod["spec"]["terminationGracePeriodSeconds"] = DRAIN_SECONDS
+    _mount_token(pod, main)
+    _mount(pod, main, {"name": _SCRATCH, "emptyDir": {}}, f"/{_SCRATCH}")
+    return _completed(pod, pool.pod, None)
 
 
 def placeholder(namespace: str, name: str, *, instance: str, image: str) -> Json:
@@ -198,12 +250,31 @@ def _metadata(launch: Launch, instance: str) -> Json:
 
 
 def _pod(launch: Launch, metadata: Json, main: Json, sidecar: Json | None) -> Json:
-    settings = launch.pod
+    pod = _bare_pod(launch.pod, metadata | {"finalizers": [FINALIZER]}, main)
+    if isinstance(launch.process, SdkCall):
+        _mount_token(pod, main)
+    if launch.pod.scratch_dir and isinstance(launch.process, Script):
+        _mount(pod, main, {"name": _SCRATCH, "emptyDir": {}}, f"/{_SCRATCH}")
+        main["workingDir"] = f"/{_SCRATCH}"
+    return _completed(pod, launch.pod, sidecar)
+
+
+def _mount(pod: Json, main: Json, volume: Json, path: str, **options: bool) -> None:
+    pod["spec"].setdefault("volumes", []).append(volume)
+    main.setdefault("volumeMounts", []).append({"name": volume["name"], "mountPath": path, **options})
+
+
+def _mount_token(pod: Json, main: Json) -> None:
+    token = {"serviceAccountToken": {"audience": TASK_AUDIENCE, "path": "token"}}
+    _mount(pod, main, {"name": TOKEN_VOLUME, "projected": {"sources": [token]}}, _TOKEN_FOLDER, readOnly=True)
+
+
+def _bare_pod(settings: PodSettings, metadata: Json, main: Json) -> Json:
     annotations = metadata["annotations"] | {"kubectl.kubernetes.io/default-container": MAIN}
-    pod: Json = {
+    return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": metadata | {"annotations": annotations, "finalizers": [FINALIZER]},
+        "metadata": metadata | {"annotations": annotations},
         "spec": {
             "restartPolicy": "Never",
             "enableServiceLinks": False,
@@ -215,13 +286,9 @@ def _pod(launch: Launch, metadata: Json, main: Json, sidecar: Json | None) -> Js
             "containers": [main],
         },
     }
-    if isinstance(launch.process, SdkCall):
-        token = {"serviceAccountToken": {"audience": TASK_AUDIENCE, "path": "token"}}
-        pod["spec"]["volumes"] = [{"name": TOKEN_VOLUME, "projected": {"sources": [token]}}]
-        main["volumeMounts"] = [{"name": TOKEN_VOLUME, "mountPath": _TOKEN_FOLDER, "readOnly": True}]
-    if settings.scratch_dir and isinstance(launch.process, Script):
-        pod["spec"]["volumes"] = [{"name": _SCRATCH, "emptyDir": {}}]
-        main |= {"volumeMounts": [{"name": _SCRATCH, "mountPath": f"/{_SCRATCH}"}], "workingDir": f"/{_SCRATCH}"}
+
+
+def _completed(pod: Json, settings: PodSettings, sidecar: Json | None) -> Json:
     if settings.service_account_name:
         pod["spec"]["serviceAccountName"] = settings.service_account_name
     try:
@@ -249,7 +316,8 @@ def _reserved_fields(pod: Json) -> Json:
     metadata, main = pod["metadata"], main_container(pod)
     return {
         **{f"metadata.{key}": metadata.get(key) for key in ("name", "namespace", "finalizers", "ownerReferences")},
-        f"the label {INSTANCE_LABEL}": metadata["labels"].get(INSTANCE_LABEL),
+        **{f"the label {label}": metadata["labels"].get(label) for label in (INSTANCE_LABEL, POOL_LABEL)},
+        **{f"the annotation {it}": metadata["annotations"].get(it) for it in (POOL_ANNOTATION, REVISION_ANNOTATION)},
         "spec.restartPolicy": pod["spec"].get("restartPolicy"),
         **{
             f"{key} of the container {MAIN}": main.get(key)

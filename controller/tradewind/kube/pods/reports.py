@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Output, Started, Termination, Waiting
+from tradewind.engine.runner import Ended, Output, Started, Termination, Waiting
 from tradewind.kube.client import Json
 from tradewind.kube.pods import collector, status, wrapper
 from tradewind.kube.pods.manifest import NO_OUTPUT_PATH, main_container, output_path
+from tradewind.supervisor.attempt import OUTPUT_LIMIT
 
 _POD_MESSAGE_LIMIT = 12 * 1024  # the kubelet shares this equally among a Pod's containers
 _HOPELESS_WAITS = ("InvalidImageName", "ErrImageNeverPull")

@@ -7,11 +7,14 @@ from functools import partial
 from typing import Any
 
 from tradewind.engine.runner import Launch, Observer, OpenAttempt
+from tradewind.engine.workers.link import CallApi
 from tradewind.kube.client import Json, Kube, collection_path
 from tradewind.kube.pods import status
 from tradewind.kube.pods.api import PodApi, path_of
 from tradewind.kube.pods.attempt import Attempt
+from tradewind.kube.pods.manifest import POOL_LABEL
 from tradewind.kube.pods.reservations import Reservations
+from tradewind.kube.pods.workers import WorkerPods
 from tradewind.kube.tls import ApiTls
 from tradewind.kube.watch import follow
 from tradewind.settings import ControllerSettings
@@ -21,11 +24,19 @@ log = logging.getLogger(__name__)
 
 class PodRunner:
     def __init__(
-        self, kube: Kube, settings: ControllerSettings, scopes: Collection[str], tls: ApiTls, reservations: Reservations
+        self,
+        kube: Kube,
+        settings: ControllerSettings,
+        scopes: Collection[str],
+        tls: ApiTls,
+        reservations: Reservations,
+        call_api: CallApi,
+        epoch: int,
     ) -> None:
         """`scopes` are the namespaces to watch, or "*"."""
         self._api = PodApi(kube, settings.instance, reservations)
         self._settings, self._scopes, self._tls, self._reservations = settings, scopes, tls, reservations
+        self._call_api, self._epoch = call_api, epoch
         self._observer: Observer
         self._attempts: dict[str, Attempt] = {}
         self._strays: dict[str, Json] = {}  # by uid, while they are being removed
@@ -33,12 +44,17 @@ class PodRunner:
 
     async def recover(self, observer: Observer, attempts: Sequence[OpenAttempt]) -> set[str]:
         self._observer = observer
+        self._workers = WorkerPods(self._api, self._settings, self._tls, observer, self._call_api, self._epoch)
+        for known in attempts:
+            if known.worker:
+                self._workers.pools.adopt(known)
+        never_created = {known.name for known in attempts if known.worker == ""}
+        attempts = [known for known in attempts if known.worker is None]
         unended = {known.name for known in attempts if not known.ended}
         await self._reservations.take_over([(known.namespace, known.name) for known in attempts], unended)
         paths = [collection_path(scope, "pods") for scope in self._scopes] if attempts else []
         listings = await asyncio.gather(*(self._api.list_pods(path) for path in paths))
         listed = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pods in listings for pod in pods}
-        never_created: set[str] = set()
 
         async def take_over(known: OpenAttempt) -> None:
             attempt = Attempt(self._api, self._settings, self._tls, observer, known)
@@ -58,6 +74,8 @@ class PodRunner:
         try:
             async with asyncio.TaskGroup() as watches:
                 watches.create_task(self._reservations.serve())
+                await self._workers.listen()
+                watches.create_task(self._workers.serve())
                 for scope in self._scopes:
                     path, on_list = collection_path(scope, "pods"), partial(self._on_list, scope)
                     watches.create_task(
@@ -69,19 +87,29 @@ class PodRunner:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def pool_changed(self, namespace: str, name: str) -> None:
+        self._workers.pools.pool_changed(namespace, name)
+
+    def reserve(self, name: str, namespace: str, pool: str, operator: str) -> str | None:
+        return self._workers.pools.reserve(name, namespace, pool, operator)
+
     def launch(self, launch: Launch) -> None:
-        if launch.name not in self._attempts:
+        if launch.pool:
+            self._workers.pools.launch(launch)
+        elif launch.name not in self._attempts:
             known = OpenAttempt(
                 launch.name, launch.namespace, created=False, ended=False, log_cursor=None, secrets=launch.secrets
             )
             self._start(Attempt(self._api, self._settings, self._tls, self._observer, known), launch)
 
     def stop(self, name: str) -> None:
+        self._workers.pools.stop(name)
         if attempt := self._attempts.get(name):
             attempt.stop()
 
     def release(self, name: str) -> None:
         self._reservations.release(name)
+        self._workers.pools.release(name)
         if attempt := self._attempts.get(name):
             attempt.progress.released.set()
 
@@ -111,6 +139,7 @@ class PodRunner:
     def _on_list(self, scope: str, pods: list[Json]) -> None:
         for pod in pods:
             self._on_event("ADDED", pod)
+        self._workers.on_list(scope, pods)
         listed = {pod["metadata"]["name"] for pod in pods}
         for name, attempt in self._attempts.items():
             if name not in listed and scope in ("*", attempt.progress.namespace):
@@ -120,6 +149,9 @@ class PodRunner:
         self._spawn(self._api.delete_unused_secrets(secrets, lambda secret: bool(self._attempt_of(secret))), secrets)
 
     def _on_event(self, kind: str, pod: Json) -> None:
+        if POOL_LABEL in pod["metadata"].get("labels", {}):
+            self._workers.on_event(kind, pod)
+            return
         attempt = self._attempt_of(pod)
         if attempt and attempt.accepts(pod):
             attempt.on_event(kind, pod)

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
+from tradewind.engine.workers.link import GRACE_SECONDS
 from tradewind.kube.client import Json
-from tradewind.kube.pods.manifest import FINALIZER, GRACE_SECONDS, INSTANCE_LABEL, MAIN
+from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL, MAIN
 
 NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 

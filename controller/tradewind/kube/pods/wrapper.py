@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from tradewind.engine.runner import OUTPUT_LIMIT, Output
+from tradewind.engine.runner import Output
 from tradewind.store.results import LAST_LINE_LIMIT
+from tradewind.supervisor.attempt import OUTPUT_LIMIT
 
 SHELL = "/bin/sh"
 PROGRAM_NAME = "tradewind"  # the wrapper's $0

@@ -1,10 +1,10 @@
-"""Lists that are only read: SLA misses, waiting tasks, import errors, notifications and the audit log."""
+"""Lists that are only read: SLA misses, waiting tasks, workers, import errors, notifications and the audit log."""
 
 from typing import Any
 
 from starlette.responses import Response
 
-from tradewind.api.routes import dags, records, runs
+from tradewind.api.routes import dags, records, runs, values
 from tradewind.notify.notice import Delivery
 from tradewind.web import forms
 from tradewind.web.context import NO_DAG, PageContext, Pages
@@ -23,6 +23,11 @@ async def sla_misses(ctx: PageContext) -> Response:
 @pages.get("/waits")
 async def waits(ctx: PageContext) -> Response:
     return await _show(ctx, "waits", page=await ctx.call(runs.list_waits, ctx.pager(_ROWS)))
+
+
+@pages.get("/workers")
+async def workers(ctx: PageContext) -> Response:
+    return await _show(ctx, "workers", page=await ctx.call(values.list_worker_pools, ctx.pager(_ROWS)))
 
 
 @pages.get("/import-errors")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tradewind.definition.runs import run_id_of
-from tradewind.engine.decide import pools
+from tradewind.engine.decide import pools, worker_pools
 from tradewind.engine.decide.backfills import backfills
 from tradewind.engine.decide.datasets import datasets
 from tradewind.engine.decide.resources import dags, rules
@@ -119,6 +119,8 @@ def _change(world: World, key: Key, resource: Resource | None) -> None:
         datasets.put(world, key, resource)
     elif key.kind == "Pool":
         pools.change(world, key, before, resource)
+    elif key.kind == "WorkerPool":
+        worker_pools.refresh(world, key.namespace, key.name)
     elif key.kind in RULE_KINDS:
         rules.change(world, key, resource)
     elif key.kind == "Backfill":

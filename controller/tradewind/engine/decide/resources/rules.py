@@ -2,6 +2,8 @@
 
 from tradewind.definition.breaches import launch_refusal
 from tradewind.definition.model import Operator
+from tradewind.engine.decide import worker_pools
+from tradewind.engine.decide.slots import needs_slot
 from tradewind.engine.resource import Key, Resource
 from tradewind.engine.state.live import LiveDag, LiveTask
 from tradewind.engine.state.world import World
@@ -15,6 +17,8 @@ def change(world: World, key: Key, resource: Resource | None) -> None:
             world.policies.put(key.kind, key.name, resource.value)
         else:
             world.policies.remove(key.kind, key.name)
+        for pool in world.worker_pools:
+            worker_pools.refresh(world, *pool)
         return
     if resource:
         world.operators[key] = resource
@@ -29,7 +33,13 @@ def refusal(world: World, task: LiveTask) -> Outcome | None:
     """A run may be of a version from before a policy: the last valid one, or one that it started with."""
     run, call = task.run, task.spec.call
     policies = world.policies.of(run.record.namespace)
-    reason = launch_refusal(policies, run.definition, task.spec, is_action=task.is_action)
+    pool = worker_pools.find(world, run.record.namespace, task.spec.worker_pool) if task.spec.worker_pool else None
+    if isinstance(pool, str):  # an action takes no slot, and so has not waited for it
+        return failure(f"not launched: {pool}", Again.FREE if needs_slot(task) else Again.RETRY)
+    if pool and (clash := pool.clash(task.spec)):
+        return failure(f"not launched: its {clash}", Again.NEVER)
+    judged = pool.applied_to(task.spec) if pool and policies else task.spec
+    reason = launch_refusal(policies, run.definition, judged, is_action=task.is_action)
     if not reason and call and _is_stuck_with(world, run.dag, call.operator):
         reason = (
             f"its DAG is invalid, and has the {call.operator.kind} {call.operator.name} as it was before it was "

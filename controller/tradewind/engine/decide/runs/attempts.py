@@ -65,6 +65,12 @@ def launch(world: World, attempt: LiveAttempt) -> None:
     world.effects.launches.append(attempt)
 
 
+def place(world: World, name: str, worker: str) -> None:
+    if attempt := world.attempts.get(name):
+        attempt.record.worker = worker
+        world.changes.save(attempt.record)
+
+
 def keep_secrets(world: World, attempt: LiveAttempt, secrets: tuple[str, ...]) -> None:
     """Stored before it has them: whoever takes over must mask the same values, even if their Variables have changed."""
     attempt.secrets = secrets

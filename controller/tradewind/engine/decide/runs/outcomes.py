@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from tradewind.engine.decide import results
-from tradewind.engine.runner import OUTPUT_LIMIT, Ended, Output, Termination
+from tradewind.engine.runner import Ended, Output, Termination
 from tradewind.engine.state.live import LiveAttempt, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.scheduling.outcomes import Again, Outcome, failure, is_broken_command, judge_disruption, judge_exit
@@ -14,6 +14,7 @@ from tradewind.scheduling.states import TaskState
 from tradewind.sdk.durations import format_duration
 from tradewind.sdk.errors import RETURNED
 from tradewind.store.results import LAST_LINE_LIMIT
+from tradewind.supervisor.attempt import OUTPUT_LIMIT
 from tradewind.templating.masking import mask
 
 _NOT_YET = "its last poke "  # begins the stored reason of a poke that gave an answer, and of no other

@@ -1,0 +1,76 @@
+apiVersion: tradewind.dev/v1alpha1
+kind: WorkerPool
+metadata: {name: plain}
+spec:
+  image: python:3.12-slim
+  max: 1
+  preload: [decimal]
+  resources: {limits: {memory: 256Mi}}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: WorkerPool
+metadata: {name: no-library}
+spec: {image: "python:3.12-slim", min: 1, preload: [no_such_library]}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: WorkerPool
+metadata: {name: no-image}
+spec: {image: "not-loaded:none", pod: {imagePullPolicy: Never}}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: DAG
+metadata: {name: no-image}
+spec:
+  tasks: [{id: t, bash: "true", workerPool: no-image}]
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: DAG
+metadata: {name: apart}
+spec:
+  defaultArgs: {workerPool: plain}
+  tasks:
+    - id: litters
+      env: {MINE: mine}
+      bash: touch here ~/home /tmp/shared; setsid sleep 600 & hostname
+    - id: looks
+      dependsOn: [litters]
+      bash: |
+        echo "[$MINE]" $(ls here ~/home /tmp/shared 2>/dev/null) $(grep -ls '^sleep$' /proc/[0-9]*/comm) $(hostname)
+    - id: spoils
+      dependsOn: [looks]
+      python:
+        source: |
+          import sys
+          sys.modules["decimal"].spoilt = True
+          return "x" * 10_000
+    - id: fresh
+      dependsOn: [spoils]
+      python:
+        source: |
+          import sys
+          from tradewind.sdk import get_context
+          return [hasattr(sys.modules["decimal"], "spoilt"), len(get_context()["ti"].xcom_pull("spoils"))]
+    - id: overruns
+      dependsOn: [fresh]
+      executionTimeout: 1s
+      bash: setsid sleep 600 & sleep 600
+    - id: hog
+      dependsOn: [overruns]
+      triggerRule: all_done
+      bash: if grep -qs '^sleep$' /proc/[0-9]*/comm; then exit 3; fi; tail /dev/zero
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: DAG
+metadata: {name: held}
+spec:
+  params: {gate: ""}
+  defaultArgs: {workerPool: plain}
+  tasks:
+    - id: held
+      bash: |
+        seq 1000
+        python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' http://<server>/gate/{{ params.gate }}
+        seq 1001 2000
+    - id: after
+      dependsOn: [held]
+      bash: hostname

@@ -1,0 +1,100 @@
+"""Workers as real Pods, of an image with nothing but Python, in a namespace that enforces the restricted level."""
+
+import json
+
+import pytest
+
+from tests.cluster.api import wait_until
+from tests.cluster.stage import conditions, set_up
+
+ENFORCE = "pod-security.kubernetes.io/enforce"
+
+
+@pytest.fixture(scope="module")
+def stage(cluster, smtp, host_ip):
+    with set_up(cluster, smtp, host_ip) as stage:
+        cluster.kubectl("label", "namespace", cluster.namespace, f"{ENFORCE}=restricted")
+        try:
+            stage.play("workers")
+            for dag in ("apart", "no-image"):
+                stage.trigger(dag, dag)
+            yield stage
+        finally:
+            cluster.kubectl("label", "namespace", cluster.namespace, f"{ENFORCE}-")
+
+
+@pytest.fixture(scope="module")
+def apart(stage):
+    stage.finished("apart")
+    return stage.tasks("apart")
+
+
+def workers(stage, pool="plain"):
+    return [pod["metadata"]["name"] for pod in stage.cluster.list("pods", f"tradewind.dev/worker-pool={pool}")]
+
+
+def hold(stage, gate):
+    stage.trigger("held", gate, conf={"gate": gate})
+    stage.server.wait_for_call(f"/gate/{gate}")
+
+
+def let_go(stage, gate):
+    """Returns the worker of the next task, having checked that the held one ran once and has all of its log."""
+    stage.server.open(gate)
+    run = stage.finished(gate)
+    assert (run["state"], len(stage.server.calls(f"/gate/{gate}"))) == ("success", 1)
+    whole = [str(number) for number in range(1, 2001)]
+    wait_until(lambda: stage.tradewind(f"tasks logs held held {run['runId']}").split() == whole, "the log is whole")
+    return json.loads(stage.tasks(gate)["after"].result)
+
+
+def test_no_variable_file_or_process_reaches_the_next_attempt(apart):
+    assert json.loads(apart["looks"].result) == f"[] {json.loads(apart['litters'].result)}"
+
+
+def test_python_tasks_fork_from_a_clean_parent_that_has_preloaded(apart):
+    assert json.loads(apart["fresh"].result) == [False, 10_000]
+
+
+def test_a_timeout_ends_every_process_and_a_hog_is_named(apart):
+    assert "executionTimeout" in apart["overruns"].reason
+    assert "out of memory" in apart["hog"].reason
+
+
+@pytest.mark.parametrize(("pool", "words"), [("no-library", "no_such_library"), ("no-image", "not-loaded")])
+def test_a_pool_that_cannot_start_says_why(stage, pool, words):
+    stage.status("workerpools", pool, lambda status: words in conditions(status)["Ready"].get("message", ""))
+    assert len(workers(stage, pool)) <= 2
+    if pool == "no-image":
+        assert words in stage.tradewind("why no-image")
+    stage.cluster.delete("workerpools", pool)
+    wait_until(lambda: not workers(stage, pool), "its workers are gone")
+
+
+def test_a_task_that_ends_while_there_is_no_controller_keeps_its_outcome_and_log(stage, apart):
+    hold(stage, "orphan")
+    before = workers(stage)
+    stage.cluster.kill_controller(restart=False)
+    stage.server.open("orphan")
+    stage.cluster.scale_controller(1)
+    assert let_go(stage, "orphan") in before
+
+
+@pytest.mark.parametrize("how", ["edited", "deleted"])
+def test_a_worker_drains_with_no_task_lost(stage, apart, how):
+    hold(stage, how)
+    [old] = wait_until(lambda: len(found := workers(stage)) == 1 and found, "the last test's worker is gone")
+    if how == "edited":
+        stage.cluster.patch("workerpools", "plain", {"spec": {"preload": []}})
+    else:
+        stage.cluster.delete("pods", old)
+    stage.status("workerpools", "plain", lambda status: status["ready"] == 0)
+    assert let_go(stage, how) != old
+
+
+def test_an_idle_pool_shrinks_to_nothing(stage, apart):
+    assert workers(stage)
+    stage.cluster.patch("workerpools", "plain", {"spec": {"idleTimeout": "1s"}})
+    stage.status("workerpools", "plain", lambda status: status["workers"] == 0)
+    wait_until(lambda: not workers(stage), "its Pods are gone")
+    assert stage.cluster.table("workerpools")["plain"]["WORKERS"] == "0"
