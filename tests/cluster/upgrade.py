@@ -45,7 +45,8 @@ def test_running_work_is_finished_by_the_new_release(spare_cluster, host_ip, old
         old_command(old_tree, cluster, "datasets", "emit", "first")
 
         new = ("--set", "image.tag=dev", "--set", "tasks.defaultImage=tradewind-runner:dev")
-        cluster.helm("upgrade", RELEASE, CHART, "--reset-then-reuse-values", "--disable-openapi-validation", *new)
+        flags = ("--take-ownership", "--disable-openapi-validation")  # another test's release may own the new CRDs
+        cluster.helm("upgrade", RELEASE, CHART, "--reset-then-reuse-values", *flags, *new)
         cluster.wait_until_ready()
         wait_until(lambda: len(stage.server.calls("/gate/restartable")) == 2, "the Python task is started again")
         stage.server.open("script", "restartable", "once")
