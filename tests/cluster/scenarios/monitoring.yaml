@@ -36,3 +36,8 @@ apiVersion: tradewind.dev/v1alpha1
 kind: DAGRun
 metadata: {name: watched}
 spec: {dagId: watched}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: WorkerPool
+metadata: {name: watched}
+spec: {max: 1}

@@ -119,8 +119,6 @@ class Link:
             self._drop(attempt)
             return
         now, ran = datetime.now(UTC), attempt.started_at is not None or (may_have_run and attempt.sent)
-        if ran:
-            attempt.log.mark_gap(message)
         code = 128 + signal.SIGKILL if termination is Termination.EXITED else None
         self._end(
             attempt, Ended(attempt.name, now, termination, (attempt.started_at or now) if ran else None, code, message)

@@ -333,6 +333,8 @@ class WorkerPools:
         self._remove(worker)
         is_alone = sum(attempt.sent for attempt in link.running.values()) == 1
         for attempt in list(link.running.values()):
+            if attempt.log and attempt.sent and not end.was_empty:
+                attempt.log.mark_gap(f"its worker was lost: {cause}")
             if end.out_of_memory and is_alone and attempt.sent:
                 link.end(attempt, Termination.EXITED, out_of_memory(link.memory_limit))
             else:
