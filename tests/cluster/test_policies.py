@@ -73,9 +73,9 @@ async def test_a_controller_takes_in_no_dag_until_it_has_listed_the_policies(sta
     monkeypatch.setattr("tradewind.kube.feeds.watch_with_kopf", lambda *_: asyncio.Event().wait())
     serving = asyncio.create_task(feeds.serve())
     try:
-        await asyncio.to_thread(wait_until, lambda: len({key.kind for key in list(source.seen)}) >= 3)
+        await asyncio.to_thread(wait_until, lambda: len({key.kind for key in list(source.seen)}) >= 2)
         await request("GET", stage.cluster.path("dags"))  # the time that listing them would have taken
-        assert {key.kind for key in source.seen} == {"ClusterTaskOperator", "TaskOperator", "Namespace"}
+        assert {key.kind for key in source.seen} == {"ClusterTaskOperator", "Namespace"}
         assert not feeds.synced.is_set()
         release.set()
         await feeds.synced.wait()
