@@ -92,6 +92,35 @@ def test_a_worker_drains_with_no_task_lost(stage, apart, how):
     assert let_go(stage, how) != old
 
 
+def test_an_operator_a_poke_and_an_action_run_on_workers(stage, apart):
+    stage.server.refusals["/poke"] = 1
+    stage.trigger("kinds", "kinds")
+    assert stage.finished("kinds")["state"] == "success"
+    wait_until(lambda: any("/action/runner-worker-" in each.path for each in stage.server.requests), "the action calls")
+    assert (len(stage.server.calls("/operator")), len(stage.server.calls("/poke"))) == (1, 2)
+    assert (stage.pods_of("kinds"), len(workers(stage, "runner"))) == ([], 2)  # an operator shares no worker
+    stage.cluster.patch("workerpools", "runner", {"spec": {"maxAge": "1s"}})
+    wait_until(lambda: not workers(stage, "runner"), "the old workers are gone")
+
+
+def test_what_a_task_leaves_in_tmp_beside_a_running_one_reaches_no_later_task(stage, apart):
+    stage.trigger("busy", "busy")
+    looks = wait_until(lambda: (found := stage.tasks("busy").get("looks")) and found.result, "it has looked")
+    stage.server.open("neighbour")
+    assert (json.loads(looks), stage.finished("busy")["state"]) == ("[]", "success")
+
+
+def test_a_pool_waits_for_a_full_quota_and_says_so(stage, apart):
+    stage.cluster.patch("workerpools", "runner", {"spec": {"maxAge": "1d"}})
+    stage.cluster.kubectl("create", "quota", "full", "--hard", "pods=0")
+    try:
+        stage.trigger("kinds", "under-quota")
+        wait_until(lambda: "quota" in stage.tradewind("why kinds"), "`why` names the quota")
+    finally:
+        stage.cluster.kubectl("delete", "quota", "full")
+    assert stage.finished("under-quota")["state"] == "success"
+
+
 def test_an_idle_pool_shrinks_to_nothing(stage, apart):
     assert workers(stage)
     stage.cluster.patch("workerpools", "plain", {"spec": {"idleTimeout": "1s"}})

@@ -29,6 +29,7 @@ class Attempt:
         self._loop = asyncio.get_running_loop()
         self._report: tuple[str, Message] | None = None  # the latest before its outcome
         self._pid = self._pipe = 0
+        self._is_hog = False
         self._kill_at, self._output_ended = 0.0, asyncio.Event()
         self._log, self._log_start, self._tail = bytearray(), 0, b""
 
@@ -40,6 +41,11 @@ class Attempt:
     def begin(self) -> None:
         self.started_at = time.time()
         self.report("started", at=self.started_at)
+
+    def note_memory(self, *, is_hog: bool) -> None:
+        if is_hog != self._is_hog:
+            self._is_hog = is_hog
+            self._send("memory", name=self.name, is_hog=is_hog)
 
     def write(self, data: bytes) -> None:
         self._send("log", data, name=self.name, offset=self._log_start + len(self._log))

@@ -32,14 +32,13 @@ def main() -> None:
     atexit.register(_leave)  # first, so that it runs last
     module = import_module(name)
     module.warm_up()
-    for each in preload:
-        import_module(each)
+    variables_read = _import_all(preload)
     for each in gc.get_objects():
         if type(each) is weakref.finalize:
             each.atexit = False  # or the first child would remove the parent's temporary folders
     gc.freeze()  # or each child's collector would copy the pages of all that is loaded
     _inherited.update({id(each): each for each in sys.modules.values()})
-    _become_task(*_serve(socket.socket(fileno=descriptor)))
+    _become_task(*_serve(socket.socket(fileno=descriptor), variables_read))
     try:
         module.main()
     except SystemExit as exiting:
@@ -47,7 +46,24 @@ def main() -> None:
         raise
 
 
-def _serve(channel: socket.socket) -> list[int]:
+def _import_all(modules: list[str]) -> set[str]:
+    """Returns the names of the environment variables that they looked up."""
+    names: set[str] = set()
+    environ: Any = os.environ
+    encode = environ.encodekey
+
+    def noting(name: str) -> Any:
+        names.add(name)
+        return encode(name)
+
+    environ.encodekey = noting
+    for each in modules:
+        import_module(each)
+    environ.encodekey = encode
+    return names
+
+
+def _serve(channel: socket.socket, variables_read: set[str]) -> list[int]:
     """Returns only in a child, with the descriptors that were sent for it."""
     woken, wake = socket.socketpair()
     wake.setblocking(False)
@@ -56,7 +72,7 @@ def _serve(channel: socket.socket) -> list[int]:
     )  # a library's thread may be the one that is signalled
     signal.signal(signal.SIGCHLD, lambda *_: None)
     with channel, woken, wake:
-        channel.sendall(b"ready 0 0\n")
+        channel.sendall(b"ready %s\n" % json.dumps(sorted(variables_read)).encode())
         while True:
             if woken in select.select([channel, woken], [], [])[0]:
                 woken.recv(4096)

@@ -16,7 +16,6 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER, _RLIMIT_LOCKS = 36, 10
@@ -24,7 +23,6 @@ _RESERVED_FILES = 64
 _SPARE_PROCESSES = 32  # for the threads of a controller that runs as the same user
 _MOST_FILES = 10_240  # macOS refuses more, whatever its hard limit says
 _SWEEP_SECONDS = 5
-_OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 try:
     import ctypes
@@ -48,11 +46,15 @@ def children(pid: int) -> list[int]:
     return found
 
 
-def _signal_trees(roots: list[int], number: int, but_group: int = 0) -> None:
+def with_descendants(roots: list[int]) -> list[int]:
     tree = list(roots)
     for each in tree:
         tree += children(each)
-    for each in tree:
+    return tree
+
+
+def _signal_trees(roots: list[int], number: int, but_group: int = 0) -> None:
+    for each in with_descendants(roots):
         with suppress(OSError):
             if os.getpgid(each) != but_group:
                 os.kill(each, number)
@@ -62,14 +64,6 @@ def _mark_of(pid: int) -> int | None:
     with suppress(OSError):
         return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
     return None
-
-
-def oom_kills() -> int:
-    """How many processes of this container the kernel has killed for want of memory."""
-    for file in _OOM_COUNTERS:
-        with suppress(OSError, KeyError):
-            return int(dict(line.split() for line in Path(file).read_text().splitlines())["oom_kill"])
-    return 0
 
 
 class Processes:

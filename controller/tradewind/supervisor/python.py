@@ -47,6 +47,7 @@ class ForkServer:
         self._ready = asyncio.get_running_loop().create_future()
         self._forks: deque[asyncio.Future[tuple[int, asyncio.Future[int]]]] = deque()
         self.children = 0
+        self.variables_read: set[str] = set()  # by its libraries, as they were imported
         start = command(_FORK_SERVER)
         if module == interpreter.__name__:
             start, module = interpreter.command(interpreter.python_in(env), _FORK_SERVER), interpreter.RUNNER
@@ -84,8 +85,12 @@ class ForkServer:
         reader, writer = await asyncio.open_unix_connection(sock=self._channel)
         with suppress(OSError), closing(writer):
             async for line in reader:
-                kind, pid, code = line.split()
-                self._hear(kind, int(pid), int(code))
+                kind, _, rest = line.partition(b" ")
+                if kind == b"ready":
+                    self.variables_read = set(json.loads(rest))
+                    self._ready.set_result(None)
+                else:
+                    self._hear(kind, *map(int, rest.split()))
         for forked in self._forks:
             forked.set_exception(OSError(errno.EAGAIN, "the process that it forks from has ended"))
         if not self._ready.done():
@@ -93,9 +98,7 @@ class ForkServer:
             self._ready.set_result(lines[-1][:1000] if lines else f"Python ended with status {status}")
 
     def _hear(self, kind: bytes, pid: int, code: int) -> None:
-        if kind == b"ready":
-            self._ready.set_result(None)
-        elif kind == b"exited":
+        if kind == b"exited":
             self.children -= 1
             self._processes.note_exit(pid, code)
         elif pid:

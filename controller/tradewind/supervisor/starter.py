@@ -7,15 +7,16 @@ import errno
 import os
 import shutil
 import signal
-from collections.abc import Awaitable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from tradewind.sdk.client import ADDRESS_VARIABLE, TOKEN_FILE_VARIABLE
 from tradewind.supervisor import python
 from tradewind.supervisor.attempt import Attempt
 from tradewind.supervisor.frames import Message
-from tradewind.supervisor.processes import Processes, oom_kills
+from tradewind.supervisor.memory import MemoryWatch, oom_kills
+from tradewind.supervisor.processes import Processes
 
 OUTPUT_VARIABLE = "TRADEWIND_OUTPUT"  # names the file in which a task may leave its result
 _RETRY_SECONDS = 2  # for room that other programs give back
@@ -41,7 +42,10 @@ class Starter:
         self._waiting: dict[Attempt, asyncio.Event] = {}
         self._short_of, self._files, self._running, self._oom_kills = "", 0, 0, oom_kills()
         # Where a task may write whatever TMPDIR says. A volume at /tmp may hold others' files.
-        shared = [Path("/dev/shm"), *([] if os.path.ismount("/tmp") else [Path("/tmp")])] if is_worker else []
+        temporary = [Path(each) for each in ("/tmp", "/var/tmp") if not os.path.ismount(each)]
+        shared = [Path("/dev/shm"), *temporary] if is_worker else []
+        self.on_litter: Callable[[], None] = lambda: None  # files are left that may be a running attempt's
+        self._memory = MemoryWatch() if is_worker else None
         self._shared = {each: set(each.iterdir()) for each in shared if each.is_dir()}
 
     def take_on(self, environment: Mapping[str, str], working_folder: str) -> None:
@@ -57,7 +61,8 @@ class Starter:
             if (started := await self._start_in_turn(attempt, own, files)) is None:
                 return {"stopped": True}
             try:
-                outcome = await attempt.watch(self._processes, *started)
+                with self._memory.watching(attempt, started[0]) if self._memory else nullcontext():
+                    outcome = await attempt.watch(self._processes, *started)
             finally:
                 os.close(started[2])
                 self._files -= files
@@ -110,6 +115,8 @@ class Starter:
                 getting.cancel()
                 return None
             server = getting.result()
+            if any(job["env"][name] != env.get(name) for name in server.variables_read.intersection(job["env"])):
+                server = None  # its libraries must be imported again, to see those
         if not self._processes.allow_files(self._files + files):
             raise OSError(errno.EMFILE, "the rest are kept for the supervisor")
         env, folder = self._prepare(attempt, own)
@@ -151,10 +158,12 @@ class Starter:
         return list(job["command"])
 
     async def _clean_up(self, *paths: Path) -> None:
-        for shared, before in self._shared.items() if not self._running else ():
-            for path in set(shared.iterdir()) - before:
-                if not _remove_quickly(path):  # before the next attempt can start
-                    shutil.rmtree(path, ignore_errors=True)
+        for path in (path for shared, before in self._shared.items() for path in set(shared.iterdir()) - before):
+            if self._running:
+                self.on_litter()
+                break
+            if not _remove_quickly(path):  # before the next attempt can start
+                shutil.rmtree(path, ignore_errors=True)
         for path in paths:
             if not _remove_quickly(path):
                 await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)

@@ -39,13 +39,14 @@ async def _start(host: str, port: int, folder: str, preload: list[str]) -> None:
     outputs.mkdir()
     starter, loop = Starter(Path(folder), is_worker=True), asyncio.get_running_loop()
     supervisor, tls = Supervisor(starter, outputs), tls_context(os.environ.get(AUTHORITY_VARIABLE))
+    starter.on_litter = supervisor.drain  # so that no later attempt meets it
     if preload:
         loop.add_signal_handler(signal.SIGTERM, os._exit, 0)
         try:
             await starter.fork_servers.get(SDK_MODULE, preload, starter.environment, starter.working_folder)
         except CannotPreload as error:
             sys.exit(f"cannot preload: {error}")
-    loop.add_signal_handler(signal.SIGTERM, supervisor.drain)
+    loop.add_signal_handler(signal.SIGTERM, _leave, supervisor)
     await supervisor.listen_to_tasks()
 
     async def connect() -> tuple[asyncio.StreamReader, asyncio.StreamWriter, str]:
@@ -54,6 +55,15 @@ async def _start(host: str, port: int, folder: str, preload: list[str]) -> None:
 
     await work(supervisor, connect)
     os._exit(int(bool(supervisor.attempts)))  # at once, so that no launch slips in
+
+
+def _leave(supervisor: Supervisor) -> None:
+    """Its Pod is being deleted. Outcomes that no controller comes for must not keep it for all of its grace period."""
+    has_work = any(attempt.outcome is None for attempt in supervisor.attempts.values())
+    if supervisor.draining and not has_work and time.monotonic() - supervisor.heard_at > _ABANDONED_SECONDS:
+        supervisor.exiting.set()
+    supervisor.drain()
+    asyncio.get_running_loop().call_later(frames.SILENCE_SECONDS, _leave, supervisor)
 
 
 async def work(supervisor: Supervisor, connect: Connect) -> None:

@@ -74,3 +74,41 @@ spec:
     - id: after
       dependsOn: [held]
       bash: hostname
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: Connection
+metadata: {name: workers-server}
+spec: {connId: server, type: http, host: "http://<server>"}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: WorkerPool
+metadata: {name: runner}
+spec: {image: "tradewind-runner:dev", max: 2}
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: DAG
+metadata: {name: kinds}
+spec:
+  defaultArgs: {workerPool: runner}
+  tasks:
+    - id: operator
+      operator: {name: http-request, with: {connId: server, path: operator}}
+    - id: pokes
+      sensor: {pokeInterval: 1s}
+      bash: python3 -c 'import urllib.request as r; r.urlopen("http://<server>/poke")'
+      onSuccess:
+        - bash: python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' http://<server>/action/$(hostname)
+---
+apiVersion: tradewind.dev/v1alpha1
+kind: DAG
+metadata: {name: busy}
+spec:
+  defaultArgs: {workerPool: plain}
+  tasks:
+    - id: neighbour
+      bash: python3 -c 'import urllib.request as r; r.urlopen("http://<server>/gate/neighbour")'
+    - id: litters
+      bash: touch /tmp/shared; hostname
+    - id: looks
+      dependsOn: [litters]
+      bash: echo "[$(ls /tmp/shared 2>/dev/null)]"

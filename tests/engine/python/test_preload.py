@@ -35,3 +35,9 @@ def test_a_task_leaves_the_parents_temporary_folder_and_the_run_ends_quietly(tmp
     (tmp_path / "heavy.py").write_text("import tempfile; folder = tempfile.TemporaryDirectory()")
     done = run(tmp_path, ["heavy"], "import heavy, os; os.listdir(heavy.folder.name)", expand={"n": [1, 2]})
     assert (done.returncode, "Traceback" in done.stderr) == (0, False)
+
+
+def test_a_library_sees_a_variable_of_the_task_that_it_reads_as_it_is_imported(tmp_path):
+    (tmp_path / "heavy.py").write_text("import os; stage = os.getenv('STAGE', 'test')")
+    done = run(tmp_path, ["heavy"], "import heavy; return heavy.stage", env={"STAGE": "production"})
+    assert tasks_of(done)["t"]["result"] == "production"

@@ -4,6 +4,8 @@ import asyncio
 import errno
 import os
 import subprocess
+import sys
+from contextlib import ExitStack
 from unittest.mock import AsyncMock, Mock
 
 import psutil
@@ -13,7 +15,7 @@ from tradewind.definition.bodies.base import Command, Script
 from tradewind.definition.model import PodSettings
 from tradewind.engine.runner import Ended, Launch, Termination
 from tradewind.local.processes import ProcessRunner
-from tradewind.supervisor import processes
+from tradewind.supervisor import memory, processes
 from tradewind.supervisor.attempt import Attempt
 from tradewind.supervisor.frames import LOG_WINDOW
 from tradewind.supervisor.starter import Starter
@@ -166,3 +168,17 @@ async def test_tasks_wait_out_a_shortage_and_run_once(starter, tmp_path, monkeyp
         assert await second == {"stopped": True}
     assert [(await each)["code"] for each in (first, third)] == [0, 0]
     assert sorted((tmp_path / "ran").read_text().split()) == ["a", "c"]
+
+
+async def test_a_worker_says_which_attempt_holds_most_of_its_memory(tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text(str(128 * 2**20))
+    monkeypatch.setattr(memory, "_LIMITS", [tmp_path / "memory.max"])
+    sent, watch = asyncio.Queue(), memory.MemoryWatch()
+    with ExitStack() as stack:
+        for name, mebibytes in (("small", 10), ("hog", 80)):
+            code = f"held = b'x' * {mebibytes} * 2**20; input()"
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE))  # noqa: ASYNC220
+            stack.callback(process.kill)
+            attempt = Attempt({"name": name}, "", lambda _, **fields: sent.put_nowait(fields))
+            stack.enter_context(watch.watching(attempt, process.pid))
+        assert await asyncio.wait_for(sent.get(), 60) == {"name": "hog", "is_hog": True}

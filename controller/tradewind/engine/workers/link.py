@@ -34,7 +34,9 @@ GRACE_SECONDS = 10
 LARGEST_FRAME = 9 * 2**20
 _LAZY_COMMIT_SECONDS = 0.4  # by then, the end of a log has usually gone with another commit
 # Python or Airflow reads these as it starts, so a task that sets one cannot be forked from a parent without it.
-_READ_AT_START = re.compile(r"TZ|LANG|AIRFLOW_(HOME|CONFIG|PYTHON|_.*)|(PYTHON|LC_|LD_|DYLD_|OMP_|OPENBLAS_|MKL_).*")
+_READ_AT_START = re.compile(
+    r"TZ|LANG|AIRFLOW_(HOME|CONFIG|PYTHON|_.*)|(PYTHON|LC_|LD_|DYLD_|OMP_|OPENBLAS_|MKL_|ARROW_|POLARS_).*"
+)
 
 # Calls the task API for NAMESPACE/ATTEMPT, with an operation and a body. Gives the status and the answer.
 CallApi = Callable[[str, str, bytes], Awaitable[tuple[int, bytes]]]
@@ -51,6 +53,7 @@ class Assigned:
     received: int = 0  # bytes of its output
     stored: int = 0
     stopped_at: float | None = None
+    is_hog: bool = False  # it holds over half of its worker's memory
     ended: bool = False
     released: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -186,6 +189,8 @@ class Link:
                 self._observer.report(Started(attempt.name, attempt.started_at))
             case "waiting" if attempt:
                 self._observer.report(Waiting(attempt.name, message["cause"], blameless=True))
+            case "memory" if attempt:
+                attempt.is_hog = message["is_hog"]
             case "log" if attempt:
                 _write(attempt, message["offset"], data)
             case "ended" if attempt and message.get("survivors"):

@@ -335,7 +335,7 @@ class WorkerPools:
         for attempt in list(link.running.values()):
             if attempt.log and attempt.sent and not end.was_empty:
                 attempt.log.mark_gap(f"its worker was lost: {cause}")
-            if end.out_of_memory and is_alone and attempt.sent:
+            if end.out_of_memory and (is_alone or attempt.is_hog) and attempt.sent:
                 link.end(attempt, Termination.EXITED, out_of_memory(link.memory_limit))
             else:
                 message = f"its worker {worker.name} was lost: {cause}"
