@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks import (
     controller,
     crowd,
+    data,
     engine,
     installed,
     interfaces,
@@ -47,6 +48,10 @@ WITHOUT_CLUSTER: dict[str, Callable[[], Coroutine[None, None, Figures]]] = {
     "s3-copy-far": partial(s3.copy, round_trip=0.02),
     "import": importing,
     "files": load_files,
+    "tables": data.tables,
+    "large-files": data.files,
+    "cached": data.cached,
+    "large-results": data.memory,
     "peer": peer.tasks,
     "airflow-alone": peer.airflow_alone,
 }
@@ -68,7 +73,7 @@ WITHOUT_CHART: dict[str, Callable[[Any], Coroutine[None, None, Figures]]] = {
     "10000-dags": partial(controller.many_dags, count=10_000),
     "airflow-pods": lambda cluster: peer_pods.pods(cluster.namespace),
 }
-SLOW = ("10000-dags", "airflow-pods")
+SLOW = ("tables", "large-files", "cached", "large-results", "10000-dags", "airflow-pods")
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from tests.servers.postgres import Postgres
 from tradewind.definition.compile import compile_dag
+from tradewind.definition.worker_pools import compile_worker_pool
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.operations import dags
 from tradewind.engine.resource import Key, Resource
@@ -27,10 +28,17 @@ from tradewind.vault.keyring import KeyRing, generate_key
 
 
 class Rig:
-    def __init__(self, database: Database, folder: Path, runner: Runner | None = None) -> None:
+    def __init__(
+        self, database: Database, folder: Path, runner: Runner | None = None, *, in_folder: bool = False
+    ) -> None:
         self.runner = runner or ProcessRunner(folder, lambda: self.engine)
         self.engine: Engine = Engine(
-            database, self.runner, Settings(), KeyRing(generate_key()), on_change=self._committed
+            database,
+            self.runner,
+            Settings(),
+            KeyRing(generate_key()),
+            on_change=self._committed,
+            blob_folder=folder / "blobs" if in_folder else None,
         )
         self.engine.world.on_progress = lambda run, record: self._uncommitted.append((run, record))
         self.session = self.engine.session("benchmark", "default")
@@ -84,16 +92,28 @@ def fresh_database() -> Iterator[str]:
 
 
 @asynccontextmanager
-async def running(specs: Mapping[str, Any], url: str | None = None, runner: Runner | None = None) -> AsyncIterator[Rig]:
+async def running(
+    specs: Mapping[str, Any],
+    url: str | None = None,
+    runner: Runner | None = None,
+    *,
+    in_folder: bool = False,
+    pools: Mapping[str, Any] = {},
+) -> AsyncIterator[Rig]:
+    """`in_folder` keeps blobs as a laptop does, and not in Postgres."""
     resources = [
         Resource(key=Key("DAG", "default", name), created_at=wall_clock(), value=compile_dag(name, spec), dag_id=name)
         for name, spec in specs.items()
+    ]
+    resources += [
+        Resource(key=Key("WorkerPool", "default", name), created_at=wall_clock(), value=compile_worker_pool(name, spec))
+        for name, spec in pools.items()
     ]
     with nullcontext(url) if url else fresh_database() as address, TemporaryDirectory() as folder:
         database = Database.at(address)
         await migrate(database)
         tune_for_latency()
-        rig = Rig(database, Path(folder), runner)
+        rig = Rig(database, Path(folder), runner, in_folder=in_folder)
         await rig.engine.start(resources)
         async with asyncio.TaskGroup() as group:
             serving = group.create_task(rig.engine.serve())

@@ -16,7 +16,7 @@ from benchmarks.rig import running, until
 from tradewind.definition.worker_pools import WorkerPool, compile_worker_pool
 from tradewind.engine.engine import wall_clock
 from tradewind.engine.resource import Key, Resource
-from tradewind.engine.runner import Observer, OpenAttempt
+from tradewind.engine.runner import KnownImages, Launch, Observer, OpenAttempt
 from tradewind.engine.workers.pools import WorkerPools
 from tradewind.supervisor import frames
 from tradewind.supervisor.attempt import Attempt
@@ -62,6 +62,9 @@ class _Runner(WorkerPools):
             self._host.kill()
             self._server.close()
             await self._host.wait()
+
+    async def identify_image(self, launch: Launch, known: KnownImages) -> str | None:
+        return None
 
     def revision(self, pool: WorkerPool) -> str:
         return "1"

@@ -149,12 +149,12 @@ spec:
                   pattern: ^([^\s*]+\*?|\*)$
                 maxItems: 256
               allowedOverrides:
-                description: 'What a DAG may change in an operator''s Pod: `image`, `runAsUser`, `serviceAccountName`, `env`, `env.NAME`, `pod` or `pod.FIELD`. Default: nothing if bodies or operators are limited, else anything.'
+                description: 'What a DAG may change in an operator''s Pod: `image`, `runAsUser`, `serviceAccountName`, `env`, `env.NAME`, `pod`, `pod.FIELD`, `inputs` or `outputs`. Default: nothing if bodies or operators are limited, else anything.'
                 type: array
                 items:
                   type: string
                   maxLength: 300
-                  pattern: ^(image|runAsUser|serviceAccountName|(env|pod)(\.([^\s*]+\*?|\*))?)$
+                  pattern: ^(image|runAsUser|serviceAccountName|inputs|outputs|(env|pod)(\.([^\s*]+\*?|\*))?)$
                 maxItems: 256
               allowedImages:
                 description: 'The images that any container may name. A final `*` matches any rest. Default: any.'

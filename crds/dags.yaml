@@ -3356,6 +3356,39 @@ spec:
                         pattern: ^[\p{L}\p{N}_.-]+$
                       maxItems: 5000
                       x-kubernetes-preserve-unknown-fields: true
+                    inputs:
+                      description: Tasks whose `outputs` it gets, each in a folder of that name. It depends on them.
+                      items:
+                        type: string
+                        maxLength: 250
+                        pattern: ^[\p{L}\p{N}_.-]+$
+                      maxItems: 5000
+                      x-kubernetes-preserve-unknown-fields: true
+                    outputs:
+                      description: Files, folders or patterns that it must leave in its folder, for other tasks' `inputs`.
+                      items:
+                        type: string
+                        maxLength: 250
+                        pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
+                      maxItems: 256
+                      x-kubernetes-preserve-unknown-fields: true
+                    cache:
+                      description: Do not run again, within this time, when given the same code, image, inputs and values.
+                      properties:
+                        ttl:
+                          description: How long what the task gave may be used again.
+                          maxLength: 64
+                          x-kubernetes-preserve-unknown-fields: true
+                        key:
+                          description: A template. It stands for the run's interval, and for what the Pod's volumes hold.
+                          type: string
+                          maxLength: 4096
+                      required:
+                      - ttl
+                      x-kubernetes-preserve-unknown-fields: true
+                    saveState:
+                      description: The task's result, a map, is its `state` in later runs.
+                      type: boolean
                     group:
                       description: The task's group, such as `load.eu` inside `load`. It does not change the task's id.
                       type: string

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 ROLES = ("viewer", "operator", "admin")
 _FOR_ADMINS = re.compile(
-    r"^DELETE |/sensitive/|/audit$|^POST .*/(variables|connections|pools|encrypt|rotate-fernet-key)$"
+    r"^DELETE (?!.*/state$)|/sensitive/|/audit$|^POST .*/(variables|connections|pools|encrypt|rotate-fernet-key)$"
 )
 
 
@@ -21,7 +21,7 @@ class Endpoint(NamedTuple):
         """Judged by what it does, not by the rights that it declares."""
         if _FOR_ADMINS.search(f"{self.method} {self.template}"):
             return role == "admin"
-        return self.method == "GET" or role != "viewer"
+        return (self.method == "GET" and not re.search("/files$|/blobs/", self.template)) or role != "viewer"
 
 
 def endpoints(document):

@@ -29,6 +29,23 @@ class Settings(BaseSettings):
     log_store_limit: ByteSize = Field(
         default=ByteSize(4 * 2**30), description="Disk space for tasks' logs in the database. The oldest go."
     )
+    storage_url: str | None = Field(
+        default=None,
+        pattern=r"^(s3|gs|az|abfss?)://[^/\s]+(/\S*)?$",
+        description="A bucket for files, large results and finished logs: `s3://`, `gs://` or `az://BUCKET/PREFIX`.",
+    )
+    storage_limit: ByteSize = Field(
+        default=ByteSize(2 * 2**30), description="Space for files and large results in Postgres, without a bucket."
+    )
+    storage_retention_days: float | None = Field(
+        default=None,
+        gt=0,
+        le=36525,
+        description="How long a finished run keeps those. If unset, as long as its history.",
+    )
+    storage_timeout_seconds: float = Field(
+        default=300, ge=0, description="How long a task waits for a bucket that is down."
+    )
     fernet_key: SecretStr | None = Field(default=None, description="Your own keys, with commas. The first encrypts.")
 
     smtp_host: str | None = Field(

@@ -39,13 +39,18 @@ topologySpreadConstraints: []
 priorityClassName: ""
 # For the controller's Pods.
 podAnnotations: {}
+# For the controller's Pods, such as {azure.workload.identity/use: "true"}.
+podLabels: {}
+serviceAccount:
+  # For the controller's account, to give it a cloud identity, such as {eks.amazonaws.com/role-arn: ARN}.
+  annotations: {}
 # More variables for the controller, such as [{name: TRADEWIND_LOG_LEVEL, value: DEBUG}].
 extraEnv: []
 
 access:
   # Who may read DAGs, runs, logs and values that are not sensitive, wherever DAGs are watched.
   viewer: {users: [], groups: []}
-  # Who may also trigger, clear, mark, pause, stop, backfill, approve and emit.
+  # Who may also trigger, clear, mark, pause, stop, backfill, approve, emit and download files.
   operator: {users: [], groups: []}
   # Who may also set values, read sensitive ones, delete history and read the audit log.
   admin: {users: [], groups: []}
@@ -108,8 +113,18 @@ tasks:
   defaultImage: tradewind-runner:dev
 
 logs:
-  # The most disk space that task logs take in the database. `postgres.storage` must be at least 2 GiB more.
+  # The most disk space that task logs take in the database. The volume needs this, `storage.limit` and 2 GiB more.
   storeLimit: 4GiB
+
+storage:
+  # A bucket for files, large results and finished logs: s3://, gs:// or az://BUCKET/PREFIX. If empty, Postgres.
+  url: ""
+  # A Secret whose keys become the controller's variables, such as AWS_ENDPOINT_URL. Workload identity needs none.
+  existingSecret: ""
+  # The most that files and large results take in Postgres. The bundled one's volume must have room for it.
+  limit: 2GiB
+  # How long a finished run keeps them. If null, as long as its history.
+  retentionDays: null
 
 fernetKey:
   # A Secret whose `key` holds Fernet keys, separated by commas; the first encrypts.

@@ -1,5 +1,9 @@
 """XComs, mapping and datasets, in `airflow` tasks."""
 
+import yaml
+
+from tests.manifests import manifest
+
 
 def test_tasks_map_over_results_and_gather_them(run):
     ran = run("""
@@ -144,9 +148,8 @@ def test_events_carry_extras_and_go_through_aliases(run):
     assert ran.results["consume"] == [{"rows": 12}, {"by": "alias"}, ["{'by': 'alias'}", "{'rows': 12}"]]
 
 
-def test_what_only_airflows_database_could_do_fails_at_once_and_says_so(run):
-    ran = run(
-        """
+def test_what_cannot_be_done_fails_and_says_so(run):
+    ran = run("""
         @task
         def write():
             try:
@@ -154,17 +157,58 @@ def test_what_only_airflows_database_could_do_fails_at_once_and_says_so(run):
             except Exception:
                 pass
 
-        @task
-        def look_back(ti=None):
-            return ti.xcom_pull("write", include_prior_dates=True)
+        @task(retries=2)
+        def look_aside(ti=None):
+            return ti.xcom_pull("write", dag_id="other")
 
-        write(), look_back()
+        write(), look_aside()
+    """)
+    assert "Variable stage" in ran.reasons["write"]
+    assert ran.reasons["look_aside"].startswith("an XCom of another run needs Airflow's database")
+    assert ran.tasks["look_aside"]["try_number"] == 1
+
+
+def test_large_xcoms_variables_and_earlier_runs(run):
+    runs = [manifest("DAGRun", f"day-{day}", {"dagId": "d", "logicalDate": f"2024-05-0{day}"}) for day in (1, 2)]
+    (run.folder / "runs.yaml").write_text(yaml.safe_dump_all(runs))
+    run.usual = ("runs.yaml", "--output", "json")
+    ran = run(
+        """
+        @task
+        def large():
+            return tuple(range(400_000))
+
+        @task
+        def count(numbers, ti=None):
+            Variable.set("total", int(Variable.get("total", 0)) + len(numbers))
+            earlier = ti.xcom_pull("count", include_prior_dates=True)
+            return type(numbers).__name__, int(Variable.get("total")) // 400_000, earlier
+
+        count(large())
         """,
-        dag="schedule=None, default_args={'retries': 2}",
+        dag="schedule=None, max_active_runs=1",
     )
-    assert ran.reasons["write"].startswith("a task cannot change a Variable")
-    assert ran.reasons["look_back"].startswith("an XCom of another run needs Airflow's database")
-    assert {task["try_number"] for task in ran.tasks.values()} == {1}
+    assert ran.results["count"] == ["tuple", 2, ["tuple", 1, None]]
+
+
+def test_an_assets_state_is_kept(run):
+    run.needs("3.3")
+    ran = run("""
+        sales = Dataset("s3://sales")
+
+        @task(outlets=[sales])
+        def write(asset_state_store=None):
+            asset_state_store[sales].set("cursor", {"id": 7})
+            asset_state_store[sales].set("spare", 1)
+            asset_state_store[sales].delete("spare")
+
+        @task(inlets=[sales])
+        def read(asset_state_store=None):
+            return [asset_state_store[sales].get("cursor"), asset_state_store[sales].get("spare")]
+
+        write() >> read()
+    """)
+    assert ran.results["read"] == [{"id": 7}, None]
 
 
 def test_a_secret_that_only_airflow_knows_is_masked(run):

@@ -14,9 +14,9 @@ ROOT = Path(__file__).parents[2]
 TRADEWIND = str(Path(sys.executable).with_name("tradewind"))
 
 
-def tradewind(*arguments, env=None):
+def tradewind(*arguments, env=None, cwd=ROOT):
     command = [TRADEWIND, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | (env or {}), timeout=120)
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | (env or {}), timeout=120)
 
 
 def write_dag(folder, spec, name="d"):

@@ -3,6 +3,7 @@ import logging
 import pytest
 
 from tests.engine.harness import Install
+from tests.engine.up import Up
 from tests.servers.http import HttpServer
 from tests.servers.smtp import SmtpServer
 from tradewind.store.schema import create_disposable
@@ -30,3 +31,11 @@ async def tw(database_url, smtp, caplog):
     await install.close()
     errors = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
     assert not errors, "\n".join(map(logging.Formatter().format, errors))
+
+
+@pytest.fixture
+def up(tmp_path):
+    server = Up(tmp_path / "my project? 100%41")
+    yield server
+    if server.process and server.process.poll() is None:
+        server.stop()

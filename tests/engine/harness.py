@@ -23,6 +23,7 @@ from tradewind.resources import status as models
 from tradewind.resources.kinds import CLUSTER_KINDS
 from tradewind.scheduling.durations import parse_duration
 from tradewind.settings import Settings
+from tradewind.store.blobs import Blobs
 from tradewind.store.database import Database
 from tradewind.store.history.logs import Excerpt, read_from
 from tradewind.store.tables import metadata
@@ -173,6 +174,10 @@ class Install:
         await self.database.close()
         self.sql.dispose()
 
+    @property
+    def blobs(self):
+        return self.engine.world.blobs if self.engine else Blobs(self.database, self.keyring, Settings(**self.settings))
+
     def rows(self, table, **equal):
         table = metadata.tables[table]
         with self.sql.connect() as connection:
@@ -207,7 +212,7 @@ class Install:
     async def log_of(self, name, size=None):
         pages, attempt = [Excerpt("", 0, more=True)], SimpleNamespace(name=name, log_size=size)
         while pages[-1].more:
-            pages.append(await read_from(self.database, attempt, pages[-1].end))
+            pages.append(await read_from(self.blobs, attempt, pages[-1].end))
         return "".join(page.text for page in pages)
 
     def status(self, kind, name, namespace=HOME):

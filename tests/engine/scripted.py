@@ -46,6 +46,7 @@ class ScriptedRunner:
         self._now = now
         self.pods = []  # every launch there ever was
         self.mishaps = deque()  # each replaces the script of one coming launch
+        self.images = {}  # what each tag stands for
         self._followed, self._closing = {}, set()
 
     def executions(self, task_id=None):
@@ -67,6 +68,9 @@ class ScriptedRunner:
 
     def reserve(self, name, namespace, pool, operator):
         return None
+
+    async def identify_image(self, launch, known):
+        return self.images.get(launch.pod.image, "sha256:1")
 
     def launch(self, launch):
         script = self.mishaps.popleft() if self.mishaps else launch.process.text.value

@@ -17,7 +17,7 @@ MIB = 2**20
 
 
 def keeper_of(tw, limit=2**30):
-    return LogKeeper(tw.database, limit, lambda: tw.now)
+    return LogKeeper(tw.blobs, limit, lambda: tw.now)
 
 
 def opened(keeper, name, secrets=(), *resume_point):

@@ -70,7 +70,7 @@ async def test_retention_and_deleting_history_give_the_space_back(tw):
         tw.trigger("d")
         await tw.run_for("1m")
     assert len(tw.rows("log_chunk")) == 3
-    async for _ in retention.sweep(tw.database, at(days=400)):
+    async for _ in retention.sweep(tw.database, at(days=400), tw.now):
         assert_counted(tw)
     assert len(tw.rows("log_chunk")) == 1
     await retention.delete_runs(tw.database, HOME, "d", 10)
@@ -128,7 +128,7 @@ async def test_a_reader_sees_no_gap_repeat_or_larger_page_when_the_log_is_merged
     monkeypatch.setattr(history, "rows", merging_meanwhile)
     pages = [history.Excerpt("", 0, more=True)]
     while pages[-1].more:
-        pages.append(await history.read_from(tw.database, SimpleNamespace(name="a", log_size=1_600_000), pages[-1].end))
+        pages.append(await history.read_from(tw.blobs, SimpleNamespace(name="a", log_size=1_600_000), pages[-1].end))
     assert len(tw.rows("log_chunk")) == 7
     assert "".join(page.text for page in pages).splitlines(keepends=True) == lines
     assert max(len(page.text) for page in pages) < MIB

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.engine.test_up import COMMAND, Up, document, eventually
+from tests.engine.up import COMMAND, Up, document, eventually
 
 TASKS = 90
 # It waits for the test to unlock the gate.

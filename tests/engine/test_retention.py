@@ -16,7 +16,7 @@ PRODUCER = "tasks: [{id: t, bash: echo hello, outlets: [a]}]"
 
 async def sweep(tw):
     """As if all that has happened were old."""
-    async for _ in retention.sweep(tw.database, at(days=400)):
+    async for _ in retention.sweep(tw.database, at(days=400), tw.now):
         pass
 
 
@@ -74,7 +74,7 @@ async def test_large_and_small_runs_go_in_bounded_batches(tw, monkeypatch):
         return Counter({table: len(tw.rows(table)) for table in ("task_instance", "attempt", "log_chunk")})
 
     before = counts()
-    async for _ in retention.sweep(tw.database, at(days=400)):
+    async for _ in retention.sweep(tw.database, at(days=400), tw.now):
         assert max((before - counts()).values(), default=0) <= 3
         before = counts()
     assert purged(tw) == [True] * 5 + [False]

@@ -3,21 +3,15 @@
 import json
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
-import time
-from contextlib import closing
 
 import psutil
 import pytest
-import urllib3
-import yaml
 
-from tests.manifests import manifest
+from tests.engine.up import COMMAND, document, eventually
 from tradewind.vault.keyring import generate_key
 
-COMMAND = [sys.executable, "-c", "from tradewind.cli.main import main; main()", "up"]
 # The first attempt stays until it is ended. The next succeeds only if nothing of the first is left.
 LINGERS = """
 if [ -e child ]; then ! grep -qs '^State:.[RSD]' /proc/$(cat child)/status; exit; fi
@@ -25,83 +19,8 @@ if [ -e child ]; then ! grep -qs '^State:.[RSD]' /proc/$(cat child)/status; exit
 """
 
 
-def document(kind, name, **spec):
-    return yaml.safe_dump(manifest(kind, name, spec), explicit_start=True)
-
-
 def dag(name, script="true", **spec):
     return document("DAG", name, tasks=[{"id": "t", "bash": script}], **spec)
-
-
-def eventually(check):
-    deadline = time.monotonic() + 60
-    while not (found := check()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
-    return found
-
-
-class Up:
-    command = COMMAND
-
-    def __init__(self, folder):
-        self.folder, self.state, self.process = folder, folder / ".tradewind", None
-        (folder / "dags").mkdir(parents=True)
-
-    def write(self, name, *documents):
-        """As editors save: a new file takes the old one's name."""
-        file = self.folder / "dags" / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.with_name("draft~").write_text("".join(documents))
-        file.with_name("draft~").replace(file)
-
-    def start(self, *arguments):
-        with (self.folder / "stderr").open("w") as stderr:
-            command = [*self.command, *(arguments or ["dags"]), "--port", "0"]
-            self.process = subprocess.Popen(command, cwd=self.folder, stderr=stderr)
-        eventually(lambda: "is up at" in self.told or self.process.poll() is not None)
-        assert self.process.poll() is None, self.told
-        self.server = json.loads((self.state / "server.json").read_text())
-
-    def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
-        code = self.process.wait(60)
-        assert "Traceback" not in self.told
-        return code
-
-    def refusal(self, *arguments):
-        ended = subprocess.run([*COMMAND, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=60)
-        assert ended.returncode == 2, ended.stderr
-        return ended.stderr
-
-    @property
-    def told(self):
-        return (self.folder / "stderr").read_text()
-
-    def call(self, method, path, body=None, token=None):
-        url = f"{self.server['url']}/api/v1/namespaces/default/{path}"
-        return urllib3.request(method, url, json=body, headers={"X-Tradewind-Token": token or self.server["token"]})
-
-    def items(self, path):
-        return self.call("GET", path).json()["items"]
-
-    def dags(self):
-        return {each["dag_id"]: each["description"] for each in self.items("dags") if each["is_active"]}
-
-    def run_states(self):
-        return [each["state"] for each in self.items("runs")]
-
-    def sql(self, query):
-        with closing(sqlite3.connect(self.state / "store.db")) as connection:
-            return connection.execute(query).fetchall()
-
-
-@pytest.fixture
-def up(tmp_path):
-    server = Up(tmp_path / "my project? 100%41")
-    yield server
-    if server.process and server.process.poll() is None:
-        server.stop()
 
 
 def test_files_are_live_as_they_are_saved_moved_and_deleted(up):

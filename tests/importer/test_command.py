@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.engine.command import TRADEWIND, tasks_of
-from tests.engine.test_up import Up, eventually
+from tests.engine.up import Up, eventually
 from tests.importer.support import source
 from tests.servers import airflow
 

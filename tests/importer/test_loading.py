@@ -4,7 +4,7 @@ import zipfile
 
 import psutil
 
-from tests.engine.test_up import eventually
+from tests.engine.up import eventually
 from tests.importer.support import source
 
 

@@ -11,13 +11,13 @@ VERSIONS = {2: "2.11.2", 3: "3.4.1"}
 KUBERNETES_PROVIDER = "apache-airflow-providers-cncf-kubernetes==12.1.0"
 
 
-def venv(name: str, *requirements: str, compiled: bool = False) -> Path:
+def venv(name: str, *requirements: str, compiled: bool = False, program: str = "airflow") -> Path:
     """Its folder. One that is not `compiled` is much quicker to make, and slower at its first start."""
     folder = BUILD / name
     BUILD.mkdir(exist_ok=True)
     with (BUILD / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "bin/airflow").exists():
+        if not (folder / "bin" / program).exists():
             uv = Path(sys.executable).with_name("uv")
             options = ["--quiet", "--python", str(folder), *["--compile-bytecode"] * compiled]
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import ssl
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,3 +46,11 @@ def find_program(name: str) -> str | None:
 
 def environment() -> dict[str, str]:
     return {**os.environ, "KUBECONFIG": str(KUBECONFIG)}
+
+
+def tag_image(image: str, tag: str) -> None:
+    """On the node, as a pull would after the tag had moved in its registry."""
+    ctr = [str(ROOT / "hack/dev-cluster"), "node", "ctr", "--namespace", "k8s.io", "images"]
+    listed = subprocess.run([*ctr, "list", "--quiet"], check=True, capture_output=True, text=True).stdout.split()
+    whole = next(name for name in listed if name.endswith(f"/{image}"))
+    subprocess.run([*ctr, "tag", "--force", whole, whole.removesuffix(image) + tag], check=True, capture_output=True)

@@ -105,3 +105,14 @@ class S3Server:
             else:
                 return
         raise RuntimeError(f"MinIO did not start:\n{(self._folder / 'log').read_text(errors='replace')}")
+
+
+def environment_for(server: S3Server, bucket: str) -> dict[str, str]:
+    """The variables that make the bucket Tradewind's storage."""
+    return {
+        "TRADEWIND_STORAGE_URL": f"s3://{bucket}/store",
+        "AWS_ENDPOINT_URL": server.url,
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_ACCESS_KEY_ID": server.login,
+        "AWS_SECRET_ACCESS_KEY": server.password,
+    }

@@ -72,7 +72,14 @@ def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = names(project["dependencies"] + project["optional-dependencies"]["s3"])
     from_airflow, for_mypy = {"airflow", "msgspec", "structlog"}, {"types_boto3_s3"}
-    libraries = set(imported_libraries()) - {"tradewind", *sys.stdlib_module_names, *from_airflow, *for_mypy}
+    from_tasks = {"numpy", "pandas", "polars", "pyarrow"}  # which a task has, if it hands over one of their values
+    libraries = set(imported_libraries()) - {
+        "tradewind",
+        *sys.stdlib_module_names,
+        *from_airflow,
+        *for_mypy,
+        *from_tasks,
+    }
     providers = packages_distributions()
     assert {library for library in libraries if not names(providers.get(library, ())) & declared} == set()
 

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy
 
 from tests.engine.command import ROOT
-from tests.engine.test_up import Up, document, eventually
+from tests.engine.up import Up, document, eventually
 from tests.servers.http import HttpServer
 from tests.servers.smtp import SmtpServer
 from tradewind.store.log_space import footprint

@@ -21,10 +21,6 @@ def needs_airflow(what: str, fix: str = "rewrite that part of the task") -> NotS
     return NotServed(f"{what} needs Airflow's database or API server, and there is none; {fix}")
 
 
-def cannot_write_variables() -> NotServed:
-    return NotServed("a task cannot change a Variable; pass the value as a result, or use `tradewind variables set`")
-
-
 def logging_errors(function: Callable[..., Any]) -> Callable[..., None]:
     """For what runs once the task's state is settled: as in Airflow, its errors are only logged."""
 

@@ -11,10 +11,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from tradewind.airflow_runner.errors import NotServed, ask, needs_airflow
+from tradewind.airflow_runner.errors import NotServed, Unreadable, ask, needs_airflow
+from tradewind.sdk import values
 from tradewind.sdk.client import Client
 from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE, get_context
 from tradewind.sdk.encoding import to_json
+from tradewind.sdk.errors import TaskApiError
 
 _TYPED = f"{OWN_KEYS}typed."
 _SKIP_MIXIN = "skipmixin_key"
@@ -40,13 +42,25 @@ class XComs:
 
         def load(value: Any) -> Any:
             is_large = isinstance(value, str) and value in large
-            return ask(self._client, "large-results", ids=[value])[value] if is_large else value
+            return self._resolved(ask(self._client, "large-results", ids=[value])[value]) if is_large else value
 
         for found in answer["results"]:
             typed = found["values"].get(_TYPED + key)
             value = found["values"].get(key) if typed is None else typed
             entries.append(Entry(found["task_id"], found["map_index"], partial(load, value), typed is not None))
         return entries
+
+    def read_or_earlier(self, task_id: str, key: str, map_indexes: list[int] | None) -> list[Entry]:
+        """This run's, or else that of the latest earlier run that has one."""
+        if entries := self.read([task_id], key, map_indexes):
+            return entries
+        index = map_indexes[0] if map_indexes else -1
+        found = ask(self._client, "earlier-results", task_id=task_id, keys=[key, _TYPED + key], map_index=index)[
+            "values"
+        ]
+        typed = found.get(_TYPED + key)
+        load = partial(self._resolved, found.get(key) if typed is None else typed)
+        return [Entry(task_id, index, load, typed is not None)] if found else []
 
     def write(self, key: str, typed: str, value: Callable[[], Any], *, keep_both: bool = False) -> None:
         """`typed` is Airflow's form, usually JSON. `value` gives what that stands for."""
@@ -66,11 +80,13 @@ class XComs:
                 self._client.push(_TYPED + key, None if is_plain else typed)
             self._client.push(key, plain)
 
-    def check_reach(self, dag_id: str | None, run_id: str | None, date: Any = None, prior_dates: bool = False) -> None:
+    def check_reach(self, dag_id: str | None, run_id: str | None, date: Any = None) -> None:
         dag_ids = (None, self._ti.dag_id, self._client.assignment()["airflow"]["dag_id"])
         is_this_run = run_id in (None, self._ti.run_id) and date in (None, self._ti.logical_date)
-        if prior_dates or dag_id not in dag_ids or not is_this_run:
-            raise needs_airflow("an XCom of another run", "pass the value in `conf`, a dataset event or a file")
+        if dag_id not in dag_ids or not is_this_run:
+            raise needs_airflow(
+                "an XCom of another run", "use include_prior_dates, or pass the value in `conf` or a dataset event"
+            )
 
     def check_is_own(self, task_id: str) -> None:
         if self._client.assignment()["airflow"]["task_id"] not in (None, task_id):
@@ -93,6 +109,12 @@ class XComs:
 
     def remember(self, name: str, value: Any) -> None:
         self._client.push(LASTING, {**self._lasting(), name: value})
+
+    def _resolved(self, value: Any) -> Any:
+        try:
+            return values.load(self._client, value)
+        except TaskApiError as error:
+            raise Unreadable(str(error)) from None
 
     def _lasting(self) -> dict[str, Any]:
         return dict(next((entry.load() for entry in self._own(LASTING)), {}))

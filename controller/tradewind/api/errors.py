@@ -17,6 +17,8 @@ from tradewind.engine.refusals import Conflict, NotAllowed, NotFound, Refused
 from tradewind.resources.fields import PATTERNS_IN_WORDS
 from tradewind.scheduling.errors import RuleError
 from tradewind.store.database import StoreError
+from tradewind.store.places import StorageDown
+from tradewind.templating.inputs import Unreadable
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,8 @@ STATUSES: Mapping[type[Exception], HTTPStatus] = {
     NotFound: HTTPStatus.NOT_FOUND,
     Conflict: HTTPStatus.CONFLICT,
     TooLarge: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-    **dict.fromkeys((Refused, Invalid, RuleError, RequestValidationError), HTTPStatus.UNPROCESSABLE_ENTITY),
+    **dict.fromkeys((Refused, Invalid, RuleError, RequestValidationError, Unreadable), HTTPStatus.UNPROCESSABLE_ENTITY),
+    StorageDown: HTTPStatus.BAD_GATEWAY,
     **dict.fromkeys((Unavailable, StoreError), HTTPStatus.SERVICE_UNAVAILABLE),
 }
 _HEADERS = {HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"}}

@@ -3,13 +3,14 @@
 import asyncio
 import ssl
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 import aiohttp
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.responses import Response, StreamingResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from yarl import URL
 
 from tradewind.api.access import Unavailable
@@ -21,7 +22,8 @@ _RELAYED = "X-Tradewind-Relayed"  # on a request: do not pass it on again
 _UNTOUCHED = "X-Tradewind-Not-Leading"  # on the answer to that: nothing was done
 _OF_ONE_HOP = {"connection", "content-length", "date", "expect", "keep-alive", "server", "transfer-encoding", "upgrade"}
 _RETRY_SECONDS = 0.25
-_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=1)
+_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=1, sock_read=120)
+_LARGEST_HELD = 4 * 2**20  # a download goes on as it comes
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +46,10 @@ class Relay:
         request = Request(scope, receive)
         body = await request.body()
 
-        async def replay() -> dict[str, object]:
-            return {"type": "http.request", "body": body}
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
 
         return await (await self._answerer(request, body))(scope, replay, send)
 
@@ -75,21 +79,28 @@ async def _ask(leader: Leader, address: str, request: Request, body: bytes) -> R
     headers = [(name, value) for name, value in request.headers.items() if name not in _OF_ONE_HOP]
     try:
         # A connection for each: on a kept one, a leader that had gone would look like one that died mid-request.
-        async with aiohttp.request(
-            request.method,
-            url,
-            headers=[*headers, (_RELAYED, "true")],
-            skip_auto_headers=("Accept-Encoding", "Content-Type"),
-            data=body or None,
-            allow_redirects=False,
-            auto_decompress=False,
-            timeout=_TIMEOUT,
-            ssl=leader.tls,
-            server_hostname=leader.server_name,
-        ) as answer:
+        async with AsyncExitStack() as stack:
+            answer = await stack.enter_async_context(
+                aiohttp.request(
+                    request.method,
+                    url,
+                    headers=[*headers, (_RELAYED, "true")],
+                    skip_auto_headers=("Accept-Encoding", "Content-Type"),
+                    data=body or None,
+                    allow_redirects=False,
+                    auto_decompress=False,
+                    timeout=_TIMEOUT,
+                    ssl=leader.tls,
+                    server_hostname=leader.server_name,
+                )
+            )
             if _UNTOUCHED in answer.headers:
                 return None
-            response = Response(await answer.read(), answer.status)
+            if (answer.content_length or 0) > _LARGEST_HELD:
+                length = {"Content-Length": str(answer.content_length)}
+                response: Response = StreamingResponse(_streamed(answer, stack.pop_all()), answer.status, length)
+            else:
+                response = Response(await answer.read(), answer.status)
             for name, value in answer.headers.items():
                 if name.lower() not in _OF_ONE_HOP:
                     response.headers.append(name, value)
@@ -98,3 +109,9 @@ async def _ask(leader: Leader, address: str, request: Request, body: bytes) -> R
         return None
     except (aiohttp.ClientError, TimeoutError):
         return refusal(Unavailable("the leader did not answer; a change may have been made, so look first"))
+
+
+async def _streamed(answer: aiohttp.ClientResponse, connection: AsyncExitStack) -> AsyncIterator[bytes]:
+    async with connection:
+        async for chunk in answer.content.iter_any():
+            yield chunk

@@ -19,17 +19,18 @@ from tradewind.api import errors
 from tradewind.api.access import Authenticator, Unavailable, User
 from tradewind.api.caller import NO_LEADER
 from tradewind.api.gate import Gate
-from tradewind.api.schemas.base import Body, Date
+from tradewind.api.schemas.base import MAX_INT, Body, Date, MapIndex
 from tradewind.engine.engine import Engine
 from tradewind.engine.operations.task_session import TaskSession
 from tradewind.engine.runner import Completion
 from tradewind.engine.workers.link import CallApi
-from tradewind.resources.fields import Line
+from tradewind.resources.fields import LINE_PATTERN, Line
 from tradewind.resources.task import MAX_TASKS
 from tradewind.resources.wait import Wait
 from tradewind.scheduling.states import TaskState
 from tradewind.sdk.client import LARGE_AT_A_TIME, PREFIX
 from tradewind.templating.inputs import Large
+from tradewind.templating.references import Opaque, reference_of
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +63,8 @@ def for_supervisors(engine: Callable[[], Engine | None]) -> CallApi:
         scope = {
             "type": "http",
             "method": "POST",
-            "path": f"{PREFIX}/{operation}",
-            "query_string": b"",
+            "path": f"{PREFIX}/{operation.partition('?')[0]}",
+            "query_string": operation.partition("?")[2].encode(),
             "headers": headers,
         }
         sent: list[Message] = []
@@ -103,6 +104,10 @@ async def _session(request: Request) -> TaskSession:
 Task = Annotated[TaskSession, Depends(_session)]
 
 
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Number = Annotated[int, Field(ge=0, le=MAX_INT)]
+
+
 class VariableQuery(Body):
     key: str
 
@@ -114,6 +119,7 @@ class ConnectionQuery(Body):
 class Push(Body):
     key: Line
     value: str  # JSON
+    blob: Digest | None = None
 
 
 class Pull(Body):
@@ -136,6 +142,46 @@ class LargeResults(Body):
     ids: Annotated[list[Line], Field(max_length=LARGE_AT_A_TIME)]
 
 
+class EarlierResults(Body):
+    task_id: Line
+    keys: Annotated[list[str], Field(max_length=8)]
+    map_index: MapIndex
+
+
+class NewVariable(Body):
+    key: str
+    value: str | None
+    description: str | None = None
+
+
+class ContextRead(Body):
+    path: Annotated[str, Field(max_length=250)]
+    digest: Digest
+
+
+class DatasetState(Body):
+    uri: Annotated[str, Field(max_length=1500, pattern=LINE_PATTERN)]
+    key: Line | None
+    value: str | None = None  # JSON
+
+
+class Pieces(Body):
+    upload: Line | None = None
+    digest: Digest | None = None
+    first: Number = 0
+
+
+class BlobEnd(Body):
+    upload: Line
+    size: Annotated[int, Field(ge=0)]
+    sums: list[Digest]
+    secrets: list[str]
+
+
+class Inputs(Body):
+    start: Number
+
+
 class Secret(Body):
     secret: str
 
@@ -151,6 +197,7 @@ class Finish(Body):
     reason: str = ""
     final: bool = False
     result: str | None = None  # JSON
+    blob: Digest | None = None
     extras: str = "{}"  # JSON, by URI
     partition_keys: dict[str, list[str]] = Field(default_factory=dict)  # by URI
     timed_out: bool = False
@@ -189,7 +236,7 @@ async def connection(task: Task, body: ConnectionQuery) -> Response:
 
 @_router.post("/push")
 async def push(task: Task, body: Push) -> Response:
-    await task.push(body.key, body.value)
+    await task.push(body.key, body.value, body.blob)
     return _answer({})
 
 
@@ -214,6 +261,85 @@ async def states(task: Task, body: Tasks) -> dict[str, Any]:
     return {"states": task.states(body.task_ids)}
 
 
+@_router.post("/earlier-results")
+async def earlier_results(task: Task, body: EarlierResults) -> Response:
+    return _answer({"values": await task.earlier_results(body.task_id, body.keys, body.map_index)})
+
+
+@_router.post("/set-variable")
+async def set_variable(task: Task, body: NewVariable) -> Response:
+    await task.set_variable(body.key, body.value, body.description)
+    return _answer({})
+
+
+@_router.post("/state")
+async def state(task: Task) -> Response:
+    return _answer({"value": await task.state()})
+
+
+@_router.post("/dataset-state")
+async def dataset_state(task: Task, body: DatasetState) -> Response:
+    return _answer({"value": await task.dataset_state(body.uri, body.key or "")})
+
+
+@_router.post("/set-dataset-state")
+async def set_dataset_state(task: Task, body: DatasetState) -> Response:
+    await task.set_dataset_state(body.uri, body.key, body.value)
+    return _answer({})
+
+
+@_router.post("/read-context")
+async def read_context(task: Task, body: ContextRead) -> Response:
+    await task.read_context(body.path, body.digest)
+    return _answer({})
+
+
+@_router.post("/begin-blob")
+async def begin_blob(task: Task) -> Response:
+    return _answer(await task.files.begin())
+
+
+@_router.post("/put-piece")
+async def put_piece(task: Task, request: Request, upload: Line, number: Number, overlap: Number) -> Response:
+    return _answer({"secrets": await task.files.put(upload, number, await request.body(), overlap)})
+
+
+@_router.post("/end-blob")
+async def end_blob(task: Task, body: BlobEnd) -> Response:
+    return _answer({"digest": await task.files.end(body.upload, body.size, body.sums, body.secrets)})
+
+
+@_router.post("/open-blob")
+async def open_blob(task: Task, body: Pieces) -> Response:
+    return _answer(await task.files.open(body.digest or ""))
+
+
+@_router.post("/get-piece")
+async def get_piece(task: Task, digest: Digest, number: Number) -> Response:
+    return Response(await task.files.get(digest, number), media_type="application/octet-stream")
+
+
+@_router.post("/sign-pieces")
+async def sign_pieces(task: Task, body: Pieces) -> Response:
+    return _answer({"addresses": await task.files.sign(body.upload, body.digest, body.first)})
+
+
+@_router.post("/inputs")
+async def inputs(task: Task, body: Inputs) -> Response:
+    task.note_start()  # so that a long download counts against executionTimeout, and not pendingTimeout
+    return _answer(await task.files.inputs(body.start))
+
+
+@_router.post("/carriage")
+async def carriage(task: Task) -> Response:
+    return _answer(task.files.carriage())
+
+
+@_router.post("/await-exit")
+async def await_exit(task: Task) -> Response:
+    return _answer({"exited": await task.files.await_exit()})
+
+
 @_router.post("/mask")
 async def mask(task: Task, body: Secret) -> Response:
     await task.mask(body.secret)
@@ -231,7 +357,9 @@ def _answer(content: dict[str, Any]) -> Response:
     """A large result is sent as its id, which is also listed under `large`."""
     ids: list[str] = []
 
-    def by_id(large: Large) -> str:
+    def by_id(large: Large | Opaque) -> Any:
+        if isinstance(large, Opaque):
+            return reference_of(large)
         ids.append(large.id)
         return large.id
 

@@ -22,6 +22,8 @@ COMMANDS = {
     "ui": "groups.ui:ui",
     "dags": "groups.dags:app",
     "tasks": "groups.tasks:app",
+    "files": "groups.files:app",
+    "state": "groups.state:app",
     "why": "groups.why:why",
     "variables": "groups.variables:app",
     "connections": "groups.connections:app",

@@ -28,6 +28,9 @@ def run(
     conf: Conf = None,
     partition_key: PartitionKey = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="How to print the summary.")] = Format.TABLE,
+    isolate: Annotated[
+        bool, typer.Option("--isolate", help="Start each task in a new folder, as it would on a cluster.")
+    ] = False,
     python: AirflowPython = None,
     assignments: AirflowVariables = None,
 ) -> None:
@@ -45,7 +48,7 @@ def run(
     triggers = _triggers(loaded, dags or [], _overrides(date, conf, partition_key))
     try:
         with LiveProgress() as progress:
-            summary = asyncio.run(run_once(loaded, triggers, progress.changed, progress.output))
+            summary = asyncio.run(run_once(loaded, triggers, progress.changed, progress.output, isolate=isolate))
     except Invalid as invalid:
         fail(str(problem).removeprefix("spec.") for problem in invalid.problems)
     _print(summary, output)

@@ -11,6 +11,7 @@ import orjson
 
 from tradewind.definition.bodies.call import Reference
 from tradewind.definition.groups import Groups
+from tradewind.definition.hand_over import check_inputs
 from tradewind.definition.model import Action, Dag, EmailAction, Task, usage_of
 from tradewind.definition.operators import restore_operator
 from tradewind.definition.parse import parse_model
@@ -193,14 +194,16 @@ def _problems_in_the_rest(data: Any, known: Sequence[Problem]) -> Iterator[Probl
 
 
 def graph_of(spec: DAGSpec, problems: list[Problem]) -> Graph | None:
+    check_inputs(spec.tasks, problems)
     groups = Groups(spec.tasks, problems)
     nodes = [_node(spec, index, groups.upstream(index), problems) for index in range(len(spec.tasks))]
     try:
         return Graph(nodes)
     except RuleError:
         for found in find_problems(nodes):
-            item = () if found.item is None else (groups.entry(found.index, nodes[found.index].upstream[found.item]),)
-            problems.append(Problem(("spec", "tasks", found.index, found.field, *item), found.message, found.fix))
+            upstream = nodes[found.index].upstream
+            place = (found.field,) if found.item is None else groups.entry(found.index, upstream[found.item])
+            problems.append(Problem(("spec", "tasks", found.index, *place), found.message, found.fix))
         return None
 
 

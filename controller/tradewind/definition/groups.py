@@ -21,6 +21,7 @@ class Groups:
                 self._members[group][task.id] = index
         for task in tasks:
             self._members.pop(task.id, None)  # a task of that name is meant instead
+        self._ids = {task.id for task in tasks}
         self._last: dict[str, tuple[str, ...]] = {}
         self._edges = 0
 
@@ -40,12 +41,18 @@ class Groups:
                 if self._edges > MAX_GROUP_EDGES:
                     message = f"groups make more than the limit of {MAX_GROUP_EDGES:,} dependencies"
                     self._problems.append(Problem(path, message, "put an `empty` task between the large groups"))
+        if task.inputs:
+            named = set(found)
+            found += [name for name in dict.fromkeys(task.inputs) if name in self._ids and name not in named]
         return tuple(found)
 
-    def entry(self, index: int, upstream_id: str) -> int:
-        """The item of a task's `dependsOn` that stands for this upstream task."""
-        names = self._tasks[index].depends_on
-        return next(item for item, name in enumerate(names) if upstream_id in self._last.get(name, (name,)))
+    def entry(self, index: int, upstream_id: str) -> tuple[str, int]:
+        """The item of a task's `dependsOn` or `inputs` that stands for this upstream task."""
+        task = self._tasks[index]
+        items = (item for item, name in enumerate(task.depends_on) if upstream_id in self._last.get(name, (name,)))
+        return (
+            ("inputs", task.inputs.index(upstream_id)) if (item := next(items, None)) is None else ("dependsOn", item)
+        )
 
     def _last_of(self, group: str) -> tuple[str, ...]:
         """As in Airflow, what follows a group waits for its work, and not for the teardowns that end it."""
@@ -66,7 +73,7 @@ class Groups:
         """The group's tasks that are directly upstream of any of these."""
         names = {name for task in tasks for name in task.depends_on}
         nested = [name for name in names if name.startswith(f"{group}.") and name in self._members]
-        return self._members[group].keys() & names.union(*map(self._last_of, nested))
+        return self._members[group].keys() & names.union(*map(self._last_of, nested), *(task.inputs for task in tasks))
 
 
 def _enclosing(task: TaskSpec) -> Iterator[str]:

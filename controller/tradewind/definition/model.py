@@ -68,6 +68,12 @@ class PodSettings:
     overlay: Mapping[str, Any] | None = None  # shaped like a Pod; the task's container is named `main`
 
 
+@dataclass(frozen=True, slots=True)
+class Cache:
+    ttl: timedelta
+    key: str | None = None  # a template
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Task:
     id: str
@@ -111,6 +117,15 @@ class Task:
     pod: PodSettings = field(default_factory=PodSettings)
     worker_pool: str | None = None
     owner: str | None = None
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] | None = None
+    cache: Cache | None = None
+    save_state: bool = False
+
+    @property
+    def has_files(self) -> bool:
+        """So it starts in a folder of its own."""
+        return bool(self.inputs) or self.outputs is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from functools import lru_cache, reduce
 from typing import Any
 
-from tradewind.definition import model
+from tradewind.definition import hand_over, model
 from tradewind.definition.bodies import body_names, compile_body
 from tradewind.definition.bodies.base import Site, TaskBody
 from tradewind.definition.bodies.call import Call, Reference
@@ -99,6 +99,7 @@ class TaskCompiler:
             settings["wait_settings"] = WaitSettings.of(wait)
         if settings.get("wait_for_downstream"):
             settings["depends_on_past"] = True
+        settings |= hand_over.settings_of(spec, body, settings, self._site(path, templates))
         return self._assemble(spec.id, body, settings, own)
 
     def actions(self, specs: Sequence[Notification], path: FieldPath) -> tuple[Unbound, ...]:

@@ -26,12 +26,12 @@ class Templates:
         trusted: bool = False,
     ) -> None:
         self._macros, self._problems, self._task_ids, self.trusted = macros, problems, task_ids, trusted
-        self._extra: Sequence[str] = ()
+        self._extra: Sequence[str] = ("state",)
         self._item: Collection[str] = ()
         self._params: Collection[str] | None = None
         if macros and not trusted:
             try:
-                check_macros(macros, extra=(*ACTION_NAMES, "item"), task_ids=task_ids)
+                check_macros(macros, extra=(*ACTION_NAMES, "item", "state"), task_ids=task_ids)
             except TemplateError as error:
                 self._note(error, ("spec", "macros", error.field))
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice, starmap
+from pathlib import Path
 from typing import Any
 
 from tradewind.definition.problems import Problem
@@ -37,12 +38,14 @@ from tradewind.engine.session import Session
 from tradewind.engine.state.world import PARALLELISM, Effects, World
 from tradewind.engine.status.transitions import Transition, Transitions
 from tradewind.engine.status.view import ResourceView
+from tradewind.engine.storage_keeper import StorageKeeper
 from tradewind.notify.notice import Channel
 from tradewind.notify.outbox import Outbox, Sender
 from tradewind.notify.senders import guard_for, make_senders
 from tradewind.notify.wording import one_line
 from tradewind.settings import Settings
 from tradewind.store import results
+from tradewind.store.blobs import Blobs
 from tradewind.store.database import Database, StoreError, is_outage
 from tradewind.store.records import RunRecord
 from tradewind.templating.renderer import Renderer
@@ -72,13 +75,15 @@ class Engine:
         faults: Faults | None = None,
         events: Sender | None = None,
         follows_schedules: bool = True,
+        blob_folder: Path | None = None,
         now: Callable[[], datetime] = wall_clock,
     ) -> None:
         """`faults` may outlive an engine. `events` posts Kubernetes Events, and so means a cluster."""
         self._runner, self._on_change, self._now = runner, on_change, now
         self.database, self._faults = database, faults or Faults()
         self._stalled_resources: set[Key] = set()  # of kinds other than DAG
-        self.world = World(now(), database, keyring, self._load_results, follows_schedules=follows_schedules)
+        blobs = Blobs(database, keyring, settings, blob_folder)
+        self.world = World(now(), blobs, keyring, self._load_results, follows_schedules=follows_schedules)
         self.world.slots.set_limit(PARALLELISM, settings.parallelism)
         self._retention = timedelta(days=settings.retention_days)
         self.inbox, self.change_feed = Inbox(), ChangeFeed()
@@ -87,8 +92,9 @@ class Engine:
         self._commit_by: datetime | None = None
         self._replies: list[tuple[asyncio.Future[Any], Any]] = []
         self._renderer = Renderer()
-        self.logs = LogKeeper(database, settings.log_store_limit, now)
-        self.logs.on_stored = lambda name, size: self.inbox.post(log_stored, name, size)
+        self.storage = StorageKeeper(self.world, self.inbox, now, settings.storage_retention_days)
+        self.logs = LogKeeper(blobs, settings.log_store_limit, now)
+        self.logs.on_stored = self._note_log
         self._launcher = Launcher(self.world, self.inbox, runner, self._renderer, self.logs)
         self._jobs = BackgroundJobs(
             self.world, self.inbox, self._renderer, guard_for(settings, on_cluster=bool(events))
@@ -114,7 +120,7 @@ class Engine:
     def task_session(self, namespace: str, attempt: str) -> TaskSession:
         if attempt in self.world.stalled_attempts:
             raise StoreError("the attempt's DAG is stalled")  # so its task waits, as it does for a leader
-        return TaskSession(self.world, self.inbox, self._launcher, namespace, attempt)
+        return TaskSession(self.world, self.inbox, self._launcher, self.storage, namespace, attempt)
 
     def session(self, user: str = "", namespace: str = "") -> Session:
         return Session(self.world, self.inbox, self._now, user, namespace)
@@ -159,7 +165,7 @@ class Engine:
         """Work until cancelled, until the store fails, or until a `Restart`."""
         try:
             async with asyncio.TaskGroup() as group:
-                for service in (self._runner, self.logs, self.outbox):
+                for service in (self._runner, self.logs, self.storage, self.outbox):
                     group.create_task(service.serve())
                 while True:
                     for work in await self.turn():
@@ -309,7 +315,12 @@ class Engine:
             *map(self._jobs.expand, effects.expansions),
             *map(self._jobs.probe, effects.probes),
             *map(self._jobs.count, effects.counts),
+            *([self.storage.collect()] if effects.collects else ()),
         ]
+
+    def _note_log(self, name: str, size: int) -> None:
+        self.inbox.post(log_stored, name, size)
+        self.storage.note_log()
 
     async def _load_results(self, namespace: str, run: int, ids: Sequence[str]) -> dict[str, str]:
         try:

@@ -8,7 +8,9 @@ from datetime import datetime
 from itertools import islice
 
 from tradewind.store import log_space, logs
-from tradewind.store.database import Database, Deposed, StoreError
+from tradewind.store.blobs import Blobs
+from tradewind.store.database import Deposed, StoreError
+from tradewind.store.places import StorageDown
 from tradewind.templating.masking import StreamMasker
 from tradewind.waiting import wait_for
 
@@ -118,9 +120,9 @@ class _Batch:
 
 
 class LogKeeper:
-    def __init__(self, database: Database, limit: int, now: Callable[[], datetime]) -> None:
+    def __init__(self, blobs: Blobs, limit: int, now: Callable[[], datetime]) -> None:
         """`limit` is the disk space for all logs."""
-        self._database, self._limit, self._now = database, limit, now
+        self._blobs, self._database, self._limit, self._now = blobs, blobs.database, limit, now
         self.on_stored: Callable[[str, int], None] = lambda name, size: None
         self.writers: dict[str, Writer] = {}
         self._unstored: dict[Writer, None] = {}
@@ -162,7 +164,10 @@ class LogKeeper:
         """A log's end. Right after an attempt, the last of it may still be on its way."""
         if writer := self.writers.get(name):
             await wait_for(writer.stored, _TAIL_WAIT_SECONDS)
-        return (await logs.tail(self._database, name, _TAIL_SIZE)).decode(errors="replace")
+        try:
+            return (await logs.tail(self._blobs, name, _TAIL_SIZE)).decode(errors="replace")
+        except StorageDown:  # which must not hold back a failure's mail
+            return ""
 
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as group:

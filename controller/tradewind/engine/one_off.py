@@ -16,6 +16,7 @@ from tradewind.scheduling.states import FINISHED, RunType
 from tradewind.sdk.context import RETURN_VALUE
 from tradewind.store import queries
 from tradewind.store import results as stored_results
+from tradewind.store.files import described
 from tradewind.store.records import UNMAPPED
 
 
@@ -113,7 +114,7 @@ async def _task_row(world: World, run: LiveRun, task_id: str, map_index: int) ->
     task = run.tasks.get((task_id, map_index))
     keyed = results.shown(world, task) if task else {}
     try:
-        keyed = await stored_results.whole(world.database, world.keyring, run.record.namespace, keyed)
+        keyed = described(await stored_results.whole(world.database, world.keyring, run.record.namespace, keyed))
     except stored_results.Replaced:  # an interrupt came before its commit
         keyed = {}
     row = {

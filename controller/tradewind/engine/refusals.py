@@ -3,7 +3,7 @@
 from tradewind.definition.problems import Invalid
 from tradewind.scheduling.errors import RuleError
 from tradewind.templating.inputs import Unreadable
-from tradewind.templating.stored import NotAvailable
+from tradewind.templating.references import NotAvailable
 from tradewind.vault.keyring import BadKey
 
 

@@ -25,9 +25,10 @@ def _after(world: World, delay: timedelta, keep: timedelta, sweep: AsyncIterator
 
 async def _batch(world: World, keep: timedelta, sweep: AsyncIterator[None] | None) -> None:
     _after(world, BETWEEN_SWEEPS, keep, None)  # stands if this batch is the last, or fails
-    sweep = sweep or retention.sweep(world.database, world.now - keep)
+    sweep = sweep or retention.sweep(world.database, world.now - keep, world.now)
     await world.flush()
     with contained("the sweep of old history"):
         async for _ in sweep:
             _after(world, _BETWEEN_BATCHES, keep, sweep)
             return
+    world.effects.collects = True

@@ -1,5 +1,6 @@
 """The edge between the engine and whatever runs attempts: Pods and workers on a cluster, processes on a laptop."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -39,6 +40,13 @@ class Launch:
     secrets: tuple[str, ...] = field(repr=False)  # longest first
     pool: WorkerPool | None = None  # None: it gets a Pod of its own
     operator: str = ""  # whose code it runs, if any
+    has_inputs: bool = False
+    has_outputs: bool = False  # a script or a container then leaves its result with them
+    is_isolated: bool = False  # on a laptop: it starts in a new folder
+
+    @property
+    def has_files(self) -> bool:
+        return self.has_inputs or self.has_outputs
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +82,14 @@ class Started:
     at: datetime
 
 
+@dataclass(frozen=True, slots=True)
+class Exited:
+    """Its container has succeeded, and its outputs are still to be stored."""
+
+    name: str
+    started_at: datetime
+
+
 class Termination(StrEnum):
     EXITED = "exited"  # it ran, and `exit_code` decides
     REFUSED = "refused"  # it can never start as written
@@ -98,9 +114,10 @@ class Ended:
     exit_code: int | None = None
     message: str = ""  # the cause in plain words, where an exit code does not tell it all
     output: Output | None = None
+    image: str = ""  # that it ran in, as `identify_image` would say it
 
 
-Report = Created | Waiting | Started | Ended
+Report = Created | Waiting | Started | Exited | Ended
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +138,7 @@ class Completion:
     reason: str = ""
     final: bool = False  # a failure that is not to be retried
     result: str | None = None  # JSON, as are `extras` and `kwargs`
+    blob: str | None = None  # the digest of the one that `result` refers to
     extras: str = "{}"
     partition_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by URI
     timed_out: bool = False
@@ -128,6 +146,9 @@ class Completion:
     wait: Wait | None = None
     method: str | None = None
     kwargs: str = "{}"
+
+
+KnownImages = dict[str, asyncio.Future[str | None]]  # what a runner remembers for one run, until that is cleared
 
 
 class LogWriter(Protocol):
@@ -187,6 +208,9 @@ class Runner(Protocol):
 
     def reserve(self, name: str, namespace: str, pool: str, operator: str) -> str | None:
         """A worker with room for the attempt, whose place then shares the commit that creates it."""
+
+    async def identify_image(self, launch: Launch, known: KnownImages) -> str | None:
+        """Something that differs if the code around the launch does, or None if that cannot be found out."""
 
     def launch(self, launch: Launch) -> None:
         """Start an attempt that is committed. Exactly one outcome follows, as `Ended`."""

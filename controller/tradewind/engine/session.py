@@ -29,7 +29,7 @@ class Session:
 
     def __init__(self, world: World, inbox: Inbox, now: Callable[[], datetime], user: str, namespace: str) -> None:
         self._world, self._inbox, self.user, self.namespace = world, inbox, user, namespace
-        self.database, self.keyring, self.now = world.database, world.keyring, now
+        self.database, self.blobs, self.keyring, self.now = world.database, world.blobs, world.keyring, now
 
     @asynccontextmanager
     async def reading(self, *, committed: bool = True) -> AsyncIterator[World]:

@@ -20,7 +20,12 @@ from tradewind.vault.keyring import KeyRing, generate_key
 
 
 async def run_once(
-    loaded: Loaded, triggers: Sequence[Trigger], on_transition: Callable[[Transition], None], echo: Echo
+    loaded: Loaded,
+    triggers: Sequence[Trigger],
+    on_transition: Callable[[Transition], None],
+    echo: Echo,
+    *,
+    isolate: bool = False,
 ) -> Summary:
     """Raises `Invalid`, before anything runs, if a trigger is refused."""
     settings = Settings()
@@ -29,9 +34,15 @@ async def run_once(
         database = Database.at(f"sqlite:///{folder}/store.db")
         try:
             await create_disposable(database)
-            runner = ProcessRunner(Path(folder), lambda: engine, echo)
+            runner = ProcessRunner(Path(folder), lambda: engine, echo, isolates=isolate)
             engine: Engine = Engine(
-                database, runner, settings, keyring, on_change=lambda _: None, follows_schedules=False
+                database,
+                runner,
+                settings,
+                keyring,
+                on_change=lambda _: None,
+                follows_schedules=False,
+                blob_folder=Path(folder, "blobs"),
             )
             await engine.start([it for it in admitted.resources(loaded, wall_clock()) if it.key.kind != "Backfill"])
             engine.follow(on_transition)

@@ -6,16 +6,19 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 from typing import cast
 
 from tradewind.definition.bodies.base import SdkCall
 from tradewind.engine.engine import Engine
-from tradewind.engine.runner import Launch, LogWriter, Observer, OpenAttempt, Termination
+from tradewind.engine.runner import KnownImages, Launch, LogWriter, Observer, OpenAttempt, Termination
 from tradewind.engine.workers.link import CallApi, Link
+from tradewind.local import project
 from tradewind.supervisor import frames
 from tradewind.supervisor.laptop import FAREWELL_SECONDS
 from tradewind.supervisor.starter import OUTPUT_VARIABLE
@@ -33,10 +36,18 @@ _START = "from tradewind.supervisor.laptop import main; main()"
 
 class ProcessRunner:
     def __init__(
-        self, folder: Path, engine: Callable[[], Engine], echo: Echo | None = None, *, lasting: bool = False
+        self,
+        folder: Path,
+        engine: Callable[[], Engine],
+        echo: Echo | None = None,
+        *,
+        lasting: bool = False,
+        isolates: bool = False,
     ) -> None:
         """`folder` is for the files in which tasks leave their results. If `lasting`, tasks outlive `serve`."""
         self._folder, self._engine, self._echo, self._lasting = folder, engine, echo, lasting
+        self._isolates, self._looking = isolates, asyncio.Lock()
+        self._last_look: tuple[str, float, str | None] = ("", 0, None)  # a PYTHONPATH, when, and what was seen
         self._address = folder / ".supervisor"  # a link, since the path of a socket must be short
         self._process: subprocess.Popen[bytes] | None = None
         self._reader: asyncio.StreamReader | None = None
@@ -94,14 +105,22 @@ class ProcessRunner:
     def reserve(self, name: str, namespace: str, pool: str, operator: str) -> str | None:
         return None
 
+    async def identify_image(self, launch: Launch, known: KnownImages) -> str | None:
+        """Anew for each task, since another may have changed a file. Those that wait together share one look."""
+        path, asked_at = launch.env["PYTHONPATH"].value if "PYTHONPATH" in launch.env else "", time.monotonic()
+        async with self._looking:
+            if self._last_look[0] != path or self._last_look[1] < asked_at:
+                self._last_look = path, time.monotonic(), await asyncio.to_thread(project.fingerprint, path)
+            return self._last_look[2]
+
     def launch(self, launch: Launch) -> None:
         attempt = self._link.reserve(launch.name, launch.namespace)
         self._link.open_log(attempt)
         if self._echo and attempt.log:
             attempt.log = cast(LogWriter, _Echoed(attempt.log, launch, self._echo))
-        if isinstance(launch.process, SdkCall):
+        if isinstance(launch.process, SdkCall) or launch.has_files:
             self._load_api()
-        self._link.hand_over(attempt, launch)
+        self._link.hand_over(attempt, replace(launch, is_isolated=True) if self._isolates else launch)
 
     def stop(self, name: str) -> None:
         self._link.stop(name)

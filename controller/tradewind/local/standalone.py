@@ -103,6 +103,7 @@ class Standalone:
                 self._keyring,
                 on_change=self._note_changes,
                 faults=self._faults,
+                blob_folder=self._state.path / "blobs",
             )
             engine.follow(self._on_progress)
             try:

@@ -154,11 +154,11 @@ WORD_PATTERN = r"^\S+$"
 LINE_PATTERN = r"^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$"
 TIME_OF_DAY_PATTERN = r"^([01]?[0-9]|2[0-3])(:[0-5][0-9]){1,2}$"
 PREFIX_PATTERN = r"^([^\s*]+\*?|\*)$"
-OVERRIDE_PATTERN = r"^(image|runAsUser|serviceAccountName|(env|pod)(\.([^\s*]+\*?|\*))?)$"
+OVERRIDE_PATTERN = r"^(image|runAsUser|serviceAccountName|inputs|outputs|(env|pod)(\.([^\s*]+\*?|\*))?)$"
 COLOR_PATTERN = r"^#([0-9a-fA-F]{3}){1,2}$"
 PATTERNS_IN_WORDS = {
     PREFIX_PATTERN: "write a whole name, or its beginning and then *",
-    OVERRIDE_PATTERN: "write image, runAsUser, serviceAccountName, env, env.NAME, pod or pod.FIELD",
+    OVERRIDE_PATTERN: "write image, runAsUser, serviceAccountName, env, env.NAME, pod, pod.FIELD, inputs or outputs",
     COLOR_PATTERN: 'write it as "#e8f7e4", in quotes',
     ID_PATTERN: "use only letters, digits, '_', '-' and '.'",
     RUN_ID_PATTERN: "use only A-Z, a-z, digits and _ . ~ : + -",

@@ -89,7 +89,8 @@ class DAGPolicySpec(Model):
     allowed_overrides: Overrides | None = Field(
         None,
         description="What a DAG may change in an operator's Pod: `image`, `runAsUser`, `serviceAccountName`, `env`, "
-        "`env.NAME`, `pod` or `pod.FIELD`. Default: nothing if bodies or operators are limited, else anything.",
+        "`env.NAME`, `pod`, `pod.FIELD`, `inputs` or `outputs`. "
+        "Default: nothing if bodies or operators are limited, else anything.",
     )
     allowed_images: Patterns | None = Field(
         None, description="The images that any container may name. A final `*` matches any rest. Default: any."

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
@@ -19,7 +20,9 @@ from tradewind.resources.fields import (
     LongText,
     Model,
     OneOrList,
+    PositiveDuration,
     Schema,
+    Text,
     TimeLimit,
     count_set,
 )
@@ -170,11 +173,48 @@ def _nested_names(group: str) -> str:
     return group
 
 
+def _inside_its_folder(pattern: str) -> str:
+    if "{{" in pattern or "{%" in pattern:
+        raise RuleError("cannot be a template", "match the name with a pattern, such as orders-*.csv")
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts or "\0" in pattern or pattern.startswith("~"):
+        raise RuleError("leaves the task's folder", "write the file in the folder that the task starts in")
+    if any("**" in part and part != "**" for part in path.parts):
+        raise RuleError("has ** inside a name", "write it as a part of its own, as in **/*.csv")
+    return str(path)
+
+
+Outputs = OneOrList[Annotated[list[Annotated[Line, AfterValidator(_inside_its_folder)]], Field(max_length=256)]]
+
+
+class Cache(Model):
+    ttl: PositiveDuration = Field(description="How long what the task gave may be used again.")
+    key: Text | None = Field(
+        None, description="A template. It stands for the run's interval, and for what the Pod's volumes hold."
+    )
+
+
+def _ttl_alone(value: object) -> object:
+    if value is True:
+        raise RuleError("needs a time", "write how long a result may be used again, such as 7d")
+    return None if value is False else value if value is None or isinstance(value, Mapping) else {"ttl": value}
+
+
 class TaskIdentity(Model):
     id: Id = Field(description="The task's name, unique in the DAG.")
     depends_on: OneOrList[Annotated[list[Id], Field(max_length=MAX_TASKS)]] = Field(
         [], description="The tasks directly upstream. A group's name stands for its last tasks, leaving out teardowns."
     )
+    inputs: OneOrList[Annotated[list[Id], Field(max_length=MAX_TASKS)]] = Field(
+        [], description="Tasks whose `outputs` it gets, each in a folder of that name. It depends on them."
+    )
+    outputs: Outputs | None = Field(
+        None, description="Files, folders or patterns that it must leave in its folder, for other tasks' `inputs`."
+    )
+    cache: Annotated[Cache | None, BeforeValidator(_ttl_alone), Schema({SHORT_FORM: "duration"})] = Field(
+        None, description="Do not run again, within this time, when given the same code, image, inputs and values."
+    )
+    save_state: bool = Field(False, description="The task's result, a map, is its `state` in later runs.")
     group: Annotated[Id, AfterValidator(_nested_names)] | None = Field(
         None, description="The task's group, such as `load.eu` inside `load`. It does not change the task's id."
     )

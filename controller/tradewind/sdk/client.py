@@ -8,6 +8,7 @@ import sys
 import time
 from abc import ABC, abstractmethod
 
+from tradewind.sdk import values
 from tradewind.sdk.bootstrap import tls_context
 from tradewind.sdk.encoding import to_json
 from tradewind.sdk.errors import TaskApiError
@@ -22,10 +23,14 @@ ADDRESS_VARIABLE = "TRADEWIND_TASK_API"  # HOST:PORT, or the path of a superviso
 AUTHORITY_VARIABLE = "TRADEWIND_TASK_API_CA"  # in PEM
 TOKEN_FILE_VARIABLE = "TRADEWIND_TASK_TOKEN_FILE"
 PREFIX = "/task/v1"
-RESULT_LIMIT = 2**20
+SCRATCH_VARIABLE = "TRADEWIND_SCRATCH"  # a folder that goes with the attempt; it may not exist yet
+FOLDER_VARIABLE = "TRADEWIND_FOLDER"  # in which a task with inputs or outputs starts
+STEP_VARIABLE = "TRADEWIND_CARRIER"  # JSON: "fetch", "store", or the command to run between the two
+CARRIER = "tradewind.sdk.carrier"
+STORAGE_DOWN = 502
 
 LARGE_AT_A_TIME = 500
-_REQUEST_LIMIT = 8 * 2**20
+REQUEST_LIMIT = 8 * 2**20
 _FIRST_CONTACT_SECONDS = 600
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 30
@@ -55,6 +60,20 @@ class Backend(ABC):
     def pull(
         self, task_ids: str | list[str] | None, key: str, map_indexes: int | list[int] | None, default: Any
     ) -> Any: ...
+
+    @abstractmethod
+    def pull_earlier(self, task_id: str, key: str, map_index: int, default: Any) -> Any:
+        """Of the latest earlier run that has such a result."""
+
+    @abstractmethod
+    def set_variable(self, key: str, value: str | None, description: str | None = None) -> None:
+        """None deletes it."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]: ...
+
+    def watched(self, context: dict[str, Any]) -> dict[str, Any]:
+        return context
 
     def __enter__(self) -> None:
         _entered.append(self)
@@ -103,21 +122,42 @@ class Client(Backend):
         found: dict[str, Any] | None = self.call("connection", conn_id=conn_id)["value"]
         return found
 
+    def set_variable(self, key: str, value: str | None, description: str | None = None) -> None:
+        self.call("set-variable", key=key, value=value, description=description)
+
+    def state(self) -> dict[str, Any]:
+        found: dict[str, Any] = self.call("state")["value"]
+        return found
+
+    def watched(self, context: dict[str, Any]) -> dict[str, Any]:
+        if not self.assignment()["cached"]:
+            return context
+        from tradewind.sdk.watching import WatchedContext, fingerprint
+
+        def report(path: str) -> None:
+            self.call("read-context", path=path, digest=fingerprint(self.describe_context(), path))
+
+        return WatchedContext(context, report)
+
     def push(self, key: str, value: Any) -> None:
-        self.call("push", key=key, value=result_as_json(value, f"the result {key}"))
+        text, blob = values.store(self, value, f"the result {key}")
+        self.call("push", key=key, value=text, blob=blob)
+
+    def pull_earlier(self, task_id: str, key: str, map_index: int, default: Any) -> Any:
+        found = self.call("earlier-results", task_id=task_id, keys=[key], map_index=map_index)["values"]
+        return values.load(self, found[key]) if key in found else default
 
     def pull(
         self, task_ids: str | list[str] | None, key: str, map_indexes: int | list[int] | None, default: Any
     ) -> Any:
         answer = self.call("pull", task_ids=task_ids, key=key, map_indexes=map_indexes, default=default is not None)
-        value = answer.get("value", default)
-        if not (large := self._large_results(answer.get("large", []))):
-            return value
-        return (
-            [large.get(it, it) if isinstance(it, str) else it for it in value]
-            if isinstance(value, list)
-            else large[value]
-        )
+        if "value" not in answer:
+            return default
+        value = answer["value"]
+        if large := self._large_results(answer.get("large", [])):
+            is_list = isinstance(value, list)
+            value = [large.get(it, it) if isinstance(it, str) else it for it in value] if is_list else large[value]
+        return values.load(self, value)
 
     def _large_results(self, ids: list[str]) -> dict[str, Any]:
         """By the ids that stood for them in an answer."""
@@ -127,34 +167,37 @@ class Client(Backend):
         return found
 
     def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
-        """Raises `TaskApiError`. After the controller's first answer, retries have no end, so no work is lost."""
-        body = to_json(arguments, "the request").encode()
-        if len(body) > _REQUEST_LIMIT:  # the controller would hang up, which looks like a failover
+        """Raises `TaskApiError`."""
+        answer: dict[str, Any] = json.loads(self.send(operation, to_json(arguments, "the request").encode()))
+        return answer
+
+    def send(self, operation: str, body: bytes, patience: float = 0) -> bytes:
+        """After the controller's first answer, retries have no end, so no work is lost. `patience` is for a bucket."""
+        if len(body) > REQUEST_LIMIT:  # the controller would hang up, which looks like a failover
             raise TaskApiError(f"the request takes {len(body):,} bytes and the limit is 8 MiB")
         began, pause, warned = time.monotonic(), 0.05, False
-        trouble = f"the controller at {self._address} does not answer"
+        silence = f"the controller at {self._address} does not answer"
         while True:
             try:
                 status, answer = (self._ask_supervisor if self._is_local else self._post)(operation, body)
+                detail = "" if status == 200 else json.loads(answer)["detail"]
             except (OSError, ValueError) as error:
                 if self._is_local:  # no other process takes over from a supervisor
-                    raise TaskApiError(f"{trouble}: {error}") from None
-                status, answer = 503, {"detail": str(error)}
+                    raise TaskApiError(f"{silence}: {error}") from None
+                status, detail = 503, str(error)
             if status == 200:
                 self._retry_seconds = float("inf")
                 return answer
-            if status != 503:
-                raise TaskApiError(answer["detail"])
-            waited = time.monotonic() - began
-            if waited >= self._retry_seconds:
-                raise TaskApiError(f"{trouble}: {answer['detail']}")
+            trouble, waited = f"{silence}: {detail}" if status == 503 else detail, time.monotonic() - began
+            if waited >= {503: self._retry_seconds, STORAGE_DOWN: patience}.get(status, 0):
+                raise TaskApiError(trouble)
             if waited >= _QUIET_SECONDS and not warned:
-                print(f"[tradewind: {trouble} ({answer['detail']}); still trying]", file=sys.stderr, flush=True)
+                print(f"[tradewind: {trouble}; still trying]", file=sys.stderr, flush=True)
                 warned = True
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
-    def _ask_supervisor(self, operation: str, body: bytes) -> tuple[int, dict[str, Any]]:
+    def _ask_supervisor(self, operation: str, body: bytes) -> tuple[int, bytes]:
         """In the frames of `supervisor/frames.py`. It passes the call on over the connection that it has."""
         import socket
 
@@ -163,10 +206,13 @@ class Client(Backend):
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answer:
             connection.connect(self._address)
             connection.sendall(len(message).to_bytes(4, "big") + len(body).to_bytes(4, "big") + message + body)
-            size = int.from_bytes(answer.read(8)[:4], "big")
-            return json.loads(answer.read(size))["status"], json.loads(answer.read())
+            sizes = answer.read(8)
+            status, data = json.loads(answer.read(int.from_bytes(sizes[:4], "big")))["status"], answer.read()
+            if len(data) != int.from_bytes(sizes[4:], "big"):
+                raise ConnectionError("its answer was cut short")
+            return status, data
 
-    def _post(self, operation: str, body: bytes) -> tuple[int, dict[str, Any]]:
+    def _post(self, operation: str, body: bytes) -> tuple[int, bytes]:
         """Raises `OSError` or `ValueError` if no whole answer comes."""
         from http.client import HTTPConnection, HTTPException  # slow to import, and only tasks need it
 
@@ -180,7 +226,7 @@ class Client(Backend):
             connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=connection.host)
             connection.request("POST", f"{PREFIX}/{operation}", body, headers)
             response = connection.getresponse()
-            return response.status, json.loads(response.read())
+            return response.status, response.read()
         except HTTPException as error:
             raise ConnectionError(error) from None
         finally:
@@ -190,6 +236,6 @@ class Client(Backend):
 def result_as_json(value: Any, what: str) -> str:
     """Raises `ValueError`."""
     text = to_json(value, what)
-    if (size := len(text.encode())) > RESULT_LIMIT:
+    if (size := len(text.encode())) > values.RESULT_LIMIT:
         raise ValueError(f"{what} takes {size:,} bytes and the limit is 1 MiB; store the data and pass its address")
     return text

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections.abc import MutableMapping
 from datetime import datetime
 from types import SimpleNamespace
 
 from tradewind.sdk.client import current
+from tradewind.sdk.encoding import as_plain, to_json
 from tradewind.sdk.errors import NotFound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Iterator, Mapping
     from typing import Any
 
 RETURN_VALUE = "return_value"  # the key of what a task returns
@@ -19,6 +21,8 @@ OWN_KEYS = "tradewind."  # begins the keys of the `airflow` runner, which are no
 SKIPS = f"{OWN_KEYS}skips"  # the tasks that an `airflow` task skips
 LASTING = f"{OWN_KEYS}lasting"  # kept from one try or poke to the next
 
+FILES = f"{OWN_KEYS}files"  # its `outputs`
+STATE = f"{OWN_KEYS}state"  # what it leaves for later runs, if it succeeds
 _DATE_SUFFIXES = ("_date", "_start", "_end", "_success", "timestamp")
 
 _REQUIRED: Any = object()
@@ -27,7 +31,7 @@ _REQUIRED: Any = object()
 def get_context() -> dict[str, Any]:
     backend = current()
     if backend.context is None:
-        backend.context = _build_context(backend.describe_context())
+        backend.context = backend.watched(_build_context(backend.describe_context()))
     return backend.context
 
 
@@ -43,11 +47,53 @@ class TaskInstance(SimpleNamespace):
         key: str = RETURN_VALUE,
         map_indexes: int | Iterable[int] | None = None,
         default: Any = None,
+        include_prior_dates: bool = False,
     ) -> Any:
-        """Reads results of this run, as `ti.xcom_pull` does in a template."""
+        """Reads results of this run, as `ti.xcom_pull` does in a template, or else of the latest earlier one."""
+        if include_prior_dates:
+            if not isinstance(task_ids, str) or not isinstance(map_indexes, (int, type(None))):
+                raise TypeError("include_prior_dates reads one result; give it one task id, and one map index or none")
+            found = self.xcom_pull(task_ids, key=key, map_indexes=map_indexes)
+            index = -1 if map_indexes is None else map_indexes
+            return current().pull_earlier(task_ids, key, index, default) if found is None else found
         tasks = task_ids if task_ids is None or isinstance(task_ids, str) else list(task_ids)
         indexes = map_indexes if map_indexes is None or isinstance(map_indexes, int) else list(map_indexes)
         return current().pull(tasks, key, indexes, default)
+
+
+class State(MutableMapping[str, "Any"]):
+    """What the task keeps from one run to the next. It is fetched when first used, and stored if the task succeeds."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, Any] | None = None
+
+    def push(self) -> None:
+        """Even if it is unchanged, so that a backfill of an earlier date cannot take its place."""
+        if self._values is not None:
+            current().push(STATE, as_plain(self._values, "its state"))
+
+    def _fetched(self) -> dict[str, Any]:
+        if self._values is None:
+            self._values = current().state()
+        return self._values
+
+    def __getitem__(self, key: str) -> Any:
+        return self._fetched()[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._fetched()[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        del self._fetched()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fetched())
+
+    def __len__(self) -> int:
+        return len(self._fetched())
+
+    def __repr__(self) -> str:
+        return repr(self._fetched())
 
 
 class OutletEvent:
@@ -91,6 +137,7 @@ def _build_context(described: Mapping[str, Any]) -> dict[str, Any]:
         context[name] = SimpleNamespace(**_dated(described.get(name, {})))
     context["ti"] = context["task_instance"] = TaskInstance(**_dated(described.get("ti", {})))
     context["params"] = dict(described.get("params", {}))
+    context["state"] = State()
     uris = described.get("uris", {})
     for name, what in (("triggering_dataset_events", "the run's datasets"), ("inlet_events", "the task's inlets")):
         events = described.get(name, {})
@@ -121,6 +168,17 @@ class Variable:
             return json.loads(text) if deserialize_json else text
         except json.JSONDecodeError as error:
             raise ValueError(f"the Variable {key} is not JSON: {error}") from None
+
+    @staticmethod
+    def set(key: str, value: Any, description: str | None = None, serialize_json: bool = False) -> None:
+        """Stores it at once, for the whole namespace. A Variable that a resource owns cannot be set."""
+        current().set_variable(
+            key, to_json(value, f"the Variable {key}") if serialize_json else str(value), description
+        )
+
+    @staticmethod
+    def delete(key: str) -> None:
+        current().set_variable(key, None)
 
 
 class Connection:

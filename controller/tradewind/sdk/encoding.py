@@ -10,17 +10,27 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+REFERENCE = "$tradewind"  # the key that marks a map as standing for part of a blob, and gives its kind
 _SCALARS = (str, int, float, type(None))
 
 
-def to_json(value: Any, what: str) -> str:
+def to_json(value: Any, what: str, *, is_plain: bool = False) -> str:
     """Raises `ValueError`, which names `what`."""
+    plain = value if is_plain else as_plain(value, what)
     try:
-        text = json.dumps(_plain(value), ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
         text.encode()  # refuses half a surrogate pair
-    except (TypeError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{what} cannot be stored as JSON: {error}") from None
     return text
+
+
+def as_plain(value: Any, what: str, set_apart: Callable[[Any], Any] | None = None) -> Any:
+    """With only JSON's types. `set_apart` may give the reference that is to stand for a part. Raises `ValueError`."""
+    try:
+        return _plain(value, set_apart)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"{what} cannot be stored as JSON: {error}") from None
 
 
 def strictly_json(value: Any, default: Callable[[Any], Any] | None = None) -> Any:
@@ -28,15 +38,17 @@ def strictly_json(value: Any, default: Callable[[Any], Any] | None = None) -> An
     return json.loads(json.dumps(value, default=default), parse_constant=str)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, set_apart: Callable[[Any], Any] | None = None) -> Any:
     """Converts keys as well as values, which the `default` hook of `json.dumps` cannot do."""
     if isinstance(value, _SCALARS):
         return value
     if isinstance(value, dict):
-        return {_key(key): _plain(member) for key, member in value.items()}
+        if set_apart and REFERENCE in value:
+            raise ValueError(f"the key {REFERENCE} is Tradewind's own; rename it")
+        return {_key(key): _plain(member, set_apart) for key, member in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_plain(member) for member in value]
-    return _plain(_converted(value))
+        return [_plain(member, set_apart) for member in value]
+    return (set_apart and set_apart(value)) or _plain(_converted(value), set_apart)
 
 
 def _key(key: Any) -> Any:
@@ -67,7 +79,7 @@ def _converted(value: Any) -> Any:
     if isinstance(value, (Set, range)):
         return list(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "to_dict") and hasattr(value, "index"):  # a list would drop the labels of a Series
         raise TypeError(f"it holds a {type(value).__name__}; convert that with to_dict() or to_numpy()")
     if hasattr(value, "tolist") and type(listed := _listed(value)) is not type(value):
@@ -83,3 +95,10 @@ def _listed(array: Any) -> Any:
     """NumPy would give times in nanoseconds as bare integers."""
     kind = str(array.dtype) if type(array).__module__.startswith("numpy") else ""
     return (array.astype(kind.replace("[ns]", "[us]")) if kind.endswith("64[ns]") else array).tolist()
+
+
+def within_range(number: str) -> float:
+    """A commit's hash such as 12e4567 is no way to write infinity."""
+    if abs(value := float(number)) == float("inf"):
+        raise ValueError("the number is out of range")
+    return value

@@ -9,9 +9,10 @@ import signal
 import sys
 from types import CoroutineType, FunctionType, MethodType, ModuleType
 
-from tradewind.sdk.client import RESULT_LIMIT, Client, result_as_json
+from tradewind.sdk import values
+from tradewind.sdk.client import FOLDER_VARIABLE, Client, result_as_json
 from tradewind.sdk.context import get_context
-from tradewind.sdk.encoding import to_json
+from tradewind.sdk.encoding import to_json, within_range
 from tradewind.sdk.errors import RETURNED, Defer, FailTask, SkipTask, TaskApiError, describe, print_traceback
 from tradewind.sdk.source import FILE_NAME, FUNCTION_NAME, compile_source
 
@@ -34,7 +35,7 @@ def main(run: Callable[[Client], dict[str, Any]] | None = None) -> None:
     try:
         client.assignment()
         with client:
-            report = (run or _run)(client)
+            report = _with_files(client, run or _run, stop, process)
         stop.honour()
         if os.getpid() == process:  # a fork that the task made must not report
             report = _finish(client, report)
@@ -74,25 +75,48 @@ def _prepare_process() -> None:
         os.chdir("/tmp")
     if os.environ.get("HOME", "/") == "/":
         os.environ["HOME"] = "/tmp"
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        os.makedirs(folder, exist_ok=True)  # noqa: PTH103
+        os.chdir(folder)
+
+
+def _with_files(client: Client, run: Callable[[Client], dict[str, Any]], stop: _Stop, process: int) -> dict[str, Any]:
+    inputs, outputs = client.assignment()["inputs"], client.assignment()["outputs"]
+    if not (inputs or outputs):
+        return run(client)
+    from tradewind.sdk import files
+
+    try:
+        files.fetch_inputs(client)
+        report = run(client)
+        stop.honour()
+        if outputs and report["state"] == "success" and os.getpid() == process:
+            files.store_outputs(client, inputs, outputs)
+    except (OSError, ValueError, TaskApiError) as error:
+        print(f"[tradewind: {error}]", file=sys.stderr)
+        return {"state": "failed", "reason": str(error)}
+    return report
 
 
 def _run(client: Client) -> dict[str, Any]:
     assignment, context = client.assignment(), get_context()
-    outlets = context["outlet_events"]
+    outlets, state = context["outlet_events"], context["state"]
     try:
         try:
-            value, is_answer = call_code(assignment, context)
+            value, is_answer = call_code(assignment, context, lambda given: values.load(client, given))
         except SystemExit as exiting:
             if exiting.code not in (None, 0):
                 raise
             value, is_answer = None, False
         except Defer as deferral:
+            state.push()
             kwargs = result_as_json(deferral.kwargs, "what it keeps while deferred")
             resume = {"wait": json.loads(to_json(deferral.wait, "its wait")), "method": deferral.method}
             return {"state": "deferred", "deferral": {**resume, "kwargs": kwargs}, **_events(outlets)}
         if assignment["sensor"] and is_answer and not value:
             return {"state": "failed", "reason": f"{RETURNED}{value!r}"}
-        return {"state": "success", "result": _result(value, assignment), **_events(outlets)}
+        state.push()
+        return {"state": "success", **_result(client, value), **_events(outlets)}
     except SkipTask as skip:
         return {"state": "skipped", "reason": str(skip) or "raised SkipTask"}
     except SystemExit:
@@ -101,25 +125,24 @@ def _run(client: Client) -> dict[str, Any]:
         return failure(error)
 
 
-def _result(value: Any, assignment: dict[str, Any]) -> str | None:
-    if not assignment["wants_result"]:
-        return None
-    if value is None:
-        value = _written_output()
-    return None if value is None else result_as_json(value, "its result")
+def _result(client: Client, value: Any) -> dict[str, Any]:
+    if not client.assignment()["wants_result"] or (value := written_result() if value is None else value) is None:
+        return {}
+    if client.assignment()["decides"]:  # the controller must see that an empty array is empty
+        return {"result": result_as_json(value, "its result")}
+    text, blob = values.store(client, value, "its result")
+    return {"result": text, "blob": blob}
 
 
-def _written_output() -> Any:
+def written_result() -> Any:
     try:
         with open(os.environ["TRADEWIND_OUTPUT"], encoding="utf-8", errors="replace") as file:  # noqa: PTH123
-            text = file.read(RESULT_LIMIT + 1)
+            text = file.read()
     except FileNotFoundError:
         return None
-    if len(text) > RESULT_LIMIT:
-        raise ValueError("its result is past the limit of 1 MiB; store the data and pass its address")
     try:
-        return json.loads(text)
-    except ValueError:
+        return json.loads(text, parse_float=within_range)
+    except (ValueError, RecursionError):
         return text.rstrip("\r\n") or None
 
 
@@ -148,12 +171,15 @@ def _finish(client: Client, report: dict[str, Any]) -> dict[str, Any]:
     return report
 
 
-def call_code(assignment: Mapping[str, Any], context: dict[str, Any]) -> tuple[Any, bool]:
+def call_code(assignment: Mapping[str, Any], context: dict[str, Any], load: Callable[[Any], Any]) -> tuple[Any, bool]:
     """The code's value, and whether a sensor goes by it: an operator, or a script with no `return`, needs none."""
     resume = assignment["resume"] or {"method": None, "kwargs": {}}
     target = assignment["callable"] and _load(assignment["callable"])
+    given, params, item = load([assignment["kwargs"], assignment.get("params"), dict.get(context, "item")])
+    if item is not None:
+        context["item"] = item
     if isinstance(target, type) and hasattr(target, "from_params"):
-        operator = target.from_params({**assignment["params"], **assignment["kwargs"]})
+        operator = target.from_params({**params, **given})
         try:
             value = _awaited(getattr(operator, resume["method"] or "execute")(context, **resume["kwargs"]))
         except Defer as deferral:
@@ -161,10 +187,10 @@ def call_code(assignment: Mapping[str, Any], context: dict[str, Any]) -> tuple[A
                 raise FailTask(f"{target.__name__} defers to the method {deferral.method}, which it lacks") from None
             raise
         return value, value is False
-    kwargs = {**assignment["kwargs"], **resume["kwargs"]}
+    kwargs = {**given, **resume["kwargs"]}
     try:
         if assignment["callable"]:
-            return _awaited(target(**{**_wanted_by(target, context), **kwargs})), True
+            return _awaited(target(**{**_wanted_by(target, context, kwargs), **kwargs})), True
         return _run_source(assignment["source"], kwargs)
     except Defer as deferral:
         if deferral.method:
@@ -196,7 +222,7 @@ def _load(reference: str) -> Any:
     return target
 
 
-def _wanted_by(function: Any, context: dict[str, Any]) -> dict[str, Any]:
+def _wanted_by(function: Any, context: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The part of the context that the function has parameters for, or all of it for `**context`."""
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
@@ -206,8 +232,15 @@ def _wanted_by(function: Any, context: dict[str, Any]) -> dict[str, Any]:
     named = code.co_argcount + code.co_kwonlyargcount
     if code.co_flags & _CO_VARKEYWORDS and code.co_varnames[named + bool(code.co_flags & _CO_VARARGS)] == "context":
         return context
-    known = {**context, "context": context}
-    return {name: known[name] for name in code.co_varnames[code.co_posonlyargcount : named] if name in known}
+    names = list(code.co_varnames[code.co_posonlyargcount : named])
+    positional = code.co_varnames[: code.co_argcount]
+    if "state" in (
+        *positional[len(positional) - len(function.__defaults__ or ()) :],
+        *(getattr(function, "__kwdefaults__", None) or ()),
+    ):
+        names.remove("state")  # a common word, which with a default means something else
+    known = {*context, "context"}.difference(given)
+    return {name: context if name == "context" else context[name] for name in names if name in known}
 
 
 def _awaited(value: Any) -> Any:

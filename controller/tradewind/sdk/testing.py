@@ -9,9 +9,10 @@ from typing import Any
 
 from tradewind.sdk.client import Backend
 from tradewind.sdk.context import RETURN_VALUE, Connection, get_context
-from tradewind.sdk.encoding import to_json
+from tradewind.sdk.encoding import REFERENCE, as_plain, to_json
 from tradewind.sdk.errors import Defer, TaskApiError
 from tradewind.sdk.operator import BaseOperator, close_all
+from tradewind.sdk.values import kind_of
 
 _LOGICAL_DATE = datetime(2024, 1, 1, tzinfo=timezone.utc)
 
@@ -38,7 +39,7 @@ class OperatorRun(Backend):
         self.deferred: Defer | None = None  # its `wait` says for what
         self._operator, self._params = operator, _as_stored(params or {}, "the parameters")
         self._connections = {connection.conn_id: connection for connection in connections}
-        self._variables, self._upstream = variables or {}, upstream or {}
+        self.variables, self._upstream = dict(variables or {}), upstream or {}
         self._described = _daily_context(logical_date) | {"extra": {"params": self._params, **(context or {})}}
         self._declared: list[str] = []
 
@@ -70,7 +71,7 @@ class OperatorRun(Backend):
         return self._described
 
     def variable(self, key: str) -> str | None:
-        return self._variables.get(key)
+        return self.variables.get(key)
 
     def connection(self, conn_id: str) -> dict[str, Any] | None:
         if conn_id not in self._declared:
@@ -81,7 +82,19 @@ class OperatorRun(Backend):
         return dict(vars(self._connections[conn_id])) if conn_id in self._connections else None
 
     def push(self, key: str, value: Any) -> None:
-        self.results[key] = _as_stored(value, "the result")
+        self.results[key] = _as_result(value)
+
+    def pull_earlier(self, task_id: str, key: str, map_index: int, default: Any) -> Any:
+        return default
+
+    def set_variable(self, key: str, value: str | None, description: str | None = None) -> None:
+        if value is None:
+            self.variables.pop(key, None)
+        else:
+            self.variables[key] = value
+
+    def state(self) -> dict[str, Any]:
+        return {}
 
     def pull(
         self, task_ids: str | list[str] | None, key: str, map_indexes: int | list[int] | None, default: Any
@@ -102,6 +115,18 @@ class OperatorRun(Backend):
 
 def _as_stored(value: Any, what: str) -> Any:
     return json.loads(to_json(value, what))
+
+
+def _as_result(value: Any) -> Any:
+    """Its tables, arrays, bytes and paths stay what they are."""
+    parts: list[Any] = []
+
+    def set_apart(part: Any) -> dict[str, int] | None:
+        parts.append(part)
+        return {REFERENCE: len(parts) - 1} if kind_of(part) else None
+
+    text = to_json(as_plain(value, "the result", set_apart), "the result")
+    return json.loads(text, object_hook=lambda it: parts[it[REFERENCE]] if REFERENCE in it else it)
 
 
 def _daily_context(start: datetime) -> dict[str, Any]:

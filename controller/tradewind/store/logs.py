@@ -10,8 +10,10 @@ from typing import Any
 from sqlalchemy import Row, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from tradewind.store import log_space
+from tradewind.store import log_archive, log_space
+from tradewind.store.blobs import Blobs
 from tradewind.store.database import Database
+from tradewind.store.reading import rows
 from tradewind.store.tables import log_chunk
 
 HEAD_SIZE = TAIL_SIZE = 5 * 2**20  # what is kept of a long log's start and of its end
@@ -70,7 +72,7 @@ async def append(database: Database, chunks: Sequence[Chunk], *, again: bool = F
 
 async def merge(database: Database, attempts: Collection[str]) -> tuple[Collection[str], int]:
     """Join a batch of these logs' small chunks. Return the logs that are done, and the space that was written."""
-    small = select(log_chunk).where(_chunk.attempt.in_(attempts), _chunk.size < _SMALL_SIZE)
+    small = select(log_chunk).where(_chunk.attempt.in_(attempts), _chunk.size < _SMALL_SIZE, _chunk.blob.is_(None))
     async with database.transaction() as connection:
         await log_space.lock(connection)
         rows = (await connection.execute(small.order_by(*log_chunk.primary_key).limit(_MERGED_AT_A_TIME))).all()
@@ -92,12 +94,12 @@ async def resume_point(database: Database, attempt: str) -> tuple[int, str | Non
     return (row[0], row[1]) if row else (0, None)
 
 
-async def tail(database: Database, attempt: str, size: int) -> bytes:
-    end, _ = await resume_point(database, attempt)
-    query = select(_chunk.data).where(_chunk.attempt == attempt, _chunk.position + _chunk.size > end - size)
-    async with database.connection() as connection:
-        chunks = await connection.scalars(query.order_by(_chunk.position))
-    return b"".join(map(zlib.decompress, chunks))[-size:]
+async def tail(blobs: Blobs, attempt: str, size: int) -> bytes:
+    """Raises `StorageDown`."""
+    end, _ = await resume_point(blobs.database, attempt)
+    query = select(*log_archive.CONTENT).where(_chunk.attempt == attempt, _chunk.position + _chunk.size > end - size)
+    chunks = await rows(blobs.database, query.order_by(_chunk.position))
+    return b"".join(await log_archive.texts(blobs, chunks))[-size:]
 
 
 async def _insert(database: Database, connection: AsyncConnection, chunks: Sequence[Chunk]) -> int:

@@ -1,7 +1,7 @@
 """The reads. Each touches only what is still open, or goes by an index, so none slows as history grows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from tradewind.scheduling.states import RunState, RunType
 from tradewind.scheduling.timetables import Interval
 from tradewind.store import tables
 from tradewind.store.database import Database
-from tradewind.store.reading import Query, all_records, first, of_kind, records, records_of, rows
+from tradewind.store.reading import Query, all_records, first, newest_first, of_kind, records, records_of, rows
 from tradewind.store.records import (
     UNMAPPED,
     AttemptRecord,
@@ -131,6 +131,22 @@ async def run_before(database: Database, later: RunRecord, *, manual_too: bool) 
     if not manual_too:
         query = query.where(run.run_type != RunType.MANUAL)
     return await first(database, RunRecord, query.order_by(run.logical_date.desc(), run.id.desc()))
+
+
+async def earlier_results(
+    database: Database, later: RunRecord, task_id: str, map_index: int
+) -> AsyncIterator[TaskRecord]:
+    """The task's rows that hold results, in the DAG's earlier runs, from the latest back."""
+    run, task = tables.run.c, tables.task_instance.c
+    key, after = [run.logical_date, run.id], (later.logical_date, later.id)
+    query = select(run.logical_date, tables.task_instance).join(tables.run, run.id == task.run)
+    query = query.where(run.namespace == later.namespace, run.dag_id == later.dag_id, task.result.is_not(None))
+    query = query.where(task.task_id == task_id, task.map_index == map_index, task.width.is_(None))
+    while page := await rows(database, newest_first(query, key, after, 20)):
+        for row in page:
+            fields = row._asdict()
+            after = fields.pop("logical_date"), row.run
+            yield TaskRecord(**fields)
 
 
 async def states_at(

@@ -161,6 +161,25 @@ class OutletEvent:
     partition_keys: tuple[str, ...] = ()  # an event for each; with none, one event with the run's key
 
 
+class Read(NamedTuple):
+    """Something that a task's code asked for as it ran."""
+
+    kind: str
+    arguments: str  # JSON
+    digest: str  # of the answer
+
+
+@dataclass(frozen=True, slots=True)
+class CacheUse:
+    key: str = ""  # none if what it gives cannot be kept
+    parts: dict[str, str] = field(default_factory=dict)  # a digest of each part of the key, by its name in words
+    reads: tuple[Read, ...] = ()
+    image: str = ""
+    miss: str = ""  # its cause, where no comparison with an earlier run is needed to tell it
+    hit: str | None = None  # the id of the run that made its results
+    must_run: bool = False  # it has been cleared
+
+
 @dataclass(slots=True, kw_only=True, eq=False)
 class TaskRecord:
     run: BigInt
@@ -182,6 +201,8 @@ class TaskRecord:
     result_form: ResultForm | None = None
     outlet_events: dict[str, OutletEvent] | None = None  # by URI, for the events of its success
     deferral: Deferral | None = None
+    cache: CacheUse | None = None
+    overtaken_by: str | None = None  # what has changed its state since this try began
     cause: dict[str, Any] | None = None  # of an action: what its templates are told
     # A task that has fanned out has a row for each item, and this one, which sums them up and is not listed.
     width: int | None = None
@@ -190,13 +211,61 @@ class TaskRecord:
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class ResultRecord:
-    """A large result. It is never changed: another value gets another id."""
+    """A large result. Its id derives from its task, its key and its value."""
 
     run: BigInt
     id: str
     size: int = 0
     text: str = ""  # JSON
     encrypted: bool = False
+    task_id: str | None = None
+    blob: str | None = None  # the digest of the one that its tables and files are in
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class BlobRecord:
+    id: str  # and the start of its pieces' names
+    namespace: str
+    dag_id: str  # whose tasks may read it; "" for logs
+    attempt: str  # that made it, if one did
+    place: str
+    piece_size: int
+    created_at: datetime
+    sealed: bool  # its pieces and its manifest are encrypted
+    size: BigInt = 0
+    digest: str | None = None  # None until it is complete
+    manifest: str = ""
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class CacheRecord:
+    """What a task gave. Its large results stay with the run that made them."""
+
+    key: str
+    variant: str  # a digest of `reads`
+    reads: tuple[Read, ...] = ()
+    run: BigInt = 0
+    run_id: str = ""
+    task_id: str = ""
+    made_at: datetime | None = None
+    expires_at: datetime | None = None
+    result: str | None = None
+    result_form: ResultForm | None = None
+    outlet_events: dict[str, OutletEvent] | None = None
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class StateRecord:
+    """A task's state as one run left it. With no DAG, one key of a dataset's state."""
+
+    namespace: str
+    dag_id: str
+    task_id: str  # or the dataset's URI
+    item: str  # of a fan-out, as JSON; or the key
+    at: datetime  # the run's place among the others
+    run_id: str
+    result: str | None = None  # in the form of a task's results
+    result_form: ResultForm | None = None
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

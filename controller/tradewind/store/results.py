@@ -11,7 +11,7 @@ from tradewind.sdk.context import OWN_KEYS, RETURN_VALUE
 from tradewind.store import tables
 from tradewind.store.database import Database
 from tradewind.store.reading import records_of, rows
-from tradewind.store.records import ResultForm, ResultRecord, TaskRecord
+from tradewind.store.records import ResultForm, ResultRecord, StateRecord, TaskRecord
 from tradewind.templating.inputs import Large, Unreadable, Value
 from tradewind.templating.masking import mask
 from tradewind.vault.keyring import KeyRing
@@ -25,7 +25,7 @@ class Replaced(Unreadable):
         super().__init__("the result is gone: its task has since been cleared, or has pushed another")
 
 
-def load(keyring: KeyRing, namespace: str, record: TaskRecord) -> dict[str, Value]:
+def load(keyring: KeyRing, namespace: str, record: TaskRecord | StateRecord) -> dict[str, Value]:
     """Raises `Unreadable`."""
     if record.result_form is ResultForm.TOO_LARGE:
         raise Unreadable(
@@ -39,8 +39,9 @@ def load(keyring: KeyRing, namespace: str, record: TaskRecord) -> dict[str, Valu
     if record.result_form is ResultForm.KEYED:
         return {key: Value(value) for key, value in json.loads(record.result).items()}
     text = keyring.decrypt(namespace, record.result) if record.result_form is ResultForm.ENCRYPTED else record.result
+    run = record.run if isinstance(record, TaskRecord) else 0  # a state is never large
     return {
-        key: Value(Large(record.run, *apart) if apart else value, frozenset(secrets))
+        key: Value(Large(run, *apart) if apart else value, frozenset(secrets))
         for key, (value, secrets, *apart) in json.loads(text).items()
     }
 
@@ -64,12 +65,18 @@ def under_shown_keys(results: Mapping[str, Value]) -> dict[str, Value]:
     }
 
 
-async def texts(database: Database, keyring: KeyRing, namespace: str, run: int, ids: Collection[str]) -> dict[str, str]:
-    """The JSON of large results, by id. Raises `Unreadable`."""
+async def rows_of(database: Database, run: int, ids: Collection[str]) -> list[ResultRecord]:
+    """Raises `Unreadable`."""
     async with database.connection() as connection:
         found = await records_of(connection, ResultRecord, "id", ids, tables.result.c.run == run)
     if len(found) < len(set(ids)):
         raise Replaced
+    return found
+
+
+async def texts(database: Database, keyring: KeyRing, namespace: str, run: int, ids: Collection[str]) -> dict[str, str]:
+    """The JSON of large results, by id. Raises `Unreadable`."""
+    found = await rows_of(database, run, ids)
     return {each.id: keyring.decrypt(namespace, each.text) if each.encrypted else each.text for each in found}
 
 

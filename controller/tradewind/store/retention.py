@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, select, text, tuple
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tradewind.scheduling.states import RunState, RunType
-from tradewind.store import log_space, tables
+from tradewind.store import log_space, states, tables
 from tradewind.store.database import Database
 from tradewind.store.records import Fate
 
@@ -17,9 +17,10 @@ ROWS_AT_A_TIME = 100  # of each table
 _run, _ledger = tables.run.c, tables.dataset_ledger.c
 
 
-async def sweep(database: Database, cutoff: datetime) -> AsyncIterator[None]:
+async def sweep(database: Database, cutoff: datetime, now: datetime) -> AsyncIterator[None]:
     """Delete what ended before `cutoff`, and yield after each batch. Anything may change between two batches."""
-    for part in (_runs(database, cutoff), _events(database, cutoff), _journals(database, cutoff), _versions(database)):
+    journals = _journals(database, cutoff, now)  # first, since the cache holds runs back
+    for part in (journals, _runs(database, cutoff), _events(database, cutoff), _versions(database)):
         async for _ in part:
             yield
 
@@ -43,7 +44,9 @@ async def delete_runs(database: Database, namespace: str, dag_id: str, limit: in
 async def _runs(database: Database, cutoff: datetime) -> AsyncIterator[None]:
     """`purged` is set last. A run that is cleared halfway is no longer settled, and reruns the tasks that it lost."""
     place = (_run.ended_at, _run.id)
-    old = select(*place, _is_superseded().label("superseded")).order_by(*place).limit(ROWS_AT_A_TIME)
+    entry = tables.cache_entry.c  # asked with a limit, since for an EXISTS Postgres may hash the whole table
+    is_cached = select(entry.run).where(entry.run == _run.id).limit(1).scalar_subquery().is_not(None)
+    old = select(*place, (_is_superseded() & ~is_cached).label("superseded")).order_by(*place).limit(ROWS_AT_A_TIME)
     rest = old = old.where(text("settled AND NOT purged"), _run.ended_at < cutoff)
     while True:
         async with database.transaction() as connection:
@@ -92,7 +95,8 @@ async def _empty_some(connection: AsyncConnection, ids: Sequence[int]) -> bool:
     of_runs = attempt.c.run.in_(ids)
     first = select(attempt.c.name).where(of_runs).order_by(*attempt.primary_key).limit(ROWS_AT_A_TIME)
     return (
-        await log_space.drop_some(connection, first, ROWS_AT_A_TIME)
+        await _delete_some(connection, tables.cache_entry, tables.cache_entry.c.run.in_(ids))
+        and await log_space.drop_some(connection, first, ROWS_AT_A_TIME)
         and await _delete_some(connection, attempt, of_runs)
         and await _delete_some(connection, tables.sla, tables.sla.c.run.in_(ids))
         and await _delete_some(connection, tables.task_instance, tables.task_instance.c.run.in_(ids))
@@ -122,10 +126,12 @@ async def _events(database: Database, cutoff: datetime) -> AsyncIterator[None]:
         yield
 
 
-async def _journals(database: Database, cutoff: datetime) -> AsyncIterator[None]:
+async def _journals(database: Database, cutoff: datetime, now: datetime) -> AsyncIterator[None]:
     old: dict[Table, tuple[Any, ...]] = {
         tables.notification: (text("state <> 'pending'"), tables.notification.c.next_try_at < cutoff),
         tables.freshness_miss: (tables.freshness_miss.c.ended_at < cutoff,),
+        tables.cache_entry: (tables.cache_entry.c.expires_at <= now,),
+        tables.task_state: (tables.task_state.c.at < cutoff, states.is_replaced(cutoff)),
         tables.audit: (tables.audit.c.at < cutoff,),
         # A resource's backfill stays, so that creating the resource again repeats nothing.
         tables.backfill: (tables.backfill.c.ended_at < cutoff, tables.backfill.c.resource.is_(None)),

@@ -49,7 +49,22 @@ task_instance = _table(
     "run task_id map_index",
     _index("task_instance_encrypted", "run task_id map_index", "result_form = 'encrypted'"),
 )
-result = _table("result", records.ResultRecord, "run id", _index("result_encrypted", "run id", "encrypted"))
+result = _table(
+    "result",
+    records.ResultRecord,
+    "run id",
+    _index("result_encrypted", "run id", "encrypted"),
+    _index("result_by_blob", "blob", "blob IS NOT NULL"),
+)
+blob = _table("blob", records.BlobRecord, "id", _index("blob_by_digest", "digest"))
+cache_entry = _table(
+    "cache_entry",
+    records.CacheRecord,
+    "key variant",
+    _index("cache_entry_by_run", "run task_id"),
+    _index("cache_entry_to_purge", "expires_at"),
+)
+task_state = _table("task_state", records.StateRecord, "namespace dag_id task_id item at run_id")
 attempt = _table("attempt", records.AttemptRecord, "run task_id map_index number")
 sla = _table("sla", records.SlaRecord, "run task_id", _index("sla_by_miss", "missed_at", "missed_at IS NOT NULL"))
 dataset_event = _table(
@@ -105,7 +120,20 @@ log_chunk = Table(
     Column("written_at", Instant, nullable=False),
     Column("cursor", Text),
     Column("data", LargeBinary, nullable=False),
+    Column("blob", Text),  # where `data` has moved to, with its offset and its size there
+    Column("blob_offset", Integer),
+    Column("blob_size", Integer),
     _index("log_chunk_by_age", "written_at"),
+    _index("log_chunk_to_move", "written_at", "blob IS NULL"),
+    _index("log_chunk_by_blob", "blob", "blob IS NOT NULL"),
+)
+
+blob_piece = Table(
+    "blob_piece",
+    metadata,
+    Column("blob", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
 )
 # One row. `store/log_space.py` changes it in the same transaction as `log_chunk`.
 log_space = Table(

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, text, tuple_, update
+from sqlalchemy import bindparam, exists, select, text, tuple_, update
 
 from tradewind.store import tables
 from tradewind.store.database import Database
-from tradewind.store.reading import of_kind, records, rows
-from tradewind.store.records import ValueRecord
+from tradewind.store.reading import newest_first, of_kind, records, rows
+from tradewind.store.records import ResultForm, ValueRecord
 
 _LARGE_AT_A_TIME = 8
 
@@ -48,16 +48,23 @@ async def replace_results(database: Database, results: Sequence[EncryptedResult]
         await connection.execute(update(tables.task_instance).where(*one), new)
 
 
-async def renew_large_results(database: Database, namespace: str, renew: Callable[[str], str | None]) -> int:
-    """`renew` gives a token's replacement, if it needs one. No turn changes these rows, so none can race with it."""
-    result, count, last = tables.result.c, 0, (0, "")
-    query = select(result.run, result.id, result.text).join(tables.run, result.run == tables.run.c.id)
-    query = query.where(text("encrypted"), tables.run.c.namespace == namespace).order_by(result.run, result.id)
-    while page := await rows(database, query.where(tuple_(result.run, result.id) > last).limit(_LARGE_AT_A_TIME)):
-        for row in page:
-            if token := await asyncio.to_thread(renew, row.text):
-                async with database.transaction() as connection:
-                    await connection.execute(update(tables.result).filter_by(run=row.run, id=row.id).values(text=token))
-                count += 1
-        last = (page[-1].run, page[-1].id)
+async def renew_unchanging(database: Database, namespace: str, renew: Callable[[str], str | None]) -> int:
+    """Of large results, blobs and states. `renew` gives a token's replacement, if it needs one."""
+    result, blob, state, count = tables.result.c, tables.blob.c, tables.task_state.c, 0
+    of_namespace = exists().where(tables.run.c.id == result.run, tables.run.c.namespace == namespace)
+    for column, *conditions in (
+        (result.text, text("encrypted"), of_namespace),
+        (blob.manifest, blob.sealed, blob.namespace == namespace),
+        (state.result, state.result_form == ResultForm.ENCRYPTED, state.namespace == namespace),
+    ):
+        key = list(column.table.primary_key)
+        query, last = select(column, *key).where(*conditions), None
+        while page := await rows(database, newest_first(query, key, last, _LARGE_AT_A_TIME)):
+            for old, *last in page:
+                if token := await asyncio.to_thread(renew, old):
+                    # Only if it is still the same, since a turn may have written the row again.
+                    same = (part == value for part, value in zip((column, *key), (old, *last), strict=True))
+                    async with database.transaction() as connection:
+                        await connection.execute(update(column.table).where(*same).values({column: token}))
+                    count += 1
     return count

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import errno
+import json
 import os
 import shutil
 import signal
@@ -11,7 +12,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from tradewind.sdk.client import ADDRESS_VARIABLE, TOKEN_FILE_VARIABLE
+from tradewind.sdk.client import (
+    ADDRESS_VARIABLE,
+    CARRIER,
+    FOLDER_VARIABLE,
+    SCRATCH_VARIABLE,
+    STEP_VARIABLE,
+    TOKEN_FILE_VARIABLE,
+)
 from tradewind.supervisor import python
 from tradewind.supervisor.attempt import Attempt
 from tradewind.supervisor.frames import Message
@@ -137,20 +145,27 @@ class Starter:
     def _prepare(self, attempt: Attempt, own: Path) -> tuple[dict[str, str], str]:
         """Its environment and its working folder. In a worker, it gets its own for all that a Pod would put in /tmp."""
         job, env, folder = attempt.job, dict(self.environment), self.working_folder
-        if self._is_worker or job["scratch"]:
+        is_plain = "module" not in job  # Python starts where its imports are, and then goes to its folder itself
+        if self._is_worker or job["scratch"] or job["has_files"]:
             own.mkdir(0o700, exist_ok=True)
-            folder = str(own) if job["scratch"] or folder == "/" else folder
+            folder = str(own) if (job["scratch"] and is_plain) or folder == "/" else folder
         if self._is_worker:
             env.update(TMPDIR=str(own), HOME=str(own) if env.get("HOME", "/") == "/" else env["HOME"])
         env.update(job["env"], **{OUTPUT_VARIABLE: attempt.output_file})
-        if "module" in job:
+        if job["has_files"] or (job["scratch"] and not is_plain):
+            env[FOLDER_VARIABLE] = str(own / "work")
+        if job.get("module") == CARRIER:
+            env[STEP_VARIABLE] = json.dumps(self._own_command(job), ensure_ascii=False)
+        if not is_plain:
+            env[SCRATCH_VARIABLE] = str(own)
             Path(f"{own}.token").write_text(attempt.token)
             env = python.with_sdk({**env, ADDRESS_VARIABLE: self.api_socket, TOKEN_FILE_VARIABLE: f"{own}.token"})
         return env, folder
 
     def _command(self, job: Message) -> list[str]:
-        if "module" in job:
-            return python.command(job["module"])
+        return python.command(job["module"]) if "module" in job else self._own_command(job)
+
+    def _own_command(self, job: Message) -> list[str]:
         if "script" in job:
             return [self._shell, "-c", job["script"]]
         if job["command"] is None:

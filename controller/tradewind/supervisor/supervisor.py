@@ -6,7 +6,7 @@ import asyncio
 import json
 import time
 import traceback
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Supervisor:
         self._running: dict[str, asyncio.Future[None]] = {}
         self._calls: dict[int, asyncio.Future[tuple[int, bytes]]] = {}
         self._call_ids = count()
+        self._pieces = asyncio.Semaphore(4)  # so that neither side holds many pieces of blobs at once
 
     async def listen_to_tasks(self) -> None:
         self._api = await asyncio.start_unix_server(self._answer_task, self.starter.api_socket, backlog=4096)
@@ -137,7 +138,8 @@ class Supervisor:
     async def _answer_task(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(*frames.BROKEN):
             message, body = await frames.receive(reader, _LARGEST_CALL)
-            status, answer = await self._call(message, body)
+            async with self._pieces if str(message.get("kind")).startswith("put-piece") else AsyncExitStack():
+                status, answer = await self._call(message, body)
             frames.send(writer, "answer", answer, status=status)
         writer.close()
 

@@ -16,10 +16,10 @@ from tradewind.templating.limits import MAX_FIELD, MEMORY, MIB, Budget, cached_b
 from tradewind.templating.masking import NO_SECRETS, SHORTEST_FRAGMENT, secrets_in
 from tradewind.templating.outputs import Piece, Template, TemplateError, Text, pieces_of
 from tradewind.templating.quick import quick_template
+from tradewind.templating.references import NotAvailable
 from tradewind.templating.sandbox import SANDBOX
 from tradewind.templating.scope import Scope
 from tradewind.templating.shell.script import assemble
-from tradewind.templating.stored import NotAvailable
 from tradewind.templating.structures import as_json
 from tradewind.templating.syntax import parse
 

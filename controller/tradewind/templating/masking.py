@@ -90,7 +90,7 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     return (masker.feed(as_bytes(text)) + masker.flush()).decode(errors="surrogatepass")
 
 
-def found_in(text: str, secrets: Iterable[str]) -> frozenset[str]:
+def found_in(text: str | bytes, secrets: Iterable[str]) -> frozenset[str]:
     """Those of the secrets that `mask` would hide in the text."""
     return _finder(frozenset(secrets)).found_in(text) if secrets else frozenset()
 
@@ -118,8 +118,8 @@ class Finder:
         self._sorted = sorted(self._spelled)
         self._longest = max(map(len, self._spelled), default=0)
 
-    def found_in(self, text: str) -> frozenset[str]:
-        data = as_bytes(text)
+    def found_in(self, text: str | bytes) -> frozenset[str]:
+        data = as_bytes(text) if isinstance(text, str) else text
         return frozenset(secret for start, end in self.spans(data) for secret in self._spelled[data[start:end]])
 
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:

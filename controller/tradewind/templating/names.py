@@ -10,7 +10,7 @@ import pendulum
 from tradewind.scheduling.errors import did_you_mean, shown
 from tradewind.templating.inputs import DatasetEventFacts, RunFacts, TaskFacts
 from tradewind.templating.macros import DATE_FILTERS
-from tradewind.templating.stored import NotAvailable
+from tradewind.templating.references import NotAvailable
 from tradewind.templating.views import Attributes, View
 
 _DEFAULT_OWNER = "airflow"

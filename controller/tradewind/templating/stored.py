@@ -7,22 +7,16 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from tradewind.sdk.context import RETURN_VALUE
+from tradewind.sdk.encoding import REFERENCE
 from tradewind.templating.inputs import ANY_TASK, ConnectionValue, Large, Lookups, Pulled, Value
 from tradewind.templating.limits import ITEM, Budget, free
 from tradewind.templating.masking import PLAIN_SETTINGS, secrets_in
+from tradewind.templating.references import NotAvailable, Opaque, parse_result, reference_of
 from tradewind.templating.taint import Taint
 from tradewind.templating.views import View
 
 _REQUIRED: Any = object()
 _Reveal = Callable[[str | None], str | None]
-
-
-class NotAvailable(Exception):
-    """Not a LookupError, which Jinja would take for an undefined name. The message may come from a secret."""
-
-    def __init__(self, message: str, fix: str) -> None:
-        super().__init__(message)
-        self.fix = fix
 
 
 class Stored:
@@ -77,7 +71,7 @@ class Stored:
         key = key or RETURN_VALUE
         if (task_ids is None and key == RETURN_VALUE) or dag_id not in (None, self._dag_id) or include_prior_dates:
             message = "xcom_pull reads the results of named tasks in this run only"
-            raise NotAvailable(message, "give it just task_ids, a key or both")
+            raise NotAvailable(message, "give it just task_ids, a key or both; `state` keeps values between runs")
         task_ids = ANY_TASK if task_ids is None else task_ids
         one_index = isinstance(map_indexes, int)
         indexes = None if map_indexes is None else _distinct(self._budget.weigh(map_indexes))
@@ -105,11 +99,13 @@ class Stored:
         texts, values = iter(self._lookups.texts(large) if large else ()), []
         for value, is_field in found:
             if isinstance(value, Large) and (is_field or self._loads_large):
-                value = json.loads(next(texts))
+                value = parse_result(next(texts))
             if not is_field:
                 values.append(value)
             elif isinstance(value, Mapping) and key in value:
                 values.append(value[key])
+            elif isinstance(value, Opaque) and reference_of(value)[REFERENCE] == "json":
+                raise NotAvailable("the result is too large for one field to be pulled", "pull it whole")
         return values
 
     def _open(self, found: Value) -> Any:

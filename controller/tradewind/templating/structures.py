@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from tradewind.templating.outputs import Rendering, Template, TemplateError, Text
+from tradewind.templating.references import Opaque, reference_of
 from tradewind.templating.syntax import is_template
 
 Steps = tuple[str | int, ...]
@@ -65,6 +66,8 @@ def as_json(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Opaque):
+        return reference_of(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Mapping):

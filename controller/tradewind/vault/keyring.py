@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import hmac
 import re
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -37,12 +38,17 @@ class KeyRing:
                 )
         self._fernet = MultiFernet([Fernet(key) for key in ring]) if ring else None
         self._first = Fernet(ring[0]) if ring else None
+        self._digest_key = f"tradewind digest {ring[0] if ring else ''}".encode()
         self.fingerprints: tuple[str, ...] = tuple(_fingerprint(key) for key in ring)
 
     def encrypt(self, namespace: str, text: str) -> str:
         if self._fernet is None:
             raise BadKey(NO_KEY)
         return self._fernet.encrypt(_binding(namespace) + text.encode()).decode()
+
+    def digest(self, text: str) -> str:
+        """From which no secret in the text can be guessed. It changes with the first key."""
+        return hmac.digest(self._digest_key, text.encode(errors="surrogatepass"), "sha256").hex()
 
     def is_on_first_key(self, token: str) -> bool:
         token = "".join(token.split())

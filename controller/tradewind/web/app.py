@@ -24,6 +24,7 @@ from tradewind.web.pages import (
     dags,
     datasets,
     durations,
+    files,
     graphs,
     home,
     live,
@@ -40,7 +41,7 @@ from tradewind.web.roots import ROOT, SIGN_IN
 from tradewind.web.sign_in import Shield
 
 PAGES = (
-    *(home, dags, graphs, durations, source, runs, tasks, logs, triggering, clearing, backfills),
+    *(home, dags, graphs, durations, source, runs, tasks, logs, files, triggering, clearing, backfills),
     *(datasets, records, values, operators, live),
 )
 

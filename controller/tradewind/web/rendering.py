@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tradewind.web import links, words
 from tradewind.web.views.source import as_yaml, coloured
 from tradewind.web.words import markdown
-from tradewind.wording import counted
+from tradewind.wording import counted, in_units
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,6 +29,7 @@ _templates = Environment(
 )
 _templates.globals.update(marks=words.MARKS)
 _templates.filters.update(
+    in_units=in_units,
     counted=counted,
     duration=words.duration,
     json=words.as_json,

@@ -17,6 +17,7 @@
 {{ include "tradewind.rules.viewer" . }}
 - {apiGroups: [tradewind.dev], resources: [dagruns, backfills], verbs: [create, update, patch, delete]}
 - {apiGroups: [tradewind.dev], resources: [dags/paused, dagruns/tasks], verbs: [update]}
+- {apiGroups: [tradewind.dev], resources: [dagruns/files], verbs: [get]}
 - {apiGroups: [tradewind.dev], resources: [dagruns/approval, datasets/events], verbs: [create]}
 {{- end }}
 

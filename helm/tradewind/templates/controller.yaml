@@ -19,6 +19,9 @@ spec:
     metadata:
       labels:
         {{- include "tradewind.selector" (list . "controller") | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations:
         kubectl.kubernetes.io/default-container: controller
         {{- with .Values.podAnnotations }}
@@ -33,6 +36,10 @@ spec:
       containers:
         - name: controller
           {{- include "tradewind.container" . | nindent 10 }}
+          {{- $storage := .Values.storage | default dict }}
+          {{- with $storage.existingSecret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           env:
             {{- include "tradewind.identityEnv" . | nindent 12 }}
             - {name: TRADEWIND_DEFAULT_IMAGE, value: {{ .Values.tasks.defaultImage | quote }}}
@@ -41,6 +48,11 @@ spec:
             - {name: TRADEWIND_TLS_FOLDER, value: /etc/tradewind/tls}
             {{- end }}
             - {name: TRADEWIND_LOG_STORE_LIMIT, value: {{ .Values.logs.storeLimit | quote }}}
+            {{- range $name, $value := dict "URL" $storage.url "LIMIT" $storage.limit "RETENTION_DAYS" $storage.retentionDays }}
+            {{- with $value }}
+            - {name: TRADEWIND_STORAGE_{{ $name }}, value: {{ quote . }}}
+            {{- end }}
+            {{- end }}
             {{- with .Values.monitoring.databaseCapacity | default (ternary .Values.postgres.storage "" .Values.postgres.enabled) }}
             - {name: TRADEWIND_DATABASE_CAPACITY, value: {{ printf "%sB" . | quote }}}
             {{- end }}

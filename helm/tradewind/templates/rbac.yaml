@@ -30,7 +30,7 @@
 {{- $controller := dict "root" . "component" "controller" "account" .Release.Name }}
 {{- /* A leader asks whether the Pod of an earlier one is gone. */}}
 {{- $ownRules := printf "%s\n%s" (include "tradewind.secretRules" $secrets) `- {apiGroups: [""], resources: [pods], verbs: [get]}` }}
-{{- include "tradewind.account" (merge (dict "rules" (trim $ownRules)) $controller) }}
+{{- include "tradewind.account" (merge (dict "rules" (trim $ownRules) "annotations" (.Values.serviceAccount).annotations) $controller) }}
 {{- include "tradewind.grantWhereWatched" (merge (dict "rules" (include "tradewind.controllerRules" .)) $controller) }}
 {{- $rules := dict "name" (printf "%s:%s-rules" .Release.Namespace .Release.Name) "rules" (include "tradewind.clusterRules" .) }}
 {{- include "tradewind.grant" (merge $rules $controller) }}

@@ -8,7 +8,7 @@ from tradewind.api.access import TokenAccess
 from tradewind.api.app import create_app
 from tradewind.api.caller import guarded_router
 
-NAMES = {"dag_id": "payroll", "run": "one", "task_id": "pay", "key": "iban"}
+NAMES = {"dag_id": "payroll", "run": "one", "task_id": "pay", "key": "iban", "digest": "0" * 64}
 SECRET = "hunter2-hunter2"
 
 

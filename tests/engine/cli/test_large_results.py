@@ -22,7 +22,7 @@ DAGS = {
                 "ti.xcom_push('rows', 'x' * 9000)\nti.xcom_push('rows', 'é' * 5000)\n"
                 "return {'n': 7, 'pad': 'x' * 5000}",
             ),
-            python("many", "for n in range(100): ti.xcom_push(f'k{n}', 'x' * 1000)"),
+            python("many", "for n in range(100): ti.xcom_push(f'k{n}', str(ti.try_number) * 1000)"),
             python("fan", "return str(ti.map_index) * 10**6", expand={"n": list(range(6))}),
             python("secret", "return [Variable.get('token'), 'x' * 5000]"),
             python("gate", "return 'x' * 5000", shortCircuit=True),
@@ -87,6 +87,7 @@ def test_a_second_push_a_clear_and_a_deletion_leave_no_row_behind(tradewind, tas
     tradewind("tasks clear large -y")
     assert tradewind.finished_runs("large")[0]["state"] == "success"
     after = set(sql(tradewind, "SELECT id FROM result"))
-    assert (len(after), before & after) == (len(before), set())
+    assert len(after) == len(before)
+    assert len(after - before) > 50  # those of `many`, whose values differ from try to try
     tradewind("dags delete large -y")
     assert sql(tradewind, "SELECT id FROM result") == []

@@ -107,7 +107,7 @@ spec:
     - {id: not_json, python: {source: return object()}}
     - {id: discarded, python: {source: return object()}, doXcomPush: false}
     - {id: largest, python: {source: "return 'x' * (2**20 - 2)"}}
-    - {id: too_large, python: {source: "return 'x' * (2**20 - 1)"}}
+    - {id: larger, python: {source: "return 'x' * (2**20 - 1)"}}
     - {id: no_module, python: {callable: "nowhere:f"}}
     - id: stopped
       python:

@@ -209,7 +209,7 @@ async def test_the_engine_holds_the_limits_whatever_the_client(tw):
     half = json.dumps("x" * 2**19)
     await ask(tw, "push", "a", half)
     for call, arguments, complaint in [
-        ("push", ["b", half], "results with keys are past the limit of 1 MiB"),
+        ("push", ["tradewind.state", half], "state is past the limit of 64 KiB"),
         ("push", ["b", "[" * 500 + "]" * 500], "nested too deeply"),
         ("finish", [Completion(TaskState.SUCCESS, result=json.dumps("x" * 2**20))], "past the limit of 1 MiB"),
         ("finish", [Completion(TaskState.SUCCESS, extras=f'{{"sales": {{"a": {half}}}}}')], "limit of 64 KiB"),

@@ -3,7 +3,7 @@
 import json
 
 from tests.engine.command import tasks_of, tradewind, write_dag
-from tests.engine.test_up import document
+from tests.engine.up import document
 
 
 def run(folder, preload, source, **settings):

@@ -62,9 +62,9 @@ def test_a_traceback_has_the_users_lines_and_none_of_ours(done):
     assert "tradewind/sdk" not in done.stderr
 
 
-def test_a_result_must_be_json_of_at_most_a_mebibyte(tasks):
+def test_a_result_must_be_json_and_goes_to_a_blob_past_a_mebibyte(tasks):
     assert len(tasks["largest"]["result"]) == 2**20 - 2
-    assert "the limit is 1 MiB" in tasks["too_large"]["reason"]
+    assert tasks["larger"]["result"] == "<JSON, 1 MiB>"
     assert "cannot be stored as JSON: it holds a value of the type object" in tasks["not_json"]["reason"]
     assert (tasks["discarded"]["state"], tasks["discarded"]["result"]) == ("success", None)
 

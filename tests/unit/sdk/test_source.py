@@ -11,7 +11,7 @@ from tradewind.sdk.main import call_code
 def run(monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # to be put back
     assignment = {"callable": None, "resume": None}
-    return lambda source, **kwargs: call_code(assignment | {"source": source, "kwargs": kwargs}, {})[0]
+    return lambda source, **kwargs: call_code(assignment | {"source": source, "kwargs": kwargs}, {}, list)[0]
 
 
 def problems(**python):

@@ -8,7 +8,7 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterable
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 from airflow.datasets import Dataset
 from airflow.models.connection import Connection
@@ -19,7 +19,7 @@ from airflow.models.xcom_arg import PlainXComArg
 from airflow.secrets.metastore import MetastoreBackend
 from airflow.utils.timezone import coerce_datetime
 
-from tradewind.airflow_runner.errors import ask, cannot_write_variables
+from tradewind.airflow_runner.errors import ask, needs_airflow
 from tradewind.airflow_runner.job import Job
 from tradewind.airflow_runner.xcoms import Entry, XComs
 from tradewind.sdk.context import RETURN_VALUE
@@ -35,12 +35,24 @@ def serve_values(job: Job) -> None:
         found = job.connection(conn_id)
         return found and Connection(**found)
 
-    def refuse(*arguments: Any, **options: Any) -> NoReturn:
-        raise cannot_write_variables()
+    def set_variable(key: str, value: Any, description: Any = None, serialize_json: bool = False, **_: Any) -> None:
+        text = json.dumps(value, indent=2) if serialize_json else str(value)
+        ask(job.client, "set-variable", key=key, value=text, description=description)
+
+    def update_variable(key: str, value: Any, serialize_json: bool = False, **_: Any) -> None:
+        if variable(key) is None:
+            raise KeyError(f"Variable {key} does not exist")
+        set_variable(key, value, serialize_json=serialize_json)
+
+    def delete_variable(key: str, **_: Any) -> int:
+        count = int(variable(key) is not None)
+        ask(job.client, "set-variable", key=key, value=None)
+        return count
 
     MetastoreBackend.get_variable = staticmethod(variable)
     MetastoreBackend.get_connection = staticmethod(connection)
-    Variable.set = Variable.update = Variable.delete = staticmethod(refuse)
+    Variable.set, Variable.update = staticmethod(set_variable), staticmethod(update_variable)
+    Variable.delete = staticmethod(delete_variable)
     table = _XComTable(job.xcoms)
     XCom.set = BaseXCom.set = table.set
     XCom.get_one = BaseXCom.get_one = table.get_one
@@ -87,8 +99,8 @@ class _XComTable:
         run_id: str | None = None,
         map_index: int | None = None,
     ) -> Any:
-        self._xcoms.check_reach(dag_id, run_id, execution_date, include_prior_dates)
-        entries = self._xcoms.read([task_id] if task_id else None, key or RETURN_VALUE, _listed(map_index))
+        self._xcoms.check_reach(dag_id, run_id, execution_date)
+        entries = self._read([task_id] if task_id else None, key, map_index, include_prior_dates)
         return _load(entries[-1]) if entries else None
 
     def pull(
@@ -102,9 +114,9 @@ class _XComTable:
         map_indexes: int | Iterable[int] | None = None,
         default: Any = None,
     ) -> Any:
-        self._xcoms.check_reach(dag_id, None, None, include_prior_dates)
+        self._xcoms.check_reach(dag_id, None)
         tasks = None if task_ids is None else [task_ids] if isinstance(task_ids, str) else list(task_ids)
-        entries = self._xcoms.read(tasks, key or RETURN_VALUE, _listed(map_indexes))
+        entries = self._read(tasks, key, map_indexes, include_prior_dates)
         one_task = task_ids is None or isinstance(task_ids, str)
         if isinstance(map_indexes, Iterable):
             return [_load(entry) for entry in entries]
@@ -120,6 +132,16 @@ class _XComTable:
         if hasattr(argument.operator, "partial_kwargs") or (entries and entries[0].map_index >= 0):
             return len(entries)
         return len(_load(entries[0])) if entries else None
+
+    def _read(
+        self, task_ids: list[str] | None, key: str | None, indexes: int | Iterable[int] | None, prior_dates: bool
+    ) -> list[Entry]:
+        key, listed = key or RETURN_VALUE, _listed(indexes)
+        if not prior_dates:
+            return self._xcoms.read(task_ids, key, listed)
+        if task_ids is None:
+            raise needs_airflow("an earlier run's XCom of any task", "name the task in task_ids")
+        return [entry for task_id in task_ids for entry in self._xcoms.read_or_earlier(task_id, key, listed)]
 
 
 def _listed(map_indexes: int | Iterable[int] | None) -> list[int] | None:

@@ -14,7 +14,7 @@ from airflow.sdk.exceptions import ErrorType
 from airflow.sdk.execution_time import comms
 
 from tradewind.airflow_runner.airflow3 import assets
-from tradewind.airflow_runner.errors import ask, cannot_write_variables, needs_airflow
+from tradewind.airflow_runner.errors import ask, needs_airflow
 from tradewind.airflow_runner.isolation import from_masker
 from tradewind.airflow_runner.job import Job, now, parse_time
 from tradewind.airflow_runner.loading import first_found
@@ -60,9 +60,11 @@ class Supervisor:
         return comms.VariableResult(key=msg.key, value=value)
 
     def _put_variable(self, msg: Any) -> None:
-        raise cannot_write_variables()
+        ask(self._job.client, "set-variable", key=msg.key, value=msg.value or "", description=msg.description)
 
-    _delete_variable = _put_variable
+    def _delete_variable(self, msg: Any) -> Any:
+        ask(self._job.client, "set-variable", key=msg.key, value=None)
+        return comms.OKResponse(ok=True)
 
     def _get_connection(self, msg: Any) -> Any:
         if (found := self._job.connection(msg.conn_id)) is None:
@@ -102,7 +104,9 @@ class Supervisor:
         )
 
     def _entries(self, msg: Any, map_indexes: list[int] | None = None) -> list[Entry]:
-        self._xcoms.check_reach(msg.dag_id, msg.run_id, prior_dates=getattr(msg, "include_prior_dates", False))
+        self._xcoms.check_reach(msg.dag_id, msg.run_id)
+        if getattr(msg, "include_prior_dates", False):
+            return self._xcoms.read_or_earlier(msg.task_id, msg.key, map_indexes)
         return self._xcoms.read([msg.task_id], msg.key, map_indexes)
 
     def _skip_downstream_tasks(self, msg: Any) -> None:
@@ -151,11 +155,29 @@ class Supervisor:
     def _clear_task_state_store(self, msg: Any) -> None:
         self._xcoms.remember("state", {})
 
+    def _get_asset_state_store_by_name(self, msg: Any) -> Any:
+        if (value := ask(self._job.client, "dataset-state", uri=self._uri(msg), key=msg.key)["value"]) is None:
+            return comms.ErrorResponse(error=ErrorType.ASSET_STORE_NOT_FOUND, detail={"key": msg.key})
+        return comms.AssetStateStoreResult(value=value)
+
+    def _set_asset_state_store_by_name(self, msg: Any) -> None:
+        """A message to delete has no value, and one to clear has no key."""
+        value = json.dumps(msg.value) if hasattr(msg, "value") else None
+        ask(self._job.client, "set-dataset-state", uri=self._uri(msg), key=getattr(msg, "key", None), value=value)
+
+    _get_asset_state_store_by_uri = _get_asset_state_store_by_name
+    _set_asset_state_store_by_uri = _set_asset_state_store_by_name
+    _delete_asset_state_store_by_name = _delete_asset_state_store_by_uri = _set_asset_state_store_by_name
+    _clear_asset_state_store_by_name = _clear_asset_state_store_by_uri = _set_asset_state_store_by_name
+
+    def _uri(self, msg: Any) -> str:
+        return str(assets.describe(self._job, getattr(msg, "uri", None) or msg.name)["uri"])
+
     def _validate_inlets_and_outlets(self, msg: Any) -> Any:
         return comms.InactiveAssetsResult(inactive_assets=[])
 
     def _get_assets_by_alias(self, msg: Any) -> Any:
-        return comms.AssetsByAliasResult(assets=[])  # asked only for the assets' state, which is not served
+        return comms.AssetsByAliasResult(assets=[])  # asked only for the state of an alias's assets
 
     def _get_asset_by_name(self, msg: Any) -> Any:
         return assets.find(self._job, msg.name)

@@ -37,7 +37,7 @@ async def read_log(
     found = await logs.attempts_from(caller.database, task, number, 2)
     attempts = [each for each in found if try_number in (None, each.try_number)]
     current = attempts[0] if attempts else None
-    excerpt = await logs.read_from(caller.database, current, position) if current else logs.Excerpt("", 0, False)
+    excerpt = await logs.read_from(caller.session.blobs, current, position) if current else logs.Excerpt("", 0, False)
     read_out = current is None or (bool(current.ended_at) and current.log_size is not None and not excerpt.more)
     moves_on = read_out and len(attempts) > 1
     try_is_over = try_number is not None and (len(attempts) < len(found) or task.state is TaskState.UP_FOR_RETRY)

@@ -17,6 +17,7 @@ from tradewind.engine.queries import rendered, why
 from tradewind.scheduling.states import TaskState
 from tradewind.sdk.context import RETURN_VALUE
 from tradewind.store import results as stored_results
+from tradewind.store.files import described
 from tradewind.store.history import runs
 from tradewind.store.records import RunRecord, TaskRecord
 from tradewind.templating.inputs import Large, Unreadable
@@ -102,7 +103,7 @@ async def _live_causes(caller: Caller, found: Sequence[TaskRecord]) -> dict[tupl
 async def whole_instance(caller: Caller, run: RunRecord, task: TaskRecord) -> TaskInstance:
     results = _results(caller, task)
     with suppress(Unreadable):  # it has been cleared meanwhile
-        results = await stored_results.whole(caller.database, _keyring(caller), caller.namespace, results)
+        results = described(await stored_results.whole(caller.database, _keyring(caller), caller.namespace, results))
     return _instance(run, task, await _live_causes(caller, [task]), results)
 
 
@@ -125,6 +126,7 @@ def _instance(
         duration=(task.ended_at - task.started_at).total_seconds() if task.started_at and task.ended_at else None,
         result=results.pop(RETURN_VALUE, None),
         results=results,
+        cached_from=task.cache and task.cache.hit,
         large_results={key: value.size for key, value in by_key.items() if isinstance(value, Large)},
     )
 

@@ -61,6 +61,7 @@ class TaskInstance(Answer):
     duration: float | None = Field(description="Seconds.")
     result: FromTask[Any]
     results: FromTask[dict[str, Any]] = Field(description="Those that it has pushed with a key.")
+    cached_from: str | None = Field(description="The run whose results it took from the cache.")
     large_results: dict[str, int] = Field(
         description="The size in bytes of each that a list leaves out, by key. `return_value` stands for `result`."
     )

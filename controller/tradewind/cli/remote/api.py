@@ -1,7 +1,7 @@
 """Calls to Tradewind's API, within one namespace."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from http import HTTPStatus
 from itertools import islice
@@ -45,8 +45,7 @@ class Api:
         return self._route.namespace
 
     def get(self, path: str, **query: object) -> Any:
-        given = {name: _in_json(value) for name, value in query.items() if value is not None}
-        return self._call("GET", f"{path}?{urlencode(given, errors='surrogateescape')}" if given else path)
+        return self._call("GET", _with_query(path, query))
 
     def items(self, path: str, limit: int | None = None, **query: object) -> list[Json]:
         """Every page of a list, or its first `limit` items."""
@@ -58,8 +57,8 @@ class Api:
     def put(self, path: str, /, **body: object) -> Any:
         return self._call("PUT", path, body)
 
-    def delete(self, path: str) -> Any:
-        return self._call("DELETE", path)
+    def delete(self, path: str, **query: object) -> Any:
+        return self._call("DELETE", _with_query(path, query))
 
     def poll(self, path: str, **query: object) -> Any:
         """A `get` for a command that follows something, and so outlasts a restart of the server."""
@@ -112,6 +111,11 @@ class Api:
         if answer.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             return Unavailable(f"{link.url} answered with HTTP {answer.status}; see the server's log")
         return Failure(f"{link.url} answered with HTTP {answer.status}, and not as Tradewind does; check the address")
+
+
+def _with_query(path: str, query: Mapping[str, object]) -> str:
+    given = {name: _in_json(value) for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given, errors='surrogateescape')}" if given else path
 
 
 def _in_json(value: object) -> object:

@@ -1,6 +1,8 @@
 """Brings the pages to a browser on this machine, and adds the user's credentials, which the browser never sees."""
 
+import re
 import secrets
+import shutil
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -9,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 from urllib3 import BaseHTTPResponse
+from urllib3.exceptions import HTTPError
 
 from tradewind.cli.failures import Failure
 from tradewind.cli.remote.cluster import kubernetes_failure
@@ -56,7 +59,9 @@ class Forwarder(ThreadingHTTPServer):
         for last_try in (False, True):
             route = self.route
             signed = {**headers, "X-Tradewind-Token": checked_token(route.token)}
-            response = route.link.exchange(method, route.prefix + path, body, signed, decode_content=False)
+            response = route.link.exchange(
+                method, route.prefix + path, body, signed, decode_content=False, stream=_is_a_download(path)
+            )
             if response.status != HTTPStatus.UNAUTHORIZED or last_try:
                 break
             with self._renewing:
@@ -111,9 +116,13 @@ class _Handler(BaseHTTPRequestHandler):
         except Failure as failure:
             return self._refuse(HTTPStatus.BAD_GATEWAY, str(failure))
         kept = [(name, self._unsealed(name.lower(), value)) for name, value in response.headers.items()]
-        return self._answer(
-            response.status, [each for each in kept if each[0].lower() not in _OF_ONE_HOP], response.data
-        )
+        kept = [each for each in kept if each[0].lower() not in _OF_ONE_HOP]
+        if not (_is_a_download(self.path) and response.status == HTTPStatus.OK):
+            return self._answer(response.status, kept, response.data)
+        self._begin(response.status, [*kept, _CLOSE], int(response.headers["Content-Length"]))
+        with response, suppress(HTTPError):  # the browser sees that it is cut short
+            shutil.copyfileobj(response, self.wfile)
+        return None
 
     def _unsealed(self, name: str, value: str) -> str:
         """Undoes what was done for, or by, the API server's proxy."""
@@ -127,11 +136,18 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(status, [*headers, _CLOSE], f"{sentence}\n".encode())
 
     def _answer(self, status: int, headers: list[tuple[str, str]], body: bytes = b"") -> None:
+        self._begin(status, headers, len(body))
+        self.wfile.write(body)
+
+    def _begin(self, status: int, headers: list[tuple[str, str]], length: int) -> None:
         self.send_response(status)
-        for name, value in (*headers, ("Content-Length", str(len(body)))):
+        for name, value in (*headers, ("Content-Length", str(length))):
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+
+
+def _is_a_download(target: str) -> bool:
+    return re.search(r"/blobs/\w+/download$", target.partition("?")[0]) is not None
 
 
 def _is_a_page(target: str) -> bool:

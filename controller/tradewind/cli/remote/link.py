@@ -24,7 +24,7 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 @dataclass(frozen=True, slots=True)
 class Answer:
     status: int
-    body: Any  # None unless it is JSON
+    body: Any  # None unless it is JSON or part of a file
 
     @property
     def ok(self) -> bool:
@@ -65,7 +65,14 @@ class Link:
         return answer_of(self.exchange(method, path, None if body is None else json.dumps(body).encode(), headers))
 
     def exchange(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str], *, decode_content: bool = True
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        *,
+        decode_content: bool = True,
+        stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
         try:
             return self._pool.request(
@@ -74,6 +81,7 @@ class Link:
                 body=body,
                 headers=self._headers | headers,
                 decode_content=decode_content,
+                preload_content=not stream,
                 redirect=False,
                 timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
             )
@@ -90,7 +98,8 @@ class Link:
 
 def answer_of(response: urllib3.BaseHTTPResponse) -> Answer:
     with suppress(ValueError):
-        return Answer(response.status, response.json())
+        is_binary = response.headers.get("Content-Type") == "application/octet-stream"
+        return Answer(response.status, response.data if is_binary else response.json())
     return Answer(response.status, None)
 
 

@@ -16,6 +16,7 @@ from tradewind.templating.inputs import Facts
 class Airflow(TaskBody):
     field = "airflow"
     runs_code = uses_sdk = True
+    can_be_cached = False
     names_its_outlets = True  # through a dataset alias
     startup = timedelta(minutes=1)  # Airflow times its operator itself, once it has loaded
     file: str

@@ -137,6 +137,7 @@ class Rendered:
     params: Mapping[str, Any]  # the task's own, from which an operator class is built
     operator: str | None = None  # whose body it is
     connections: frozenset[str] | None = None  # those that the task API gives it; None: all of its namespace
+    cache_key: str | None = None
 
     @property
     def run(self) -> RunFacts:
@@ -180,6 +181,7 @@ class TaskBody:
     is_script: ClassVar[bool] = False
     uses_sdk: ClassVar[bool] = False
     is_gate: ClassVar[bool] = False  # it is there to skip what follows, as a branch is
+    can_be_cached: ClassVar[bool] = True
     sends_mail: ClassVar[bool] = False
     names_its_outlets: ClassVar[bool] = False  # as it runs, beyond those of its spec
     startup: ClassVar[timedelta] = timedelta()  # added to its executionTimeout, where it times its own work

@@ -25,6 +25,10 @@ def write(world: World, task: LiveTask, rendered: Rendered, resume: Sealed | Non
         "resume": resume and {"method": resume.method, "kwargs": resume.kwargs},
         "sensor": spec.wait_settings is not None,
         "wants_result": task.wants_result,
+        "inputs": spec.inputs,
+        "outputs": spec.outputs,
+        "decides": spec.branch or spec.short_circuit,
+        "cached": spec.cache is not None,
         "context": _context(facts) | _datasets(world, task, facts) | {"params": _params(rendered)},
     }
     return to_json(assignment, "the task's context")

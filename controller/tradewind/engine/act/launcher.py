@@ -8,11 +8,11 @@ from tradewind.definition.bodies.base import Mail, Process, Rendered, SdkCall, T
 from tradewind.definition.model import Task
 from tradewind.definition.problems import Invalid
 from tradewind.definition.worker_pools import WorkerPool
-from tradewind.engine.act import assignments, rendering
+from tradewind.engine.act import assignments, caching, rendering
 from tradewind.engine.act.rendering import WrongParameter
 from tradewind.engine.decide import slots, worker_pools
 from tradewind.engine.decide.resources import rules
-from tradewind.engine.decide.runs import attempts, requests, waits
+from tradewind.engine.decide.runs import attempts, cache, requests, waits
 from tradewind.engine.inbox import Inbox
 from tradewind.engine.log_keeper import LogKeeper
 from tradewind.engine.refusals import Refused
@@ -121,6 +121,8 @@ class Launcher:
 
     async def assignment_again(self, attempt: LiveAttempt) -> str:
         """Raises `TemplateError` or `Unreadable`."""
+        if attempt.task.record.cache:
+            await self._inbox.call(cache.give_up, attempt.task, "its arguments were rendered again after its launch")
         return await self._assignment(attempt, await rendering.render_live(self._renderer, self._world, attempt.task))
 
     async def _assignment(self, attempt: LiveAttempt, rendered: Rendered) -> str:
@@ -183,9 +185,6 @@ class Launcher:
                 await self._inbox.call(attempts.keep_connections, attempt, rendered.connections)
             attempt.assignment = await self._assignment(attempt, rendered)
         pool = self.worker_pool(run.namespace, spec.worker_pool) if spec.worker_pool else None
-        if attempt.record.stop_outcome or (spec.worker_pool and not pool):
-            self._inbox.post(attempts.end_in_engine, attempt, failure("its WorkerPool is gone", Again.FREE))
-            return
         launch = Launch(
             name=attempt.record.name,
             namespace=run.namespace,
@@ -200,10 +199,30 @@ class Launcher:
             secrets=attempt.secrets,
             pool=pool,
             operator=_operator(spec),
+            has_inputs=bool(spec.inputs),
+            has_outputs=spec.outputs is not None,
         )
+        if spec.cache and await self._is_cached(attempt, rendered, launch):
+            return
+        if attempt.record.stop_outcome or (spec.worker_pool and not pool):
+            self._inbox.post(attempts.end_in_engine, attempt, failure("its WorkerPool is gone", Again.FREE))
+            return
         self._keeper.open(launch.name, launch.secrets)
         self._runner.launch(launch)
         attempt.with_runner = True
+
+    async def _is_cached(self, attempt: LiveAttempt, rendered: Rendered, launch: Launch) -> bool:
+        task, use = attempt.task, await caching.key_of(self._world, self._runner, attempt.task, rendered, launch)
+        if task.record.deferral:
+            if task.record.cache and task.record.cache.key not in ("", use.key):
+                await self._inbox.call(cache.give_up, task, "what it is given changed while it was deferred")
+            return False
+        use, hit = await caching.look_up(self._world, task, use, attempt.assignment)
+        if hit:
+            self._inbox.post(attempts.use_cache, attempt, use, hit.entry, hit.large)
+        else:  # committed first, so that a later leader knows what it was given
+            await self._inbox.call(attempts.use_cache, attempt, use, None, [])
+        return hit is not None
 
 
 def _operator(spec: Task) -> str:

@@ -10,14 +10,14 @@ from tradewind.definition.arguments import connections_of, rendered_problems, wh
 from tradewind.definition.bodies.base import Rendered, TaskBody
 from tradewind.definition.model import BoundCall, Task
 from tradewind.engine.decide import facts, results
-from tradewind.engine.decide.runs import fan_out
+from tradewind.engine.decide.runs import fan_out, task_state
 from tradewind.engine.decide.runs.requests import SCHEMA_CHECKS
 from tradewind.engine.state.live import LiveTask
 from tradewind.engine.state.world import World
 from tradewind.sdk.encoding import strictly_json
 from tradewind.store.history.journals import list_events
 from tradewind.templating.inputs import Arguments, Facts, NamespaceLookups, Pull, Unreadable
-from tradewind.templating.masking import longest_first
+from tradewind.templating.masking import found_in, longest_first, searchable
 from tradewind.templating.outputs import Template, TemplateError, Text
 from tradewind.templating.renderer import Renderer
 from tradewind.templating.structures import filled, sensitive_members, sources_in, templates_in
@@ -33,6 +33,9 @@ async def render(renderer: Renderer, vault: Vault, namespace: str, task: Task, k
     call = await render_call(renderer, lookups, task.call, known) if task.call else None
     body = task.body.templates(partial(vault.config_map_text, namespace))
     own = await _render_body(renderer, lookups, body, task, call.facts if call else known)
+    if task.cache and task.cache.key is not None:
+        key = await renderer.render({"cache.key": Template(task.cache.key)}, known, lookups)
+        own = replace(own, cache_key=key.fields["cache.key"].value)
     if task.call is None or call is None:
         return own
     return replace(
@@ -62,6 +65,8 @@ async def _render_body(
     templates = body | {f"env.{name}": Template(source) for name, source in env.items()}
     rendering = await renderer.render(templates, known, lookups)
     secrets = rendering.secrets
+    if "state" in known.extra:  # Python fetches its own
+        known = replace(known, extra={name: value for name, value in known.extra.items() if name != "state"})
     if task.body.uses_sdk and isinstance(item := known.extra.get("item"), Arguments):
         # Its context has the whole item, whatever its templates read.
         secrets = longest_first({*secrets, *item.secrets})
@@ -84,7 +89,29 @@ async def render_live(renderer: Renderer, world: World, task: LiveTask) -> Rende
             recent = await list_events(world.database, *world.datasets.origin(namespace, key), None, _INLET_EVENTS)
             events += [facts.of_event(key, event) for event in reversed(recent)]
         known = replace(known, task=replace(known.task, inlet_events=tuple(events)))
+    if _may_read_state(world, task):
+        known = replace(known, extra={**known.extra, "state": await _state(world, task)})
     return await render(renderer, world.vault, namespace, task.spec, known, partial(results.pull, world, task.run))
+
+
+def _may_read_state(world: World, task: LiveTask) -> bool:
+    """Reading it takes a query, which most tasks are spared."""
+    spec, macros = task.spec, task.run.definition.macros
+    if task.is_action or "state" in macros:
+        return False
+    body = spec.body.templates(partial(world.vault.config_map_text, task.run.record.namespace))
+    others = [spec.env, macros, spec.cache and spec.cache.key, spec.call and [spec.call.arguments, spec.call.env]]
+    sources = (*(each.source for each in body.values()), *(source for _, source in sources_in(others)))
+    return any("state" in source for source in sources)
+
+
+async def _state(world: World, task: LiveTask) -> Arguments:
+    try:
+        state = await task_state.read(world, task)
+    except Unreadable as error:
+        raise TemplateError(f"its state cannot be read: {error}", fix="reset it", field="state") from None
+    sensitive = frozenset(name for name, it in state.value.items() if found_in(searchable([name, it]), state.secrets))
+    return Arguments(state.value, sensitive, state.secrets)
 
 
 def live_facts(world: World, task: LiveTask) -> Facts:

@@ -1,11 +1,10 @@
 """A task's results (XCom), on their way into the store and out again."""
 
 import json
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
-from uuid import uuid4
 
 import orjson
 
@@ -13,13 +12,17 @@ from tradewind.engine.refusals import Refused
 from tradewind.engine.runner import Output
 from tradewind.engine.state.live import LiveRun, LiveTask
 from tradewind.engine.state.world import World
-from tradewind.sdk.client import RESULT_LIMIT
-from tradewind.sdk.context import LASTING, OWN_KEYS, RETURN_VALUE, SKIPS
+from tradewind.scheduling.states import TaskState
+from tradewind.sdk.context import FILES, LASTING, OWN_KEYS, RETURN_VALUE, SKIPS, STATE
+from tradewind.sdk.encoding import within_range
+from tradewind.sdk.values import RESULT_LIMIT
 from tradewind.store import results as stored_results
+from tradewind.store.blobs import Blob
 from tradewind.store.records import UNMAPPED, ResultForm, ResultRecord
 from tradewind.templating.inputs import ANY_TASK, Large, NoSuchTask, Pulled, Unreadable, Value
 from tradewind.templating.masking import MASK, found_in, mask, searchable
 
+STATE_LIMIT = 64 * 1024
 _MAX_KEYS = 256
 _WITH_KEYS = (ResultForm.KEYED, ResultForm.ENCRYPTED, ResultForm.APART)
 # A result past the first size is stored apart. Once a task's row is full, so is any that is longer than its reference.
@@ -27,34 +30,54 @@ _INLINE_SIZE, _ROW_SIZE, _REFERENCE_SIZE = 4096, 16 * 1024, 64
 
 
 def keep(world: World, task: LiveTask, output: Output, secrets: tuple[str, ...]) -> None:
-    if output.too_large:
+    others = of_task(world, task)  # its files
+    if output.too_large and not others:
         task.record.result, task.record.result_form = None, ResultForm.TOO_LARGE
-        return
-    value = output.text.rstrip() if output.last_line else _json_or_text(output.text)
-    _store(world, task, {RETURN_VALUE: _with_secrets(value, output.text, secrets)})
+    elif not output.too_large:
+        value = output.text.rstrip() if output.last_line else _json_or_text(output.text)
+        _store(world, task, others | {RETURN_VALUE: _with_secrets(value, output.text, secrets)})
 
 
-def push(world: World, task: LiveTask, key: str, text: str, secrets: tuple[str, ...]) -> None:
-    """One that came through the task API, as JSON. Raises `Refused`."""
+def push(world: World, task: LiveTask, key: str, text: str, secrets: tuple[str, ...], blob: Blob | None = None) -> None:
+    """One that came through the task API, as JSON. `blob` has the parts that it refers to. Raises `Refused`."""
     written = text if key == RETURN_VALUE or key.startswith(OWN_KEYS) else f"{key}\n{text}"
     result, others = _with_secrets(parse(text, "the result"), written, secrets), of_task(world, task)
     replaced, text = others.pop(key, None), _compact(result.value)
     size = len(text.encode())
-    if key != RETURN_VALUE:
-        keyed = [_size(other.value) for name, other in others.items() if name != RETURN_VALUE]
-        if len(keyed) >= _MAX_KEYS:
-            raise Refused(f"the task is at the limit of {_MAX_KEYS} results with keys; put several in one map")
-        if sum(keyed) + size > RESULT_LIMIT:
-            fix = "store the data and pass its address"
-            raise Refused(f"the task's results with keys are past the limit of 1 MiB; {fix}")
-
-    chooses_tasks = key == SKIPS or (key == RETURN_VALUE and task.spec.branch)  # a turn needs that at hand
+    if key != RETURN_VALUE and len(others.keys() - {RETURN_VALUE}) >= _MAX_KEYS:
+        raise Refused(f"the task is at the limit of {_MAX_KEYS} results with keys; put several in one map")
+    is_state = key == STATE or (key == RETURN_VALUE and task.spec.save_state)
+    if is_state and (blob or size > STATE_LIMIT):
+        raise Refused("its state is past the limit of 64 KiB of JSON; keep the address of the data in it")
+    at_hand = is_state or key == SKIPS or (key == RETURN_VALUE and task.spec.branch)  # a turn needs these
     is_full = len(task.record.result or "") + size > _ROW_SIZE
-    if size > (_REFERENCE_SIZE if is_full else _INLINE_SIZE) and not chooses_tasks:
-        result = _store_apart(world, task, text, size, result.secrets)
+    _delete_large(world, task, [replaced] if replaced else [])
+    if blob or (size > (_REFERENCE_SIZE if is_full else _INLINE_SIZE) and not at_hand):
+        result = _store_apart(world, task, key, text, result.secrets.union(blob.manifest.secrets if blob else ()), blob)
     _store(world, task, others | {key: result})
-    _delete_large(world, [replaced] if replaced else [])
     world.save_in(task.run, task.record)
+
+
+def drop(world: World, task: LiveTask, *keys: str) -> None:
+    if task.record.result_form in _WITH_KEYS:
+        with suppress(Unreadable):
+            results = of_task(world, task)
+            if dropped := [results.pop(key) for key in keys if key in results]:
+                _store(world, task, results)
+                _delete_large(world, task, dropped)
+
+
+def own(world: World, task: LiveTask, key: str) -> Value | None:
+    """One of Tradewind's own keys, which most tasks lack. Raises `Unreadable`."""
+    return of_task(world, task).get(key) if task.record.result_form in _WITH_KEYS else None
+
+
+def inputs(world: World, task: LiveTask, start: int = 0) -> Iterator[tuple[str, Large | None]]:
+    """The folder and the outputs of each of its inputs that has succeeded. Raises `Unreadable`."""
+    instances = (each for whole in filter(None, map(task.run.find, task.spec.inputs)) for each in whole.instances())
+    for each in islice((it for it in instances if it.record.state is TaskState.SUCCESS), start, None):
+        files = own(world, each, FILES)
+        yield each.spec.id + f"/{each.record.map_index}" * each.is_instance, files.value if files else None
 
 
 def forget(world: World, task: LiveTask, *, lasting_too: bool = False) -> None:
@@ -66,7 +89,7 @@ def forget(world: World, task: LiveTask, *, lasting_too: bool = False) -> None:
     task.record.result = task.record.result_form = None
     if LASTING in results and not lasting_too:
         _store(world, task, {LASTING: results.pop(LASTING)})
-    _delete_large(world, results.values())
+    _delete_large(world, task, results.values())
 
 
 def parse(text: str, what: str) -> Any:
@@ -116,21 +139,32 @@ def shown(world: World, task: LiveTask) -> dict[str, Any]:
     return {key: _masked(result) for key, result in stored_results.under_shown_keys(results).items()}
 
 
-def _store_apart(world: World, task: LiveTask, text: str, size: int, secrets: frozenset[str]) -> Value:
-    large = Large(task.record.run, uuid4().hex, size)
-    text = world.keyring.encrypt(task.run.record.namespace, text) if secrets else text
-    world.changes.save(ResultRecord(run=large.run, id=large.id, size=size, text=text, encrypted=bool(secrets)))
+def _store_apart(
+    world: World, task: LiveTask, key: str, text: str, secrets: frozenset[str], blob: Blob | None
+) -> Value:
+    """The same value gets the same id in every run, so the cache can compare results without reading them."""
+    record = task.record
+    large = Large(
+        record.run, world.keyring.digest(f"{task.label} {record.map_index} {key!r} {text}")[:32], len(text.encode())
+    )
+    world.changes.save(
+        ResultRecord(
+            run=large.run,
+            id=large.id,
+            size=large.size,
+            text=world.keyring.encrypt(task.run.record.namespace, text) if secrets else text,
+            encrypted=bool(secrets),
+            task_id=record.task_id,
+            blob=blob.record.digest if blob else None,
+        )
+    )
     return Value(large, secrets)
 
 
-def _delete_large(world: World, results: Iterable[Value]) -> None:
-    for result in results:
+def _delete_large(world: World, task: LiveTask, results: Iterable[Value]) -> None:
+    for result in () if task.spec.cache else results:  # an entry of the cache may name them, so they go with the run
         if isinstance(result.value, Large):
             world.changes.delete(ResultRecord(run=result.value.run, id=result.value.id))
-
-
-def _size(value: Any) -> int:
-    return value.size if isinstance(value, Large) else len(_compact(value).encode())
 
 
 def _store(world: World, task: LiveTask, results: dict[str, Value]) -> None:
@@ -160,17 +194,10 @@ def _compact(value: Any) -> str:
 def _can_be_passed_on(text: str) -> bool:
     """Whole, as Python's JSON: no half of a surrogate pair, and not too deep a nesting."""
     try:
-        orjson.dumps(json.loads(text, parse_int=_within_range, parse_float=_within_range))
+        orjson.dumps(json.loads(text, parse_int=within_range, parse_float=within_range))
     except (ValueError, RecursionError, orjson.JSONEncodeError):
         return False
     return True
-
-
-def _within_range(number: str) -> float:
-    """A commit's hash such as 12e4567 is no way to write infinity."""
-    if math.isinf(value := float(number)):
-        raise ValueError("the number is out of range")
-    return value
 
 
 def _json_or_text(text: str) -> Any:

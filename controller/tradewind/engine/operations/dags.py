@@ -15,7 +15,7 @@ from tradewind.engine.state.world import World
 from tradewind.scheduling.partition_keys import Partition
 from tradewind.scheduling.states import RunState, RunType
 from tradewind.scheduling.timetables import Interval
-from tradewind.store import retention
+from tradewind.store import retention, states
 from tradewind.store.records import DagSummary, DatasetEventRecord, RunRecord
 
 _RUNS_AT_A_TIME = 50
@@ -105,6 +105,8 @@ async def delete_history(session: Session, dag_id: str) -> int:
         count = await retention.delete_runs(world.database, session.namespace, ident[1], _RUNS_AT_A_TIME)
         if not count and (record := world.deleted_dags.pop(ident, None)):
             world.changes.delete(record)
+            await states.erase(world.database, *ident, None)
+        world.effects.collects |= not count
         return count
 
     ident, deleted = await session.change("delete", dag_id, {}, begin), 0

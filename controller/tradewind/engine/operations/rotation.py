@@ -46,8 +46,8 @@ async def rotate_fernet_key(session: Session) -> Rotation:
     while len(page) == _AT_A_TIME:
         count += await session.apply(rotate_next_results)
     async with session.reading() as world:
-        renew = partial(_renewed, world, namespace, subject="a large result")
-        count += await values.renew_large_results(session.database, namespace, renew)
+        renew = partial(_renewed, world, namespace, subject="a large result, a blob or a state")
+        count += await values.renew_unchanging(session.database, namespace, renew)
         return Rotation(count, _resources_on_old_keys(world, namespace))
 
 

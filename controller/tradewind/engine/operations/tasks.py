@@ -77,7 +77,7 @@ async def clear(session: Session, dag_id: str, clearing: Clearing, *, dry_run: b
         if listed and not dry_run:
             if run.record.purged and len(listed) < len(graph.order):  # the others have no state either
                 run.record.only_tasks = sorted(each.task_id for each in listed)
-            reopening.clear(world, run, chosen, keep_version=clearing.keep_version)
+            reopening.clear(world, run, chosen, keep_version=clearing.keep_version, is_named=matches)
         return listed
 
     async def look(read: Callable[[World], Awaitable[T]]) -> T:

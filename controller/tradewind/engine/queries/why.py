@@ -7,6 +7,7 @@ from itertools import islice
 
 from tradewind.engine.decide import slots
 from tradewind.engine.decide.runs import attempts, fan_out, past, runs, waits
+from tradewind.engine.queries.cache import why_missed
 from tradewind.engine.refusals import NotFound, Refused
 from tradewind.engine.resource import Key
 from tradewind.engine.session import Session, query
@@ -42,7 +43,12 @@ async def why(session: Session, dag_id: str, run_id: str | None, task_id: str | 
             return list(_about_run(world, run))
         if task_id not in run.definition.tasks:
             raise NotFound(f"the run has no task {task_id}; `tradewind tasks list {dag_id}` lists them")
-        return list(_about_whole(world, run, task_id))
+        answers, whole = list(_about_whole(world, run, task_id)), run.find(task_id)
+        ran = (each for each in (whole.instances() if whole else ()) if each.record.cache and not each.record.cache.hit)
+        for task in list(islice(ran, _MOST_TASKS)):
+            if cause := await why_missed(world.database, task):
+                answers.append(Answer(task.label, task.record.state, f"it missed the cache: {cause}"))
+        return answers
 
 
 def _about_id(session: Session, world: World, dag_id: str) -> Iterator[Answer]:

@@ -1,5 +1,6 @@
 """What the leader keeps in memory: each stored record, with its definition and its links to the others."""
 
+import asyncio
 import hashlib
 import re
 from collections import Counter, deque
@@ -12,12 +13,14 @@ from tradewind.definition.bodies.empty import Empty
 from tradewind.definition.model import Dag, Task
 from tradewind.definition.problems import Problem
 from tradewind.engine.resource import Key, Resource
+from tradewind.engine.runner import KnownImages
 from tradewind.resources.backfill import BackfillSpec
 from tradewind.scheduling.dataset_trigger import PendingEvents
 from tradewind.scheduling.partition_mapping import Target
 from tradewind.scheduling.progress import Progress
 from tradewind.scheduling.states import FINISHED, RunType, TaskState
 from tradewind.scheduling.timetables import Interval
+from tradewind.store.blobs import Blob
 from tradewind.store.records import (
     UNMAPPED,
     AttemptRecord,
@@ -125,6 +128,7 @@ class LiveRun:
     request: "Request | None" = None
     facts: RunFacts | None = None  # worked out when first needed
     backfill: "LiveBackfill | None" = None  # whose limit it counts against, instead of the DAG's
+    images: KnownImages = field(default_factory=dict)
     stopping: int = 0  # abandoned attempts that have not ended
     open_items: int = 0  # open attempts, unfinished actions and pending SLAs
 
@@ -171,6 +175,7 @@ class LiveTask:
     run: LiveRun
     spec: Task
     attempt: "LiveAttempt | None" = None  # the one that has not ended
+    state_base: tuple[datetime, str] | None = None  # the place of the state that this try has read; None if unknown
     fan: "Fan | None" = None  # while its instances run
     opened_items: Callable[[int], Arguments] | None = None  # a fan-out's sensitive items, decrypted once for all
 
@@ -194,7 +199,7 @@ class LiveTask:
 
     @property
     def wants_result(self) -> bool:
-        return self.spec.do_xcom_push or self.spec.branch or self.spec.short_circuit
+        return self.spec.do_xcom_push or self.spec.branch or self.spec.short_circuit or self.spec.save_state
 
     @property
     def label(self) -> str:
@@ -224,6 +229,8 @@ class LiveAttempt:
     secrets_lost: bool = False  # the key that they were stored under is gone, so nothing can be masked
     assignment: str | None = field(default=None, repr=False)  # of a Python task, until it has fetched it
     with_runner: bool = False
+    blobs: dict[str, Blob] = field(default_factory=dict)  # the last that it has read, by digest
+    exited: asyncio.Event | None = None  # for the container that stores its outputs to wait on
     waiting_for: str = ""
     waiting_is_blameless: bool = False
     stop_waiting: Callable[[], None] | None = None  # undoes what was set up to end its wait

@@ -21,8 +21,8 @@ from tradewind.engine.state.live import LiveAttempt, LiveBackfill, LiveDag, Live
 from tradewind.notify.notice import Channel, Notification
 from tradewind.resources.pool import PoolSpec
 from tradewind.scheduling.slots import Slots
+from tradewind.store.blobs import Blobs
 from tradewind.store.changes import Changes
-from tradewind.store.database import Database
 from tradewind.store.records import (
     DagRecord,
     DatasetEventRecord,
@@ -59,21 +59,35 @@ class Effects:
     changed: dict[Key, Request | None] = field(default_factory=dict)  # resources whose status may differ
     topics: set[Topic] = field(default_factory=set)  # for open pages
     measurements: list[Measurement] = field(default_factory=list)
+    collects: bool = False  # history has been deleted, so blobs may be unused
     prompt: bool = False  # someone waits to see this
 
     @property
     def urgent(self) -> bool:
-        return self.prompt or any(
-            (self.launches, self.conf_checks, self.stops, self.expansions, self.probes, self.counts, self.notifications)
+        return (
+            self.prompt
+            or self.collects
+            or any(
+                (
+                    self.launches,
+                    self.conf_checks,
+                    self.stops,
+                    self.expansions,
+                    self.probes,
+                    self.counts,
+                    self.notifications,
+                )
+            )
         )
 
 
 class World:
     def __init__(
-        self, now: datetime, database: Database, keyring: KeyRing, load_results: LoadResults, *, follows_schedules: bool
+        self, now: datetime, blobs: Blobs, keyring: KeyRing, load_results: LoadResults, *, follows_schedules: bool
     ) -> None:
         self.now = now
-        self.database = database  # for gathering; what is in memory is newer than what it says
+        self.blobs = blobs
+        self.database = blobs.database  # for gathering; what is in memory is newer than what it says
         self.keyring = keyring
         self.follows_schedules = follows_schedules
         self.channels: frozenset[Channel] = frozenset()  # that have a sender

@@ -6,11 +6,11 @@ import signal
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from tradewind.definition.bodies.base import Script, SdkCall
+from tradewind.definition.bodies.base import Command, Script, SdkCall
 from tradewind.engine.runner import (
     Ended,
     Launch,
@@ -22,6 +22,7 @@ from tradewind.engine.runner import (
     Termination,
     Waiting,
 )
+from tradewind.sdk.client import CARRIER
 from tradewind.store.database import StoreError
 from tradewind.store.results import LAST_LINE_LIMIT
 from tradewind.supervisor import frames
@@ -70,6 +71,7 @@ class Link:
         self.draining = False
         self.has_survivors = False  # processes that it could not kill, whose attempt ends only with it
         self.memory_limit: str | None = None
+        self.image = ""  # as `Runner.identify_image` would say it
         self._writer: asyncio.StreamWriter | None = None
         self._background = background
 
@@ -196,7 +198,7 @@ class Link:
             case "ended" if attempt and message.get("survivors"):
                 self.has_survivors = self.draining = True
             case "ended" if attempt:
-                self._end(attempt, _ended(message, self.memory_limit))
+                self._end(attempt, replace(_ended(message, self.memory_limit), image=self.image))
 
     async def _call(self, message: Message, body: bytes, attempt: Assigned | None) -> None:
         writer, status, answer = self._writer, 403, b'{"detail": "the attempt has ended"}'
@@ -234,24 +236,31 @@ def out_of_memory(limit: str | None) -> str:
 
 
 def _job(launch: Launch) -> Message:
+    """With a `module` and a script or a command too, the module carries the files of that."""
     process, env = launch.process, {name: text.value for name, text in launch.env.items()}
     job: Message = {
         "name": launch.name,
         "env": env,
         "wants_result": launch.wants_result,
         "operator": launch.operator,
-        "scratch": False,
+        "scratch": launch.is_isolated or (isinstance(process, Script) and launch.pod.scratch_dir),
+        "has_files": launch.has_files,
     }
     if isinstance(process, Script):
-        return job | {"script": process.text.value, "scratch": launch.pod.scratch_dir}
-    if not isinstance(process, SdkCall):
-        return job | {
-            "command": [text.value for text in (*process.command, *process.args)] if process.command else None
+        job["script"] = process.text.value
+    elif isinstance(process, Command):
+        job["command"] = [text.value for text in (*process.command, *process.args)] if process.command else None
+    if isinstance(process, SdkCall):
+        job["module"] = process.module or SDK_MODULE
+    elif launch.has_files:
+        job["module"] = CARRIER
+    read_at_start = sorted(filter(_READ_AT_START.fullmatch, env)) if launch.pool and "module" in job else None
+    if launch.pool and read_at_start is not None and not any(launch.env[name].sensitive for name in read_at_start):
+        job |= {
+            "preload": launch.pool.spec.preload if isinstance(process, SdkCall) else [],
+            "read_at_start": read_at_start,
         }
-    read_at_start = sorted(filter(_READ_AT_START.fullmatch, env))
-    if launch.pool and not any(launch.env[name].sensitive for name in read_at_start):
-        job |= {"preload": launch.pool.spec.preload, "read_at_start": read_at_start}
-    return job | {"module": process.module or SDK_MODULE}
+    return job
 
 
 def _write(attempt: Assigned, offset: int, data: bytes) -> None:

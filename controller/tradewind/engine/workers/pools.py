@@ -89,6 +89,12 @@ class WorkerPools:
         if pool.problem and launch.name in pool.queue:
             self._explain(pool, launch.name)
 
+    def image_of(self, namespace: str, pool: WorkerPool) -> str | None:
+        """That of the workers that a launch could go to now, if they agree."""
+        serving = self._pool(namespace, pool.name).serving
+        images = {each.link.image for each in serving if each.revision == self._hosts.revision(pool)} - {""}
+        return images.pop() if len(images) == 1 else None
+
     def stop(self, name: str) -> None:
         if isinstance(place := self._place_of.get(name), Worker):
             place.link.stop(name)

@@ -17,7 +17,9 @@ RESOURCES = {"cpu": "50m", "memory": "32Mi"}
 
 
 def is_needed(launch: Launch) -> bool:
-    return isinstance(launch.process, Command) and launch.wants_result and bool(launch.secrets)
+    return (
+        isinstance(launch.process, Command) and launch.wants_result and bool(launch.secrets) and not launch.has_outputs
+    )
 
 
 def add(spec: Json, main: Json, container: Json) -> None:

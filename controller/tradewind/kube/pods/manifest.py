@@ -4,8 +4,9 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,8 +17,8 @@ from tradewind.definition.worker_pools import WorkerPool
 from tradewind.engine.runner import Launch, python_command
 from tradewind.engine.workers.link import GRACE_SECONDS
 from tradewind.kube.client import Json
-from tradewind.kube.pods import collector, wrapper
-from tradewind.sdk.client import ADDRESS_VARIABLE, TOKEN_FILE_VARIABLE
+from tradewind.kube.pods import carriers, collector, wrapper
+from tradewind.sdk.client import ADDRESS_VARIABLE, CARRIER, FOLDER_VARIABLE, SCRATCH_VARIABLE, TOKEN_FILE_VARIABLE
 from tradewind.supervisor import worker
 from tradewind.supervisor.starter import OUTPUT_VARIABLE
 from tradewind.supervisor.worker import SETTINGS_VARIABLE
@@ -35,6 +36,7 @@ DEFAULT_USER = 65532
 TOKEN_VOLUME = "tradewind-task-token"
 TASK_AUDIENCE = "tradewind-task"  # neither Kubernetes nor the users' API accepts a token for it
 _SCRATCH = "tradewind-scratch"  # a volume, so that it can be written under a read-only root
+_FILES = "tradewind-files"  # the folder of a task with inputs or outputs
 _TOKEN_FOLDER = "/var/run/secrets/tradewind.dev"
 
 STRING_LIMIT = 128 * 1024  # Linux passes no longer argument or NAME=value to a program, the closing NUL included
@@ -71,7 +73,11 @@ def build_manifests(launch: Launch, *, instance: str, default_image: str, task_a
     sidecar = _collector(launch, delivery, default_image) if collector.is_needed(launch) else None
     metadata = _metadata(launch, instance)
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": True, "data": delivery.data}
-    return Manifests(_pod(launch, metadata, main, sidecar), secret if delivery.data else None, bool(launch.pod.overlay))
+    carrier = (
+        _carrier(default_image, task_api) if launch.has_files and not isinstance(launch.process, SdkCall) else None
+    )
+    pod = _pod(launch, metadata, main, sidecar, carrier)
+    return Manifests(pod, secret if delivery.data else None, bool(launch.pod.overlay))
 
 
 def worker_pod(
@@ -113,7 +119,7 @@ def worker_pod(
     pod["spec"]["terminationGracePeriodSeconds"] = DRAIN_SECONDS
     _mount_token(pod, main)
     _mount(pod, main, {"name": _SCRATCH, "emptyDir": {}}, f"/{_SCRATCH}")
-    return _completed(pod, pool.pod, None)
+    return _completed(pod, pool.pod)
 
 
 def placeholder(namespace: str, name: str, *, instance: str, image: str) -> Json:
@@ -127,6 +133,17 @@ def placeholder(namespace: str, name: str, *, instance: str, image: str) -> Json
     _add_safe_defaults(spec)
     metadata = {"name": name, "namespace": namespace, "labels": {INSTANCE_LABEL: instance}, "finalizers": [FINALIZER]}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def image_probe(namespace: str, name: str, settings: PodSettings, *, instance: str, default_image: str) -> Json:
+    """A Pod whose command does not exist. Its status tells what the image's name stands for. Raises `Unlaunchable`."""
+    main = {"name": MAIN, "image": settings.image or default_image, "command": ["/tradewind-image-probe"]}
+    metadata = {"name": name, "namespace": namespace, "labels": {INSTANCE_LABEL: instance}, "annotations": {}}
+    pod = _completed(_bare_pod(settings, metadata, main), settings)
+    kept = {key: it for key, it in main_container(pod).items() if key in (*main, "imagePullPolicy", "securityContext")}
+    resources = dict.fromkeys(("requests", "limits"), collector.RESOURCES)
+    pod["spec"] |= {"containers": [kept | {"resources": resources}], "initContainers": [], "volumes": []}
+    return pod
 
 
 def main_container(pod: Json) -> Json:
@@ -196,6 +213,10 @@ def _process(launch: Launch, task_api: Mapping[str, str]) -> tuple[Sequence[Text
             env |= {name: Text(value, sensitive=True) for name, value in wrapper.hidden_values(launch.secrets).items()}
     elif collector.is_needed(launch):
         output = collector.OUTPUT_PATH
+    if carriers.stores_for(launch):
+        output = f"/{_SCRATCH}/output"
+    if launch.has_files:
+        env |= {FOLDER_VARIABLE: Text(f"/{_FILES}"), SCRATCH_VARIABLE: Text(f"/{_SCRATCH}")}
     return process.command, process.args, env | {OUTPUT_VARIABLE: Text(output)}
 
 
@@ -208,6 +229,15 @@ def _collector(launch: Launch, delivery: _Delivery, image: str) -> Json:
         delivery.argument(Text(word)) for word in wrapper.collector_command(launch.secrets, collector.EXITED_PATH)
     ]
     return {"image": image, "command": command, "env": delivery.env}
+
+
+def _carrier(image: str, task_api: Mapping[str, str]) -> Json:
+    delivery, folders = _Delivery(""), {FOLDER_VARIABLE: f"/{_FILES}", OUTPUT_VARIABLE: f"/{_SCRATCH}/output"}
+    for name, value in {**task_api, **folders, TOKEN_FILE_VARIABLE: f"{_TOKEN_FOLDER}/token"}.items():
+        delivery.add_variable(name, Text(value))
+    command = [delivery.argument(Text(word)) for word in python_command("python3", SdkCall(CARRIER))]
+    mounts = [{"name": name, "mountPath": f"/{name}"} for name in (_FILES, _SCRATCH)]
+    return {"image": image, "command": command, "env": delivery.env, "volumeMounts": mounts}
 
 
 def _check_executable(words: Sequence[Text], env: Mapping[str, Text]) -> None:
@@ -249,14 +279,21 @@ def _metadata(launch: Launch, instance: str) -> Json:
     }
 
 
-def _pod(launch: Launch, metadata: Json, main: Json, sidecar: Json | None) -> Json:
-    pod = _bare_pod(launch.pod, metadata | {"finalizers": [FINALIZER]}, main)
-    if isinstance(launch.process, SdkCall):
-        _mount_token(pod, main)
-    if launch.pod.scratch_dir and isinstance(launch.process, Script):
-        _mount(pod, main, {"name": _SCRATCH, "emptyDir": {}}, f"/{_SCRATCH}")
-        main["workingDir"] = f"/{_SCRATCH}"
-    return _completed(pod, launch.pod, sidecar)
+def _pod(launch: Launch, metadata: Json, main: Json, sidecar: Json | None, carrier: Json | None) -> Json:
+    pod, is_python = (
+        _bare_pod(launch.pod, metadata | {"finalizers": [FINALIZER]}, main),
+        isinstance(launch.process, SdkCall),
+    )
+    if is_python or carrier:
+        _mount_token(pod, carrier or main)
+    in_scratch = launch.pod.scratch_dir and isinstance(launch.process, Script)
+    for name in (_SCRATCH, _FILES) if launch.has_files else (_SCRATCH,) if in_scratch else ():
+        _mount(pod, main, {"name": name, "emptyDir": {}}, f"/{name}")
+        if not is_python:  # which starts where its imports are, and then goes to its folder itself
+            main["workingDir"] = f"/{name}"
+    additions = [partial(collector.add, container=sidecar)] if sidecar else []
+    additions += [partial(carriers.add, launch=launch, carrier=carrier)] if carrier else []
+    return _completed(pod, launch.pod, *additions)
 
 
 def _mount(pod: Json, main: Json, volume: Json, path: str, **options: bool) -> None:
@@ -288,14 +325,15 @@ def _bare_pod(settings: PodSettings, metadata: Json, main: Json) -> Json:
     }
 
 
-def _completed(pod: Json, settings: PodSettings, sidecar: Json | None) -> Json:
+def _completed(pod: Json, settings: PodSettings, *additions: Callable[[Json, Json], None]) -> Json:
+    """`additions` are given its spec and its main container, as the overlay has left them."""
     if settings.service_account_name:
         pod["spec"]["serviceAccountName"] = settings.service_account_name
     try:
         if settings.overlay:
             pod = _with_overlay(pod, settings.overlay)
-        if sidecar:
-            collector.add(pod["spec"], main_container(pod), sidecar)
+        for add in additions:
+            add(pod["spec"], main_container(pod))
         _add_safe_defaults(pod["spec"])
     except (AttributeError, KeyError, StopIteration, TypeError):
         raise Unlaunchable(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from tradewind.engine.runner import Created, Ended, OpenAttempt, Report, Started, Termination, Waiting
+from tradewind.engine.runner import Created, Ended, Exited, OpenAttempt, Report, Started, Termination, Waiting
 from tradewind.kube.client import Json
 from tradewind.kube.pods import status
 from tradewind.kube.pods.reports import report_for
@@ -48,9 +48,10 @@ class Progress:
             case Ended() as ended:
                 self._end(ended)
             case Started() as started if not self.started_at:
-                self.started_at = started.at
-                self.started_or_ended.set()
-                self._report(started)
+                self._start(started.at)
+            case Exited() as exited:
+                self._start(self.started_at or exited.started_at)
+                self._report(exited)
             case Waiting() as waiting:
                 self.wait(waiting.message)
             case None if self._waiting_for and not status.main_status(pod):
@@ -65,6 +66,11 @@ class Progress:
         """End it for a reason that the Pod does not show."""
         now = datetime.now(UTC)
         self._end(Ended(self.name, now, termination, now if may_have_run else None, message=message))
+
+    def _start(self, at: datetime) -> None:
+        self.started_at = at
+        self.started_or_ended.set()
+        self._report(Started(self.name, at))
 
     def _end(self, ended: Ended) -> None:
         if self.ended.is_set():

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from tradewind.engine.runner import Ended, Output, Started, Termination, Waiting
+from tradewind.engine.runner import Ended, Exited, Output, Started, Termination, Waiting
 from tradewind.kube.client import Json
-from tradewind.kube.pods import collector, status, wrapper
+from tradewind.kube.pods import carriers, collector, status, wrapper
 from tradewind.kube.pods.manifest import NO_OUTPUT_PATH, main_container, output_path
 from tradewind.supervisor.attempt import OUTPUT_LIMIT
 
@@ -16,7 +16,7 @@ _LOST_CONTAINER = ("ContainerStatusUnknown", "Unknown")
 _BAD_COMMAND = re.compile(r"exec: .*|executable file .* not found.*", re.DOTALL)  # from runc, from crun
 
 
-def report_for(pod: Json, secrets: Sequence[str], now: datetime) -> Waiting | Started | Ended | None:
+def report_for(pod: Json, secrets: Sequence[str], now: datetime) -> Waiting | Started | Exited | Ended | None:
     """None while the Pod is on its way with nothing to tell."""
     name = pod["metadata"]["name"]
     if terminated := status.main_state(pod, "terminated"):
@@ -39,7 +39,7 @@ def report_for(pod: Json, secrets: Sequence[str], now: datetime) -> Waiting | St
     return None
 
 
-def _terminated(pod: Json, terminated: Json, secrets: Sequence[str], now: datetime) -> Started | Ended:
+def _terminated(pod: Json, terminated: Json, secrets: Sequence[str], now: datetime) -> Started | Exited | Ended:
     name, reason, code = pod["metadata"]["name"], terminated.get("reason"), terminated["exitCode"]
     started_at, cause = _started_at(pod, now), disruption_cause(pod)
     if reason in _LOST_CONTAINER or not terminated.get("finishedAt"):
@@ -54,6 +54,13 @@ def _terminated(pod: Json, terminated: Json, secrets: Sequence[str], now: dateti
         return Ended(name, at, Termination.EXITED, started_at, code, _out_of_memory(pod))
     if cause and not (started_at and finished_first(pod, terminated)):
         return Ended(name, at, Termination.DISRUPTED, started_at, message=cause)
+    if code == 0 and (storing := carriers.storing_state(pod)) is not None:
+        if not (stored := storing.get("terminated", {})) and not status.is_finished(pod):
+            return Exited(name, started_at or at)
+        if stored.get("exitCode") != 0:
+            lost = f"it succeeded, but its outputs were not stored: {cause or stored.get('reason', 'its Pod failed')}"
+            return Ended(name, now, Termination.DISRUPTED, started_at, message=lost)
+        at = max(at, _refine(datetime.fromisoformat(stored["finishedAt"]), now))
     if code == 0 and (sidecar := collector.status_in(pod)):
         terminated = collector.exit_after(sidecar, terminated) or {}
         if not terminated and not status.is_finished(pod):
@@ -61,9 +68,8 @@ def _terminated(pod: Json, terminated: Json, secrets: Sequence[str], now: dateti
         if terminated.get("exitCode") != 0:
             lost = f"it succeeded, but the sidecar {collector.NAME} was lost or could not read $TRADEWIND_OUTPUT"
             return Ended(name, at, Termination.DISRUPTED, started_at, message=lost)
-    return Ended(
-        name, at, Termination.EXITED, started_at, code, output=_output(pod, terminated.get("message", ""), secrets)
-    )
+    output = _output(pod, terminated.get("message", ""), secrets)
+    return Ended(name, at, Termination.EXITED, started_at, code, output=output, image=status.image_of(pod))
 
 
 def _ended_without_exit(pod: Json, now: datetime) -> Ended:

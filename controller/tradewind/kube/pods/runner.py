@@ -6,12 +6,13 @@ from collections.abc import Collection, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from tradewind.engine.runner import Launch, Observer, OpenAttempt
+from tradewind.engine.runner import KnownImages, Launch, Observer, OpenAttempt
 from tradewind.engine.workers.link import CallApi
 from tradewind.kube.client import Json, Kube, collection_path
 from tradewind.kube.pods import status
 from tradewind.kube.pods.api import PodApi, path_of
 from tradewind.kube.pods.attempt import Attempt
+from tradewind.kube.pods.images import ImageProbes
 from tradewind.kube.pods.manifest import POOL_LABEL
 from tradewind.kube.pods.reservations import Reservations
 from tradewind.kube.pods.workers import WorkerPods
@@ -38,6 +39,7 @@ class PodRunner:
         self._settings, self._scopes, self._tls, self._reservations = settings, scopes, tls, reservations
         self._call_api, self._epoch = call_api, epoch
         self._observer: Observer
+        self._probes = ImageProbes(self._api, settings.default_image)
         self._attempts: dict[str, Attempt] = {}
         self._strays: dict[str, Json] = {}  # by uid, while they are being removed
         self._tasks: set[asyncio.Task[None]] = set()
@@ -92,6 +94,13 @@ class PodRunner:
 
     def reserve(self, name: str, namespace: str, pool: str, operator: str) -> str | None:
         return self._workers.pools.reserve(name, namespace, pool, operator)
+
+    async def identify_image(self, launch: Launch, known: KnownImages) -> str | None:
+        if launch.pool and (image := self._workers.pools.image_of(launch.namespace, launch.pool)):
+            return image
+        if (subject := repr(pod := launch.pool.pod if launch.pool else launch.pod)) not in known:
+            known[subject] = asyncio.ensure_future(self._probes.identify(launch.namespace, pod))
+        return await asyncio.shield(known[subject])
 
     def launch(self, launch: Launch) -> None:
         if launch.pool:
@@ -151,6 +160,8 @@ class PodRunner:
     def _on_event(self, kind: str, pod: Json) -> None:
         if POOL_LABEL in pod["metadata"].get("labels", {}):
             self._workers.on_event(kind, pod)
+            return
+        if self._probes.awaits(kind, pod):
             return
         attempt = self._attempt_of(pod)
         if attempt and attempt.accepts(pod):

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from tradewind.engine.workers.link import GRACE_SECONDS
 from tradewind.kube.client import Json
-from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL, MAIN
+from tradewind.kube.pods import carriers
+from tradewind.kube.pods.manifest import FINALIZER, INSTANCE_LABEL, MAIN, main_container
 
 NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 
@@ -43,7 +44,8 @@ def may_still_run(pod: Json) -> bool:
 def outlives_main(pod: Json) -> bool:
     """Whether the task has exited, and an ordinary sidecar keeps the kubelet from ending its Pod."""
     states = [status["state"] for status in pod["status"].get("containerStatuses", ())]
-    return bool(main_state(pod, "terminated")) and any("terminated" not in state for state in states)
+    is_storing = (storing := carriers.storing_state(pod)) is not None and "terminated" not in storing
+    return bool(main_state(pod, "terminated")) and not is_storing and any("terminated" not in state for state in states)
 
 
 def grace_seconds(pod: Json) -> int:
@@ -68,6 +70,12 @@ def main_state(pod: Json, state: str) -> Json:
     """The details of `waiting`, `running` or `terminated`, empty unless the task's container is in that state."""
     details: Json = main_status(pod).get("state", {}).get(state, {})
     return details
+
+
+def image_of(pod: Json) -> str:
+    """By its digest. Empty until the node has said which that is."""
+    named: str = main_container(pod)["image"]
+    return named if "@sha256:" in named else str(main_status(pod).get("imageID", ""))
 
 
 def start_time(pod: Json) -> datetime | None:

@@ -126,7 +126,7 @@ class WorkerPods:
         # One that no longer trusts our certificate could not connect again.
         is_trusting = self._tls.is_trusted_by(variable_of(pod, AUTHORITY_VARIABLE) or "")
         worker.link.draining |= status.is_deleted(pod) or not is_trusting
-        since = status.unheard_since(pod)
+        since, worker.link.image = status.unheard_since(pod), status.image_of(pod)
         match report_for(pod, (), now):
             case Ended() as ended:
                 self._end(worker, _end_of(pod, ended))

@@ -10,7 +10,7 @@ import requests
 from tradewind.operators.errors import RequestFailed
 from tradewind.operators.http.hook import HttpHook
 from tradewind.sdk import BaseOperator, ConnectionId, Context, FailTask, ParameterError
-from tradewind.sdk.client import RESULT_LIMIT
+from tradewind.sdk.values import RESULT_LIMIT
 
 SHOWN_BYTES = 64 * 1024  # of a refusal, in the log
 

@@ -15,7 +15,7 @@ from psycopg.types.json import Jsonb
 from tradewind.operators.errors import CheckFailed, RequestFailed
 from tradewind.operators.postgres.hook import PostgresHook
 from tradewind.sdk import BaseOperator, ConnectionId, Context, FailTask, NotTemplate, ParameterError
-from tradewind.sdk.client import RESULT_LIMIT
+from tradewind.sdk.values import RESULT_LIMIT
 
 _PLACEHOLDER = re.compile(r"%%|%\((?P<name>\w+)\)(?P<kind>[sI])")
 _QUOTED_PLACEHOLDER = re.compile(r"""(['"])%\(\w+\)[sI]\1""")

@@ -1,12 +1,12 @@
 """A task's attempts, and their logs from a position on."""
 
 import codecs
-import zlib
 from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from tradewind.store import tables
+from tradewind.store import log_archive, tables
+from tradewind.store.blobs import Blobs
 from tradewind.store.database import Database
 from tradewind.store.reading import first, of_kind, records, rows
 from tradewind.store.records import AttemptRecord, TaskRecord
@@ -35,9 +35,9 @@ async def first_attempt(database: Database, task: TaskRecord, try_number: int) -
     return await first(database, AttemptRecord, query.order_by(_attempt.number))
 
 
-async def read_from(database: Database, attempt: AttemptRecord, position: int) -> Excerpt:
+async def read_from(blobs: Blobs, attempt: AttemptRecord, position: int) -> Excerpt:
     """With its gaps marked. A character that is cut in two is left for the next page."""
-    own = _chunk.attempt == attempt.name
+    database, own = blobs.database, _chunk.attempt == attempt.name
     holding = select(func.max(_chunk.position)).where(own, _chunk.position <= position).scalar_subquery()
     ahead = own & (_chunk.position >= func.coalesce(holding, 0)) & (_chunk.position + _chunk.size > position)
     # Sizes first, so that no more data is fetched than the page takes.
@@ -51,9 +51,12 @@ async def read_from(database: Database, attempt: AttemptRecord, position: int) -
     parts = []
     if taken:
         # By position and not by count, since the chunks may have been merged by now.
-        data = select(_chunk.position, _chunk.size, _chunk.data).where(_chunk.position <= places[taken - 1].position)
-        for start, size, compressed in await rows(database, data.where(ahead).order_by(_chunk.position)):
-            parts += [_gap(start - position), zlib.decompress(compressed)[max(0, position - start) :]]
+        data = select(_chunk.position, _chunk.size, *log_archive.CONTENT).where(
+            _chunk.position <= places[taken - 1].position
+        )
+        chunks = await rows(database, data.where(ahead).order_by(_chunk.position))
+        for (start, size, *_), content in zip(chunks, await log_archive.texts(blobs, chunks), strict=True):
+            parts += [_gap(start - position), content[max(0, position - start) :]]
             position = start + size
     more = taken < len(places)
     at_end = not more and attempt.log_size is not None

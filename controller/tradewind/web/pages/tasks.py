@@ -14,7 +14,7 @@ from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.store.history import overviews
 from tradewind.store.history.logs import attempts_from
 from tradewind.store.history.runs import task_of
-from tradewind.store.records import UNMAPPED, AttemptRecord, TaskRecord
+from tradewind.store.records import UNMAPPED, AttemptRecord, ResultForm, TaskRecord
 from tradewind.web import forms
 from tradewind.web.context import TASK, PageContext, Pages
 from tradewind.web.pages.logs import start_of_tail
@@ -41,6 +41,10 @@ class ShownTask:
         return min(self.attempts, key=lambda each: each.wait is not None, default=None)
 
     @property
+    def may_have_files(self) -> bool:
+        return self.record.result_form in (ResultForm.APART, ResultForm.ENCRYPTED) and not self.record.width
+
+    @property
     def approval(self) -> AttemptRecord | None:
         waiting = (each for each in self.attempts[:1] if each.wait and not each.ended_at)
         return next((each for each in waiting if each.wait and each.wait.kind == "approval"), None)
@@ -48,7 +52,7 @@ class ShownTask:
 
 @pages.get(TASK)
 async def show(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
-    run, task = await _find(ctx, dag_id, run_id, task_id)
+    run, task = await shown_task(ctx, dag_id, run_id, task_id)
     database, record = run.caller.database, task.record
     ctx.follow(run.record.dag_id)
     if record.width:
@@ -69,7 +73,7 @@ async def show(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Resp
 
 @pages.get(f"{TASK}/rendered")
 async def rendered(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
-    run, task = await _find(ctx, dag_id, run_id, task_id)
+    run, task = await shown_task(ctx, dag_id, run_id, task_id)
     if not run.finished:  # else the engine would load the whole run again at each refresh
         ctx.follow(run.record.dag_id)
     fields = {}
@@ -81,7 +85,7 @@ async def rendered(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> 
 @pages.get(f"{TASK}/definition")
 async def definition(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
     await ctx.admitted(dags.get_dag)
-    run, task = await _find(ctx, dag_id, run_id, task_id)
+    run, task = await shown_task(ctx, dag_id, run_id, task_id)
     ctx.follow(run.record.dag_id)
     spec = await aside(task_spec, run.definition.source, task_id)
     return await ctx.render("task_definition", run=run, task=task, spec=spec)
@@ -90,7 +94,7 @@ async def definition(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -
 @pages.get(f"{TASK}/mark")
 async def ask_to_mark(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> Response:
     await ctx.admitted(tasks.mark)
-    run, task = await _find(ctx, dag_id, run_id, task_id)
+    run, task = await shown_task(ctx, dag_id, run_id, task_id)
     return await ctx.render("mark", run=run, task=task)
 
 
@@ -111,7 +115,7 @@ async def approve(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> R
     return ctx.done(ctx.to.task(dag_id, run_id, task_id, body.map_index), message)
 
 
-async def _find(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> tuple[ShownRun, ShownTask]:
+async def shown_task(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> tuple[ShownRun, ShownTask]:
     run, index = await shown_run(ctx, dag_id, run_id), ctx.number("map_index")
     caller, defined = run.caller, task_id in run.definition.tasks
     record = await task_of(caller.database, run.record.id, task_id, UNMAPPED) if index is None else None
@@ -120,7 +124,8 @@ async def _find(ctx: PageContext, dag_id: str, run_id: str, task_id: str) -> tup
     record = record or await find_task(caller, run.record, task_id, index)
     attempts = await overviews.latest_attempts(caller.database, record.run, [task_id], record.map_index, _ATTEMPTS)
     causes = []
-    if defined and record.state not in FINISHED and not record.width and not run.record.purged:
+    missed_cache = record.cache is not None and not record.cache.hit
+    if defined and (missed_cache or record.state not in FINISHED) and not record.width and not run.record.purged:
         causes = (await ctx.call(runs.explain, run.record.dag_id, run.record.run_id, task_id)).items
         causes = [each for each in causes if index is None or each.subject == f"{task_id}[{index}]"]
     described = dags.task_of(run.definition, task_id) if defined else None

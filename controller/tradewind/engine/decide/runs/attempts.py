@@ -1,20 +1,21 @@
 """One attempt at a task, from its commit to the end of its log, with the timeouts in between."""
 
+import asyncio
 import json
 from datetime import datetime, timedelta
 from functools import partial
 
 from tradewind.definition.bodies.base import Mail
 from tradewind.engine.decide import notifications, slots
-from tradewind.engine.decide.runs import fan_out, outcomes, tasks
+from tradewind.engine.decide.runs import cache, fan_out, outcomes, tasks
 from tradewind.engine.measures import Measure
-from tradewind.engine.runner import Created, Ended, Report, Started, Waiting
+from tradewind.engine.runner import Created, Ended, Exited, Report, Started, Waiting
 from tradewind.engine.state.live import LiveAttempt, LiveRun, LiveTask, attempt_name
 from tradewind.engine.state.world import World
 from tradewind.notify.notice import Channel
 from tradewind.scheduling.outcomes import Again, Outcome, failure
 from tradewind.scheduling.states import TaskState
-from tradewind.store.records import AttemptRecord
+from tradewind.store.records import AttemptRecord, CacheRecord, CacheUse, ResultRecord
 from tradewind.templating.masking import mask
 
 # A folder is applied one resource at a time, so a run can start before the Variable or Secret that it reads is there.
@@ -98,11 +99,35 @@ def hear(world: World, report: Report) -> None:
             world.show_request(attempt.task.run.request)
         case Started(at=at):
             start(world, attempt, at)
+        case Exited():
+            exit_of(attempt).set()
         case Ended():
+            if report.image and (use := attempt.task.record.cache) and use.image and use.image != report.image:
+                cache.give_up(world, attempt.task, "its image changed as it started")
             if report.started_at:
                 start(world, attempt, report.started_at)
             record.exit_code = report.exit_code
             _end(world, attempt, outcomes.of_end(world, attempt, report), report.at)
+
+
+def exit_of(attempt: LiveAttempt) -> asyncio.Event:
+    attempt.exited = attempt.exited or asyncio.Event()
+    return attempt.exited
+
+
+def use_cache(
+    world: World, attempt: LiveAttempt, use: CacheUse, entry: CacheRecord | None, large: list[ResultRecord]
+) -> None:
+    """With an entry, the attempt succeeds at once."""
+    task = attempt.task
+    if not attempt.record.stop_outcome:
+        task.record.cache = use
+        world.changes.save(task.record)
+        if entry:
+            cache.take(world, task, entry, large)
+            task.record.started_at = world.now
+    if entry:
+        end_in_engine(world, attempt, Outcome(TaskState.SUCCESS, f"cached from the run {use.hit}"))
 
 
 def start(world: World, attempt: LiveAttempt, at: datetime) -> None:

@@ -17,6 +17,7 @@ from tradewind.scheduling.outcomes import Again, Outcome
 from tradewind.scheduling.partition_keys import check_key
 from tradewind.scheduling.states import TaskState
 from tradewind.sdk.context import RETURN_VALUE
+from tradewind.store.blobs import Blob
 from tradewind.store.records import OutletEvent
 from tradewind.templating.masking import MASK, found_in, mask
 
@@ -26,7 +27,7 @@ _EXTRAS_LIMIT = 64 * 1024
 _DATASET_KEY = TypeAdapter[str](DatasetKey)
 
 
-def keep(world: World, attempt: LiveAttempt, completion: Completion) -> None:
+def keep(world: World, attempt: LiveAttempt, completion: Completion, blob: Blob | None) -> None:
     """Raises `Refused`, `Invalid` or `RuleError`, and has then changed nothing."""
     task = attempt.task
     if stop := attempt.record.stop_outcome:
@@ -36,7 +37,7 @@ def keep(world: World, attempt: LiveAttempt, completion: Completion) -> None:
         kwargs = _map(completion.kwargs, "what it keeps while deferred")
         deferral = waits.plan_deferral(world, attempt, completion.wait, completion.method, kwargs)
     if completion.result is not None and task.wants_result:
-        results.push(world, task, RETURN_VALUE, completion.result, attempt.secrets)
+        results.push(world, task, RETURN_VALUE, completion.result, attempt.secrets, blob)
     attempts.start(world, attempt, world.now)
     task.record.outlet_events, task.record.deferral = events or None, deferral
     reason = mask(completion.reason, attempt.secrets)

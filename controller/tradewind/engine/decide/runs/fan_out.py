@@ -12,6 +12,7 @@ from tradewind.engine.state.world import World
 from tradewind.resources.task import MAX_FAN_OUT
 from tradewind.scheduling.states import FINISHED, TaskState
 from tradewind.sdk.context import OWN_KEYS
+from tradewind.sdk.encoding import REFERENCE
 from tradewind.store import results as stored_results
 from tradewind.templating.inputs import Arguments, Value
 from tradewind.templating.masking import MASK, NO_SECRETS, Finder, searchable, secrets_in
@@ -34,6 +35,8 @@ def awaits_lists(task: LiveTask) -> bool:
 def width_of(lists: Mapping[str, Any]) -> int | str:
     """The number of instances, or why there can be none."""
     for name, values in lists.items():
+        if isinstance(values, dict) and REFERENCE in values:
+            return f"expand.{name} must be a list of at most 1 MiB, not an array, a table or a file; return a list"
         if not isinstance(values, list):
             fix = "a task can write one as JSON to $TRADEWIND_OUTPUT"
             return f"expand.{name} must be a list, not {type(values).__name__}; {fix}"

@@ -11,6 +11,7 @@ from tradewind.engine.state.live import LiveAttempt, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.scheduling.outcomes import Again, Outcome, failure, is_broken_command, judge_disruption, judge_exit
 from tradewind.scheduling.states import TaskState
+from tradewind.sdk.context import RETURN_VALUE
 from tradewind.sdk.durations import format_duration
 from tradewind.sdk.errors import RETURNED
 from tradewind.store.results import LAST_LINE_LIMIT
@@ -113,10 +114,12 @@ def _given_up(reason: str, *, soft_fail: bool, timed_out: bool = False) -> Outco
 
 
 def _with_result(world: World, attempt: LiveAttempt, outcome: Outcome, output: Output) -> Outcome:
-    if output.too_large and not output.last_line:
-        return failure(f"its result reaches the limit of {OUTPUT_LIMIT} bytes; store the data and pass its address")
     if attempt.secrets_lost:
         return failure("its result cannot be read, because the key that encrypted its secrets is gone")
+    if RETURN_VALUE in results.of_task(world, attempt.task):
+        return outcome  # it came with its outputs
+    if output.too_large and not output.last_line:
+        return failure(f"its result reaches the limit of {OUTPUT_LIMIT} bytes; give it `outputs: []` to lift that")
     results.keep(world, attempt.task, output, attempt.secrets)
     if output.too_large:
         reason = f"its last line of output reaches the limit of {LAST_LINE_LIMIT} bytes, and is not kept as its result"

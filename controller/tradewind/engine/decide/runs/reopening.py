@@ -1,26 +1,40 @@
 """Clearing and marking: a user sets tasks' states, and the run goes on from there."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tradewind.definition.model import Task
 from tradewind.engine.decide import results, slots
-from tradewind.engine.decide.runs import attempts, fan_out, past, runs, slas, tasks
+from tradewind.engine.decide.runs import attempts, cache, fan_out, past, runs, slas, tasks
 from tradewind.engine.state.live import LiveRun, LiveTask
 from tradewind.engine.state.world import World
 from tradewind.scheduling.outcomes import Outcome
 from tradewind.scheduling.states import RunState, TaskState
-from tradewind.store.records import EndedBy
+from tradewind.store.records import CacheUse, EndedBy
 
 _CLEARED = Outcome(TaskState.FAILED, "stopped: it was cleared")
 
 
-def clear(world: World, run: LiveRun, chosen: Iterable[LiveTask], *, keep_version: bool = False) -> None:
-    """Earlier attempts and their logs stay. People clear after a fix, so the run takes the DAG's present version."""
+def clear(
+    world: World,
+    run: LiveRun,
+    chosen: Iterable[LiveTask],
+    *,
+    keep_version: bool = False,
+    is_named: Callable[[str], object] = bool,
+) -> None:
+    """Earlier attempts and their logs stay. People clear after a fix, so the run takes the DAG's present version.
+
+    A task that `is_named` runs whatever the cache holds, and one that is cleared only along with it need not.
+    """
     if not keep_version:
         _take_present_version(world, run)
     for task in chosen:
         if task.record.state is not TaskState.REMOVED:
-            reset(world, task if task.spec.expand else run.task(task.spec.id))  # it may fan out no longer
+            task = task if task.spec.expand else run.task(task.spec.id)  # it may fan out no longer
+            if must_run := task.spec.cache and is_named(task.spec.id):
+                cache.distrust(world, task)
+            reset(world, task)
+            task.record.cache = CacheUse(must_run=True) if must_run else None
     go_on(world, run)
 
 
@@ -53,7 +67,7 @@ def reset(world: World, task: LiveTask) -> None:
 
 def go_on(world: World, run: LiveRun) -> None:
     record = run.record
-    record.reopened, record.reason = True, ""
+    record.reopened, record.reason, run.images = True, "", {}
     was_ending, record.cut_short = record.cut_short, False
     past.check_all(run.dag)
     if record.state is RunState.RUNNING and not was_ending:
@@ -89,7 +103,7 @@ def _blank(world: World, task: LiveTask, state: TaskState | None) -> None:
     record.cleared_tries, record.disruptions, record.resumes_try = record.try_number, 0, False
     record.started_at = record.ended_at = record.first_started_at = None
     results.forget(world, task, lasting_too=True)
-    record.outlet_events = record.width = record.expansion = None
+    record.outlet_events = record.cache = record.width = record.expansion = None
     world.save_in(task.run, record)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tradewind.engine.decide import notifications, results, slots
 from tradewind.engine.decide.datasets import events
-from tradewind.engine.decide.runs import branching, fan_out, past, slas
+from tradewind.engine.decide.runs import branching, cache, fan_out, past, slas, task_state
 from tradewind.engine.measures import Measure, Trouble
 from tradewind.engine.state.live import LiveRun, LiveTask
 from tradewind.engine.state.world import World
@@ -17,6 +17,8 @@ from tradewind.notify.notice import Occasion
 from tradewind.scheduling.outcomes import Again, Outcome, failure, within_budget
 from tradewind.scheduling.progress import Decision, Progress
 from tradewind.scheduling.states import FINISHED, TaskState
+from tradewind.sdk.context import FILES, STATE
+from tradewind.store.records import CacheUse
 from tradewind.templating.inputs import Arguments
 from tradewind.vault.keyring import BadKey
 
@@ -101,7 +103,9 @@ def count_try(world: World, task: LiveTask) -> None:
     record.resumes_try = False
     if record.deferral is None:
         results.forget(world, task)
-        record.outlet_events = None
+        record.outlet_events = record.overtaken_by = None
+        task.state_base = task_state.NOT_READ
+        record.cache = CacheUse(must_run=True) if record.cache and record.cache.must_run else None
     record.first_started_at = record.first_started_at or world.now
 
 
@@ -132,6 +136,10 @@ def end_try(world: World, task: LiveTask, outcome: Outcome, at: datetime, attemp
     skips = branching.skips(world, task) if outcome.state is TaskState.SUCCESS else {}
     if isinstance(skips, str):
         outcome, skips = failure(skips), {}
+    if outcome.state is TaskState.SUCCESS and not task.is_action:
+        outcome = _hand_over(world, task, outcome)
+    if outcome.state is not TaskState.SUCCESS:
+        results.drop(world, task, FILES, STATE)
     tries = record.try_number - record.cleared_tries
     outcome = within_budget(outcome, disruptions=record.disruptions, try_number=tries, retries=task.spec.retry.retries)
     if outcome.again is not Again.FREE:
@@ -141,6 +149,7 @@ def end_try(world: World, task: LiveTask, outcome: Outcome, at: datetime, attemp
         world.measure(Measure.TIMED_OUT, run.record.namespace, "task")
         world.note_trouble(run.dag, Trouble.TIMED_OUT)
     if outcome.again is Again.NEVER:
+        skips = skips if outcome.state is TaskState.SUCCESS else {}
         decisions = _finish(world, task, outcome.state, outcome.reason, at, skips)
         if outcome.state is TaskState.SUCCESS:
             events.emit(world, task)
@@ -165,6 +174,18 @@ def end_try(world: World, task: LiveTask, outcome: Outcome, at: datetime, attemp
         )
         world.measure(Measure.TASK_REPEATED, run.record.namespace, "failure")
         notifications.about_task(world, task, Occasion.TASK_RETRYING, next_try_at=record.retry_at, **details)
+
+
+def _hand_over(world: World, task: LiveTask, success: Outcome) -> Outcome:
+    """Its outputs, its state and its entry in the cache share the commit of its success."""
+    if isinstance(state := task_state.pending(world, task), str):
+        return failure(state)
+    if task.spec.outputs and results.own(world, task, FILES) is None:
+        return failure("its outputs were not stored: the process that carries them ended early")
+    cache.keep(world, task)
+    if refusal := task_state.commit(world, task, state):
+        return replace(success, reason=refusal)
+    return success
 
 
 def await_retry(world: World, task: LiveTask) -> None:

@@ -1,0 +1,59 @@
+"""What the cache takes for an image on a laptop: the project's files, the environment and Python's packages."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from tradewind.resources.kinds import GROUP
+
+MOST_FILES = 20_000
+_GENERATED = ("__pycache__", "node_modules")
+_OF_A_SHELL = re.compile(r"_|OLDPWD|SHLVL|TERM|WINDOWID|(TERM_|SSH_|TMUX|ITERM_|VSCODE_|XDG_SESSION|TRADEWIND_).*")
+
+
+def fingerprint(python_path: str) -> str | None:
+    """None if there are too many files to look at. `python_path` is the task's own."""
+    entries = [Path(each).resolve() for each in ("", *python_path.split(os.pathsep), *sys.path[1:])]
+    packages = [each for each in entries if each.name.endswith("-packages")]  # an install changes its folder's time
+    own = [
+        each for each in entries if each not in packages and not each.is_relative_to(Path(os.__file__).resolve().parent)
+    ]
+    walked: set[str] = set()
+    files = list(islice((file for root in own for file in _files(root, walked)), MOST_FILES + 1))
+    if len(files) > MOST_FILES:
+        return None
+    environment = sorted(each for each in os.environ.items() if not _OF_A_SHELL.fullmatch(each[0]))
+    stamps = list(map(_stamp, (*files, *packages)))
+    return hashlib.sha256(repr((sys.executable, environment, stamps)).encode(errors="replace")).hexdigest()
+
+
+def _files(root: Path, walked: set[str]) -> Iterator[Path]:
+    """Without files of resources, since a task's own part of those is in its key already."""
+    for folder, folders, names in os.walk(root, followlinks=True):
+        is_tool = folder != str(root) and ("pyvenv.cfg" in names or "up.lock" in names)
+        if is_tool or (real := os.path.realpath(folder)) in walked:
+            folders.clear()
+            continue
+        walked.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _GENERATED)
+        yield from (path for name in sorted(names) if not _holds_resources(path := Path(folder, name)))
+
+
+def _holds_resources(path: Path) -> bool:
+    with suppress(OSError):
+        if path.suffix in (".yaml", ".yml") and path.is_file():
+            with path.open("rb") as file:
+                return f"{GROUP}/".encode() in file.read(2**16)
+    return False
+
+
+def _stamp(path: Path) -> object:
+    with suppress(OSError):
+        status = path.stat()
+        return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return str(path)

@@ -1,0 +1,40 @@
+"""A task's folder: its `inputs` are put there before its code runs, and its `outputs` are taken from there."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from tradewind.sdk import trees
+from tradewind.sdk.blobs import Reader, Writer
+from tradewind.sdk.client import FOLDER_VARIABLE, Client
+from tradewind.sdk.context import FILES
+from tradewind.sdk.encoding import REFERENCE
+
+_INPUTS_AT_ONCE = 2
+
+
+def fetch_inputs(client: Client) -> None:
+    def fetch(path: str, tree: dict[str, object]) -> None:
+        with closing(Reader(client, str(tree["blob"]))) as reader:
+            trees.extract(reader, tree, Path(os.environ[FOLDER_VARIABLE], path))
+
+    start: int | None = 0
+    while start is not None:
+        page = client.call("inputs", start=start)
+        with ThreadPoolExecutor(_INPUTS_AT_ONCE) as threads:
+            list(threads.map(fetch, page["trees"], page["trees"].values()))
+        start = page["next"]
+
+
+def store_outputs(client: Client, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    """Raises `CannotStore`, `OSError` or `TaskApiError`. They count only once the task has succeeded."""
+    folder = Path(os.environ[FOLDER_VARIABLE])
+    names = trees.matching(folder, outputs, but=inputs)
+    with Writer(client) as writer:
+        tree, digest = trees.write(writer, folder, names), writer.finish()
+    client.call("push", key=FILES, value=json.dumps({REFERENCE: "path", "blob": digest, **tree}), blob=digest)
