@@ -507,6 +507,8 @@ spec:
                         - source
                       - required:
                         - callable
+                      - required:
+                        - file
                       properties:
                         source:
                           description: A script, whose `return` gives the result. Not a template.
@@ -516,6 +518,19 @@ spec:
                           description: A function or an operator class, as `package.module:name`.
                           type: string
                           maxLength: 4096
+                        file:
+                          description: A file of DAGs in Python, in the working folder or on Python's path.
+                          type: string
+                          maxLength: 4096
+                        task:
+                          description: With `file`, the task whose function to call, as `DAG/TASK`.
+                          type: string
+                          maxLength: 4096
+                        revision:
+                          description: With `file`, a digest of the task's code, for its `cache`.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                         kwargs:
                           description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                           type: object
@@ -860,6 +875,8 @@ spec:
                         - source
                       - required:
                         - callable
+                      - required:
+                        - file
                       properties:
                         source:
                           description: A script, whose `return` gives the result. Not a template.
@@ -869,6 +886,19 @@ spec:
                           description: A function or an operator class, as `package.module:name`.
                           type: string
                           maxLength: 4096
+                        file:
+                          description: A file of DAGs in Python, in the working folder or on Python's path.
+                          type: string
+                          maxLength: 4096
+                        task:
+                          description: With `file`, the task whose function to call, as `DAG/TASK`.
+                          type: string
+                          maxLength: 4096
+                        revision:
+                          description: With `file`, a digest of the task's code, for its `cache`.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                         kwargs:
                           description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                           type: object
@@ -1213,6 +1243,8 @@ spec:
                         - source
                       - required:
                         - callable
+                      - required:
+                        - file
                       properties:
                         source:
                           description: A script, whose `return` gives the result. Not a template.
@@ -1222,6 +1254,19 @@ spec:
                           description: A function or an operator class, as `package.module:name`.
                           type: string
                           maxLength: 4096
+                        file:
+                          description: A file of DAGs in Python, in the working folder or on Python's path.
+                          type: string
+                          maxLength: 4096
+                        task:
+                          description: With `file`, the task whose function to call, as `DAG/TASK`.
+                          type: string
+                          maxLength: 4096
+                        revision:
+                          description: With `file`, a digest of the task's code, for its `cache`.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                         kwargs:
                           description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                           type: object
@@ -1452,6 +1497,17 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                 maxItems: 10
+              code:
+                description: The files that its scripts, `python` and `airflow` tasks start in.
+                type: object
+                properties:
+                  bundle:
+                    description: A digest, as `tradewind deploy` writes it.
+                    type: string
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                required:
+                - bundle
               defaultArgs:
                 description: Settings for every task; a task's own value wins.
                 type: object
@@ -1969,6 +2025,8 @@ spec:
                             - source
                           - required:
                             - callable
+                          - required:
+                            - file
                           properties:
                             source:
                               description: A script, whose `return` gives the result. Not a template.
@@ -1978,6 +2036,19 @@ spec:
                               description: A function or an operator class, as `package.module:name`.
                               type: string
                               maxLength: 4096
+                            file:
+                              description: A file of DAGs in Python, in the working folder or on Python's path.
+                              type: string
+                              maxLength: 4096
+                            task:
+                              description: With `file`, the task whose function to call, as `DAG/TASK`.
+                              type: string
+                              maxLength: 4096
+                            revision:
+                              description: With `file`, a digest of the task's code, for its `cache`.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                             kwargs:
                               description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                               type: object
@@ -2323,6 +2394,8 @@ spec:
                             - source
                           - required:
                             - callable
+                          - required:
+                            - file
                           properties:
                             source:
                               description: A script, whose `return` gives the result. Not a template.
@@ -2332,6 +2405,19 @@ spec:
                               description: A function or an operator class, as `package.module:name`.
                               type: string
                               maxLength: 4096
+                            file:
+                              description: A file of DAGs in Python, in the working folder or on Python's path.
+                              type: string
+                              maxLength: 4096
+                            task:
+                              description: With `file`, the task whose function to call, as `DAG/TASK`.
+                              type: string
+                              maxLength: 4096
+                            revision:
+                              description: With `file`, a digest of the task's code, for its `cache`.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                             kwargs:
                               description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                               type: object
@@ -2677,6 +2763,8 @@ spec:
                             - source
                           - required:
                             - callable
+                          - required:
+                            - file
                           properties:
                             source:
                               description: A script, whose `return` gives the result. Not a template.
@@ -2686,6 +2774,19 @@ spec:
                               description: A function or an operator class, as `package.module:name`.
                               type: string
                               maxLength: 4096
+                            file:
+                              description: A file of DAGs in Python, in the working folder or on Python's path.
+                              type: string
+                              maxLength: 4096
+                            task:
+                              description: With `file`, the task whose function to call, as `DAG/TASK`.
+                              type: string
+                              maxLength: 4096
+                            revision:
+                              description: With `file`, a digest of the task's code, for its `cache`.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                             kwargs:
                               description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                               type: object
@@ -3031,6 +3132,8 @@ spec:
                             - source
                           - required:
                             - callable
+                          - required:
+                            - file
                           properties:
                             source:
                               description: A script, whose `return` gives the result. Not a template.
@@ -3040,6 +3143,19 @@ spec:
                               description: A function or an operator class, as `package.module:name`.
                               type: string
                               maxLength: 4096
+                            file:
+                              description: A file of DAGs in Python, in the working folder or on Python's path.
+                              type: string
+                              maxLength: 4096
+                            task:
+                              description: With `file`, the task whose function to call, as `DAG/TASK`.
+                              type: string
+                              maxLength: 4096
+                            revision:
+                              description: With `file`, a digest of the task's code, for its `cache`.
+                              type: string
+                              maxLength: 250
+                              pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                             kwargs:
                               description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                               type: object
@@ -3477,6 +3593,8 @@ spec:
                         - source
                       - required:
                         - callable
+                      - required:
+                        - file
                       properties:
                         source:
                           description: A script, whose `return` gives the result. Not a template.
@@ -3486,6 +3604,19 @@ spec:
                           description: A function or an operator class, as `package.module:name`.
                           type: string
                           maxLength: 4096
+                        file:
+                          description: A file of DAGs in Python, in the working folder or on Python's path.
+                          type: string
+                          maxLength: 4096
+                        task:
+                          description: With `file`, the task whose function to call, as `DAG/TASK`.
+                          type: string
+                          maxLength: 4096
+                        revision:
+                          description: With `file`, a digest of the task's code, for its `cache`.
+                          type: string
+                          maxLength: 250
+                          pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                         kwargs:
                           description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                           type: object
@@ -4273,6 +4404,8 @@ spec:
                               - source
                             - required:
                               - callable
+                            - required:
+                              - file
                             properties:
                               source:
                                 description: A script, whose `return` gives the result. Not a template.
@@ -4282,6 +4415,19 @@ spec:
                                 description: A function or an operator class, as `package.module:name`.
                                 type: string
                                 maxLength: 4096
+                              file:
+                                description: A file of DAGs in Python, in the working folder or on Python's path.
+                                type: string
+                                maxLength: 4096
+                              task:
+                                description: With `file`, the task whose function to call, as `DAG/TASK`.
+                                type: string
+                                maxLength: 4096
+                              revision:
+                                description: With `file`, a digest of the task's code, for its `cache`.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                               kwargs:
                                 description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                                 type: object
@@ -4627,6 +4773,8 @@ spec:
                               - source
                             - required:
                               - callable
+                            - required:
+                              - file
                             properties:
                               source:
                                 description: A script, whose `return` gives the result. Not a template.
@@ -4636,6 +4784,19 @@ spec:
                                 description: A function or an operator class, as `package.module:name`.
                                 type: string
                                 maxLength: 4096
+                              file:
+                                description: A file of DAGs in Python, in the working folder or on Python's path.
+                                type: string
+                                maxLength: 4096
+                              task:
+                                description: With `file`, the task whose function to call, as `DAG/TASK`.
+                                type: string
+                                maxLength: 4096
+                              revision:
+                                description: With `file`, a digest of the task's code, for its `cache`.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                               kwargs:
                                 description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                                 type: object
@@ -4981,6 +5142,8 @@ spec:
                               - source
                             - required:
                               - callable
+                            - required:
+                              - file
                             properties:
                               source:
                                 description: A script, whose `return` gives the result. Not a template.
@@ -4990,6 +5153,19 @@ spec:
                                 description: A function or an operator class, as `package.module:name`.
                                 type: string
                                 maxLength: 4096
+                              file:
+                                description: A file of DAGs in Python, in the working folder or on Python's path.
+                                type: string
+                                maxLength: 4096
+                              task:
+                                description: With `file`, the task whose function to call, as `DAG/TASK`.
+                                type: string
+                                maxLength: 4096
+                              revision:
+                                description: With `file`, a digest of the task's code, for its `cache`.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                               kwargs:
                                 description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                                 type: object
@@ -5335,6 +5511,8 @@ spec:
                               - source
                             - required:
                               - callable
+                            - required:
+                              - file
                             properties:
                               source:
                                 description: A script, whose `return` gives the result. Not a template.
@@ -5344,6 +5522,19 @@ spec:
                                 description: A function or an operator class, as `package.module:name`.
                                 type: string
                                 maxLength: 4096
+                              file:
+                                description: A file of DAGs in Python, in the working folder or on Python's path.
+                                type: string
+                                maxLength: 4096
+                              task:
+                                description: With `file`, the task whose function to call, as `DAG/TASK`.
+                                type: string
+                                maxLength: 4096
+                              revision:
+                                description: With `file`, a digest of the task's code, for its `cache`.
+                                type: string
+                                maxLength: 250
+                                pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                               kwargs:
                                 description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                                 type: object

@@ -157,6 +157,8 @@ spec:
                   - source
                 - required:
                   - callable
+                - required:
+                  - file
                 properties:
                   source:
                     description: A script, whose `return` gives the result. Not a template.
@@ -166,6 +168,19 @@ spec:
                     description: A function or an operator class, as `package.module:name`.
                     type: string
                     maxLength: 4096
+                  file:
+                    description: A file of DAGs in Python, in the working folder or on Python's path.
+                    type: string
+                    maxLength: 4096
+                  task:
+                    description: With `file`, the task whose function to call, as `DAG/TASK`.
+                    type: string
+                    maxLength: 4096
+                  revision:
+                    description: With `file`, a digest of the task's code, for its `cache`.
+                    type: string
+                    maxLength: 250
+                    pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
                   kwargs:
                     description: Its arguments, or the script's variables. A whole `{{ }}` keeps its type.
                     type: object

@@ -1,8 +1,8 @@
-"""The reference pages that `make generate` writes from the code."""
+"""The reference pages, and the typed fields for Python, that `make generate` writes from the code."""
 
 from pathlib import Path
 
-from hack.reference import commands, operators, resources, settings, values
+from hack.reference import commands, operators, python_fields, resources, settings, values
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -16,6 +16,7 @@ def pages() -> dict[Path, str]:
         DOCS / "commands.md": _marked("controller/tradewind/cli/", commands.page()),
         DOCS / "settings.md": _marked("controller/tradewind/settings.py", settings.page()),
         DOCS / "values.md": _marked("helm/tradewind/values.yaml", values.page(chart.read_text(encoding="utf-8"))),
+        ROOT / "controller/tradewind/sdk/authoring/fields.py": python_fields.module(),
         DOCS / "operators.md": operators.with_tables((DOCS / "operators.md").read_text(encoding="utf-8")),
     }
 

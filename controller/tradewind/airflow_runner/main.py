@@ -16,7 +16,7 @@ from tradewind.airflow_runner.errors import NotServed
 from tradewind.airflow_runner.job import Job, Progress, now
 from tradewind.airflow_runner.loading import first_found, load_dags, the_bag, without_garbage_collection
 from tradewind.sdk import main as sdk
-from tradewind.sdk.client import Client
+from tradewind.sdk.client import CODE_VARIABLE, Client
 from tradewind.sdk.errors import FailTask
 
 
@@ -43,7 +43,8 @@ def _run(client: Client) -> dict[str, Any]:
         with without_garbage_collection():
             job, wanted = _start(client), client.assignment()["airflow"]
             the_bag()
-        job.dag = _load(wanted["file"], wanted["dag_id"], wanted["task_id"])
+        code = os.environ[CODE_VARIABLE] if client.assignment()["has_bundle"] else ""
+        job.dag = _load(wanted["file"], wanted["dag_id"], wanted["task_id"], code)
         if wanted["callback"]:
             callbacks.call(job, wanted["task_id"], wanted["callback"])
             return {"state": "success"}
@@ -84,10 +85,14 @@ def _job_class() -> Callable[[Client], Job]:
     raise FailTask(f"it has Airflow {__version__}; use 2.6 to 2.11, or 3")
 
 
-def _load(name: str, dag_id: str, task_id: str | None) -> Any:
+def _load(name: str, dag_id: str, task_id: str | None, code: str) -> Any:
+    """`code` is the folder of its bundle, if it has one."""
     from airflow import settings
 
     folder = settings.DAGS_FOLDER
+    if in_bundle := [it for it in (f"{code}/dags", code) if code and Path(it, name).is_file()]:
+        folder = in_bundle[0]
+        sys.path.append(folder)
     if not Path(folder, name).is_file():
         raise CannotLoad(f"{folder} has no {name}; put it there, or name its folder in AIRFLOW__CORE__DAGS_FOLDER")
     # A file that makes many DAGs may read these, to make only the one that is needed.

@@ -9,11 +9,23 @@ from tradewind.api import errors
 from tradewind.api.access import Access
 from tradewind.api.caller import Backend
 from tradewind.api.gate import TOKEN_HEADER, Gate
-from tradewind.api.routes import backfills, dags, datasets, files, logs, operators, records, runs, tasks, values
+from tradewind.api.routes import (
+    backfills,
+    bundles,
+    dags,
+    datasets,
+    files,
+    logs,
+    operators,
+    records,
+    runs,
+    tasks,
+    values,
+)
 
 __all__ = ["Backend", "create_app"]
 
-_ROUTES = (dags, runs, tasks, logs, files, backfills, datasets, values, operators, records)
+_ROUTES = (dags, runs, tasks, logs, files, bundles, backfills, datasets, values, operators, records)
 _TOKENS = {
     "token": {"type": "apiKey", "in": "header", "name": TOKEN_HEADER},
     "bearer": {"type": "http", "scheme": "bearer"},

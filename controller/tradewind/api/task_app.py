@@ -154,6 +154,10 @@ class NewVariable(Body):
     description: str | None = None
 
 
+class Cause(Body):
+    cause: Line
+
+
 class ContextRead(Body):
     path: Annotated[str, Field(max_length=250)]
     digest: Digest
@@ -285,6 +289,12 @@ async def dataset_state(task: Task, body: DatasetState) -> Response:
 @_router.post("/set-dataset-state")
 async def set_dataset_state(task: Task, body: DatasetState) -> Response:
     await task.set_dataset_state(body.uri, body.key, body.value)
+    return _answer({})
+
+
+@_router.post("/forgo-cache")
+async def forgo_cache(task: Task, body: Cause) -> Response:
+    await task.forgo_cache(body.cause)
     return _answer({})
 
 

@@ -16,6 +16,8 @@ COMMANDS = {
     "run": "run:run",
     "up": "up:up",
     "validate": "offline:validate",
+    "build": "build:build",
+    "deploy": "groups.deploying:deploy",
     "import": "groups.importing:import_",
     "controller": "controller:controller",
     "manifests": "manifests:app",
@@ -37,7 +39,7 @@ COMMANDS = {
     "rotate-fernet-key": "groups.variables:rotate_fernet_key",
     "install": "install:app",
 }
-_CALL_NO_SERVER = ("run", "up", "validate", "controller", "manifests", "install")
+_CALL_NO_SERVER = ("run", "up", "validate", "build", "controller", "manifests", "install")
 
 
 class _Tradewind(Root):

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tradewind.cli.options import date_of
+from tradewind.cli.failures import BadInput
+from tradewind.cli.options import Output, ProjectPython, date_of
 from tradewind.cli.output import Format, emit, eprint, fail
 
 if TYPE_CHECKING:
     from tradewind.local.files import Document, FileError, Loaded
+    from tradewind.local.python_files import Project
 
 FILES = typer.Option("--file", "-f", help="Read this file or folder, with no server. May be repeated.")
 
 
-def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders; - for standard input.")]) -> None:
+def validate(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders; - for standard input.")],
+    python: ProjectPython = None,
+    output: Output = Format.TABLE,
+) -> None:
     """Check resources with no cluster, and print every error with its file, line, field and fix."""
     from tradewind.definition.nulls import fragile_nulls
     from tradewind.local.admitted import load_admitted, loop_errors
@@ -29,7 +36,9 @@ def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders;
     from tradewind.resources.kinds import KINDS
 
     repository = Repository()
-    loaded = load_admitted([Path("/dev/stdin") if str(path) == "-" else path for path in paths], repository)
+    loaded = load_admitted(
+        [Path("/dev/stdin") if str(path) == "-" else path for path in paths], repository, project_of(python)
+    )
     if repository.unrendered:
         eprint(f"not checked until rendered: {', '.join(map(str, repository.unrendered))}")
     for warning in loaded.warnings:
@@ -37,7 +46,13 @@ def validate(paths: Annotated[list[Path], typer.Argument(help="Files or folders;
     for document in loaded.documents:
         for problem in fragile_nulls(document.kind, document.body.get("spec") or {}):
             eprint(f"warning: {document.error(problem)}")
-    if errors := [*loaded.errors, *loop_errors(loaded), *_request_errors(loaded)]:
+    errors = [*loaded.errors, *loop_errors(loaded), *_request_errors(loaded)]
+    if output.is_structured:
+        valid = [
+            {"kind": it.kind, "name": it.name, "file": str(it.file)} for it in loaded.documents if it.kind in KINDS
+        ]
+        emit({"resources": valid, "errors": [asdict(error) | {"file": str(error.file)} for error in errors]}, output)
+    if errors:
         fail(errors)
     for link in loose_links(loaded):  # only now, since an invalid resource would seem to be missing
         eprint(f"warning: {link}")
@@ -94,10 +109,19 @@ def render(files: list[Path], dag: str, task: str, date: str, output: Format, na
         fail([f"{document.file}:{line}: task {task}: {error}"])
 
 
-def load_or_fail(paths: Sequence[Path]) -> Loaded:
+def tasks_of(files: list[Path], dag_id: str, namespace: str | None) -> list[dict[str, Any]]:
+    """As much as a graph needs."""
+    dag = _find_dag(load_or_fail(files), dag_id, namespace).value
+    return [
+        {"task_id": name, "group": dag.tasks[name].group, "downstream_task_ids": dag.graph.downstream[name]}
+        for name in dag.graph.order
+    ]
+
+
+def load_or_fail(paths: Sequence[Path], project: Project | None = None) -> Loaded:
     from tradewind.local.admitted import load_admitted
 
-    loaded = load_admitted(paths)
+    loaded = load_admitted(paths, project=project)
     for warning in loaded.warnings:
         eprint(f"warning: {warning}")
     if loaded.errors:
@@ -146,3 +170,13 @@ def _find_dag(loaded: Loaded, wanted: str | None, namespace: str | None) -> Docu
 
 def _choose_from(names: list[str]) -> str:
     return f"name one of {', '.join(names[:20])}" + (", ..." if len(names) > 20 else "")
+
+
+def project_of(python: str | None, root: Path | None = None) -> Project:
+    from tradewind.local.project import python_of_project
+    from tradewind.local.python_files import Project
+
+    try:
+        return Project(python_of_project(python), root or Path.cwd())
+    except FileNotFoundError as error:
+        raise BadInput(str(error)) from None

@@ -86,3 +86,7 @@ AirflowPython = Annotated[
 AirflowVariables = Annotated[
     list[str] | None, typer.Option("--var", metavar="KEY=VALUE", help="A Variable whose value shapes an Airflow DAG.")
 ]
+ProjectPython = Annotated[
+    str | None,
+    typer.Option("--python", help="The project's Python. Default: the active environment's, else that of `.venv`."),
+]

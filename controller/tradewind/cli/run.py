@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tradewind.cli.offline import load_or_fail
-from tradewind.cli.options import AirflowPython, AirflowVariables, Conf, PartitionKey, conf_of
+from tradewind.cli.offline import load_or_fail, project_of
+from tradewind.cli.options import AirflowVariables, Conf, PartitionKey, conf_of
 from tradewind.cli.output import Format, emit, eprint, fail
 
 if TYPE_CHECKING:
     from tradewind.engine.one_off import Summary, Trigger
     from tradewind.local.files import Document, Loaded
+    from tradewind.local.python_files import Project
 
 
 def run(
-    paths: Annotated[list[Path], typer.Argument(help="Files or folders of resources, or of Airflow's DAGs.")],
+    paths: Annotated[
+        list[Path], typer.Argument(help="Files or folders of resources, or of DAGs in Python: ours or Airflow's.")
+    ],
     dags: Annotated[
         list[str] | None,
         typer.Option("--dag", help="A DAG to trigger. Default: each that no dataset or triggerDag starts."),
@@ -31,7 +38,16 @@ def run(
     isolate: Annotated[
         bool, typer.Option("--isolate", help="Start each task in a new folder, as it would on a cluster.")
     ] = False,
-    python: AirflowPython = None,
+    task: Annotated[str | None, typer.Option("--task", help="Run only this task, of one DAG.")] = None,
+    results: Annotated[
+        list[str] | None, typer.Option("--result", metavar="TASK=JSON", help="Replace a task with this result.")
+    ] = None,
+    python: Annotated[
+        str | None,
+        typer.Option(
+            "--python", help="The project's Python, or Airflow's. Default: the active one, or AIRFLOW_PYTHON."
+        ),
+    ] = None,
     assignments: AirflowVariables = None,
 ) -> None:
     """Run DAGs once with no cluster, and follow what they start. Exits 0 if all succeed, 1 if not, 2 on bad input."""
@@ -40,15 +56,18 @@ def run(
     from tradewind.cli.progress import LiveProgress
     from tradewind.definition.problems import Invalid
     from tradewind.local.admitted import loop_errors
-    from tradewind.local.one_off import run_once
+    from tradewind.local.one_off import Options, run_once
 
-    loaded = _load(paths, dags or [], python, assignments or [])
+    loaded, project = _load(paths, dags or [], python, assignments or [])
     if loops := loop_errors(loaded):
         fail(loops)
     triggers = _triggers(loaded, dags or [], _overrides(date, conf, partition_key))
+    options = Options(project.python, isolate, dict(map(_stand_in, results or ())))
     try:
+        if task or results:
+            triggers = _of_one_dag(loaded, triggers, task, options.results)
         with LiveProgress() as progress:
-            summary = asyncio.run(run_once(loaded, triggers, progress.changed, progress.output, isolate=isolate))
+            summary = asyncio.run(run_once(loaded, triggers, progress.changed, progress.output, options))
     except Invalid as invalid:
         fail(str(problem).removeprefix("spec.") for problem in invalid.problems)
     _print(summary, output)
@@ -58,11 +77,14 @@ def run(
     raise typer.Exit(0 if all(each["state"] == "success" for each in summary.runs) else 1)
 
 
-def _load(paths: list[Path], wanted: list[str], python: str | None, assignments: list[str]) -> Loaded:
-    """A folder is Airflow's if it has Python files and no YAML or JSON."""
+def _load(paths: list[Path], wanted: list[str], python: str | None, assignments: list[str]) -> tuple[Loaded, Project]:
+    """A folder is Airflow's if it has Python files, none of which is ours, and no YAML or JSON."""
     from tradewind.local.files import files_at
+    from tradewind.local.python_files import dag_files_at
 
     def is_airflows(path: Path) -> bool:
+        if dag_files_at(path):
+            return False
         if not path.is_dir():
             return path.suffix in (".py", ".zip")
         return any(path.glob("*.py")) and not any(files_at(path))
@@ -70,10 +92,32 @@ def _load(paths: list[Path], wanted: list[str], python: str | None, assignments:
     if files := list(filter(is_airflows, paths)):
         from tradewind.cli.importing.projects import load_for_a_run
 
-        return load_for_a_run(files, [path for path in paths if path not in files], wanted, python, assignments)
+        others, python = [path for path in paths if path not in files], python or os.environ.get("AIRFLOW_PYTHON")
+        return load_for_a_run(files, others, wanted, python, assignments), project_of(None)
     if assignments:
         fail(["--var: is for Airflow's DAG files; put a Variable among the resources"])
-    return load_or_fail(paths)
+    return load_or_fail(paths, project := project_of(python)), project
+
+
+def _stand_in(assignment: str) -> tuple[str, Any]:
+    task_id, _, text = assignment.partition("=")
+    try:
+        return task_id, json.loads(text)
+    except (ValueError, RecursionError):
+        fail([f"""--result: {task_id} is not followed by JSON; write it like {task_id}='{{"rows": 3}}'"""])
+
+
+def _of_one_dag(loaded: Loaded, triggers: list[Trigger], task: str | None, replaced: Iterable[str]) -> list[Trigger]:
+    """Raises `Invalid`."""
+    from tradewind.local.stand_ins import check_task
+
+    dags = {(each.namespace, each.value.dag_id): each for each in loaded.documents if each.kind == "DAG"}
+    if len(chosen := {(each.namespace, each.dag_id) for each in triggers}) > 1:
+        fail([f"--task and --result are for one DAG; name it with --dag: {', '.join(sorted(it for _, it in chosen))}"])
+    if task is None:
+        return triggers
+    check_task(dags[chosen.pop()], task)
+    return [replace(each, only_tasks=[task, *replaced]) for each in triggers]
 
 
 def _overrides(date: str | None, conf: str | None, partition_key: str | None) -> dict[str, Any]:

@@ -146,6 +146,7 @@ def _build(spec: DAGSpec, source: bytes, bound_to: Mapping[str, Any] = {}, *, tr
         owner=spec.owner,
         tags=tuple(spec.tags),
         calls=tuple(compiler.calls),
+        bundle=spec.code.bundle if spec.code else None,
         has_policy_defaults=bool(defaults),
         usage=usage_of(tasks.values(), compiler.action_tasks.values()),
         sends_mail=_mails(on_success + on_failure + on_sla_miss)

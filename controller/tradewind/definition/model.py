@@ -174,6 +174,11 @@ class Dag:
     has_policy_defaults: bool
     usage: Usage
     sends_mail: bool
+    bundle: str | None
+
+    def bundle_of(self, task: Task) -> str | None:
+        """An operator's code is reviewed, and a container's is its image."""
+        return self.bundle if task.body.fits_a_worker and task.call is None else None
 
     def members(self, group: str) -> list[str]:
         """The ids of the group's tasks, with those of the groups inside it."""

@@ -1,7 +1,7 @@
 """Triggers some runs, follows all that they set off, and sums it up. For an engine that follows no schedule."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -16,8 +16,7 @@ from tradewind.scheduling.states import FINISHED, RunType
 from tradewind.sdk.context import RETURN_VALUE
 from tradewind.store import queries
 from tradewind.store import results as stored_results
-from tradewind.store.files import described
-from tradewind.store.records import UNMAPPED
+from tradewind.store.records import UNMAPPED, RunRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +27,10 @@ class Trigger:
     logical_date: datetime | None = None
     conf: Mapping[str, Any] = field(default_factory=dict)
     partition_key: str | None = None
+    only_tasks: list[str] | None = None  # the others count as done
+
+
+Shape = Callable[[RunRecord, dict[str, Any]], Awaitable[dict[str, Any]]]  # of a task's results, by key
 
 
 @dataclass(slots=True)
@@ -61,16 +64,16 @@ class OneOffRuns:
         await self._engine.outbox.deliver_due()
         await self._engine.committed()
 
-    async def summary(self) -> Summary:
+    async def summary(self, shape: Shape) -> Summary:
         world, summary = self._engine.world, Summary()
         for run in self._runs:
             names = {"dag_id": run.record.dag_id, "run_id": run.record.run_id}
             tasks = [
-                await _task_row(world, run, task_id, index)
-                for task_id in run.definition.tasks
+                await _task_row(world, run, task_id, index, shape)
+                for task_id in filter(run.includes, run.definition.tasks)
                 for index in _indexes(run, task_id)
             ]
-            actions = [await _task_row(world, run, *key) for key, task in run.tasks.items() if task.is_action]
+            actions = [await _task_row(world, run, *key, shape) for key, task in run.tasks.items() if task.is_action]
             outcome = {"state": run.record.state, "reason": run.record.reason or None}
             summary.runs.append(names | outcome | {"tasks": tasks} | ({"actions": actions} if actions else {}))
             summary.sla_misses += [names | {"task_id": sla.task_id} for sla in run.slas.values() if sla.missed_at]
@@ -100,9 +103,10 @@ def _trigger(world: World, trigger: Trigger) -> None:
     run_id = trigger.run_id or RunType.MANUAL.run_id(trigger.logical_date or world.now)
     check_conf(dag.definition, trigger.conf)
     # Due now whatever its date: nobody runs a file to have it wait for the future.
-    requests.trigger(
+    run = requests.trigger(
         world, dag, run_id, trigger.logical_date, trigger.conf, due_at=world.now, partition_key=trigger.partition_key
     )
+    run.record.only_tasks = trigger.only_tasks
 
 
 def _indexes(run: LiveRun, task_id: str) -> Sequence[int]:
@@ -110,11 +114,13 @@ def _indexes(run: LiveRun, task_id: str) -> Sequence[int]:
     return range(task.record.width) if task and task.record.width else [UNMAPPED]
 
 
-async def _task_row(world: World, run: LiveRun, task_id: str, map_index: int) -> dict[str, Any]:
+async def _task_row(world: World, run: LiveRun, task_id: str, map_index: int, shape: Shape) -> dict[str, Any]:
     task = run.tasks.get((task_id, map_index))
     keyed = results.shown(world, task) if task else {}
     try:
-        keyed = described(await stored_results.whole(world.database, world.keyring, run.record.namespace, keyed))
+        keyed = await shape(
+            run.record, await stored_results.whole(world.database, world.keyring, run.record.namespace, keyed)
+        )
     except stored_results.Replaced:  # an interrupt came before its commit
         keyed = {}
     row = {

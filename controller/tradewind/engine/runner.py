@@ -40,13 +40,20 @@ class Launch:
     secrets: tuple[str, ...] = field(repr=False)  # longest first
     pool: WorkerPool | None = None  # None: it gets a Pod of its own
     operator: str = ""  # whose code it runs, if any
+    has_bundle: bool = False
     has_inputs: bool = False
     has_outputs: bool = False  # a script or a container then leaves its result with them
+    code_file: str | None = None  # as in `TaskBody`
     is_isolated: bool = False  # on a laptop: it starts in a new folder
 
     @property
     def has_files(self) -> bool:
-        return self.has_inputs or self.has_outputs
+        """So it starts in a new folder. With no inputs or outputs, that is the copy of its bundle."""
+        return self.has_bundle or self.has_inputs or self.has_outputs
+
+    @property
+    def has_code_apart(self) -> bool:
+        return self.has_bundle and (self.has_inputs or self.has_outputs)
 
 
 @dataclass(frozen=True, slots=True)

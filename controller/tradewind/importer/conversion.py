@@ -1,8 +1,6 @@
 """What the parts of one DAG's conversion share, and their findings for the user."""
 
-import hashlib
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -177,11 +175,3 @@ def is_plain(value: Any) -> bool:
 def as_key(value: Any) -> str:
     """Tells 1 from true, as `==` does not."""
     return json.dumps(value, sort_keys=True)
-
-
-def name_of(dag_id: str, *, is_taken: bool = False) -> str:
-    """An id that loses more than its underscores and capitals gets a suffix, which keeps it apart from others."""
-    name = re.sub("[^a-z0-9]+", "-", dag_id.lower()).strip("-")
-    if name == re.sub("[_.]+", "-", dag_id.lower()) and not is_taken:
-        return name
-    return f"{name[:240]}-{hashlib.sha256(dag_id.encode()).hexdigest()[:6]}".lstrip("-")

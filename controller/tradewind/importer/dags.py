@@ -12,7 +12,7 @@ from tradewind.definition import no_effect
 from tradewind.definition.compile import compile_dag
 from tradewind.definition.problems import Invalid
 from tradewind.importer.bodies import body_of
-from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, name_of, present, texts_in
+from tradewind.importer.conversion import Conversion, as_key, duration, is_plain, present, texts_in
 from tradewind.importer.inside.values import SECONDS
 from tradewind.importer.loader import Json
 from tradewind.importer.mapping import expand_of, has_plain_items
@@ -22,6 +22,7 @@ from tradewind.importer.secrecy import for_resources
 from tradewind.importer.settings import own_settings, settings_of, shared_settings
 from tradewind.importer.templates import macros_of
 from tradewind.resources.kinds import API_VERSION
+from tradewind.resources.metadata import name_of
 
 _USUAL_LIMIT = 16
 _CALLBACKS = {"on_success_callback": "onSuccess", "on_failure_callback": "onFailure", "sla_miss_callback": "onSlaMiss"}

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tradewind.importer.conversion import Conversion, Finding, Options, name_of
+from tradewind.importer.conversion import Conversion, Finding, Options
 from tradewind.importer.dags import resource_of
 from tradewind.importer.inside.marks import CONNECTION
 from tradewind.importer.loader import Description, Json, Loader, Source
 from tradewind.importer.secrecy import Secrets, for_messages, for_resources
 from tradewind.importer.variables import Given, needs_of
+from tradewind.resources.metadata import name_of
 
 
 @dataclass(slots=True)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from tradewind.importer.conversion import Conversion, as_key, duration, name_of, seconds
+from tradewind.importer.conversion import Conversion, as_key, duration, seconds
 from tradewind.importer.loader import Json
 from tradewind.importer.mail import addresses
 from tradewind.importer.schedules import bounds, date_text, moment, zone_of_schedule
+from tradewind.resources.metadata import name_of
 from tradewind.resources.task import POD_ONLY
 
 _WEIGHT_RULES = ("downstream", "upstream", "absolute")

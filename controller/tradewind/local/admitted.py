@@ -15,6 +15,7 @@ from tradewind.engine.admission import Admission
 from tradewind.engine.queries.rendered import preview
 from tradewind.engine.resource import Key, Resource
 from tradewind.local.files import Document, FileError, Loaded, load
+from tradewind.local.python_files import Project
 from tradewind.local.repository import Repository
 from tradewind.resources.kinds import RULE_KINDS
 from tradewind.settings import Settings
@@ -28,8 +29,13 @@ def bundled_resources(now: datetime) -> dict[Key, Resource]:
     return {key: Resource(key=key, created_at=now, value=operator) for key, operator in keyed.items()}
 
 
-def load_admitted(paths: Sequence[Path], repository: Repository | None = None) -> Loaded:
-    loaded = load(paths, repository)
+def load_admitted(
+    paths: Sequence[Path], repository: Repository | None = None, project: Project | None = None
+) -> Loaded:
+    return admit(load(paths, repository, project))
+
+
+def admit(loaded: Loaded) -> Loaded:
     admitted, presumed, admitted_as = Loaded(errors=loaded.errors), set(), _judge(loaded)
     for document in loaded.documents:
         if document.kind != "DAG":

@@ -1,10 +1,12 @@
 """Resources from files and folders, checked as a cluster and its controller would check them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from pydantic.alias_generators import to_snake
 
 from tradewind.definition.compile import claimed_dag_id
 from tradewind.definition.parse import parse_model
@@ -13,6 +15,7 @@ from tradewind.definition.runs import check_run_id, run_id_of
 from tradewind.definition.specs import compile_spec
 from tradewind.definition.unknown_fields import did_you_mean
 from tradewind.engine.resource import Key
+from tradewind.local.python_files import LoadError, Project, dag_files_at, describe
 from tradewind.local.repository import Repository, may_be_ours, names_ours
 from tradewind.local.yaml_reader import Place, YamlDocument, YamlError, read_documents
 from tradewind.resources.kinds import API_VERSION, CLUSTER_KINDS, KINDS, MIRROR_LABEL, OPERATOR_KINDS
@@ -59,7 +62,7 @@ class Document:
         return self.place.line
 
     def error(self, problem: Problem) -> FileError:
-        return _file_error(self.file, self.place.line_of(problem), problem)
+        return _error_at(self.file, self.place, problem)
 
 
 @dataclass(slots=True)
@@ -70,12 +73,29 @@ class Loaded:
     invalid_operators: list[Key] = field(default_factory=list)
 
 
-def load(paths: Sequence[Path], repository: Repository | None = None) -> Loaded:
-    """With a `repository`, the files may hold anything else besides."""
-    loader = _Loader(repository)
-    for file in {os.path.realpath(file): file for path in paths for file in files_at(path)}.values():
-        loader.read(file)
+def load(paths: Sequence[Path], repository: Repository | None = None, project: Project | None = None) -> Loaded:
+    """With a `repository`, or beside DAGs in Python, the files may hold anything else besides."""
+    in_python = _distinct(file for path in paths for file in dag_files_at(path))
+    loader = _Loader(repository or (Repository() if in_python else None))
+    for file in _distinct(file for path in paths for file in files_at(path) if file not in in_python):
+        if file.suffix == ".py" and file.is_file():
+            message = "makes no DAG of Tradewind's"
+            fix = "import `dag` from tradewind.sdk in it, or bring Airflow's DAGs with `tradewind import`"
+            loader.loaded.errors.append(FileError(file, None, "", message, fix))
+        else:
+            loader.read(file)
+    for file, described in describe(in_python, project or Project()) if in_python else ():
+        loader.take(file, described)
     return loader.loaded
+
+
+def of_python(file: Path, described: list[YamlDocument] | LoadError) -> Loaded:
+    (loader := _Loader(None)).take(file, described)
+    return loader.loaded
+
+
+def _distinct(files: Iterable[Path]) -> list[Path]:
+    return list({os.path.realpath(file): file for file in files}.values())
 
 
 def files_at(path: Path) -> Iterator[Path]:
@@ -92,6 +112,16 @@ def files_at(path: Path) -> Iterator[Path]:
 
 def _file_error(file: Path, line: int | None, problem: Problem) -> FileError:
     return FileError(file, line, problem.field, problem.message, problem.fix)
+
+
+def _error_at(file: Path, place: Place, problem: Problem) -> FileError:
+    if (found := place.find(problem.path)).file is None:
+        return _file_error(file, place.line_of(problem), problem)
+    # In Python the line tells the task, and the fields are in snake_case.
+    path = problem.path[3:] if problem.path[1:2] == ("tasks",) else problem.path[1:]
+    return _file_error(
+        found.file, found.line, replace(problem, path=(to_snake(str(path[0])), *path[1:]) if path else ())
+    )
 
 
 class _Loader:
@@ -120,6 +150,14 @@ class _Loader:
         except YamlError as error:
             errors.append(_file_error(file, error.line, error.problem))
 
+    def take(self, file: Path, described: list[YamlDocument] | LoadError) -> None:
+        self._overlay = ""
+        if isinstance(described, LoadError):
+            self.loaded.errors.append(FileError(described.file, described.line, "", described.message))
+            return
+        for document in described:
+            self._add(file, document)
+
     def _add(self, file: Path, source: YamlDocument) -> None:
         problems: list[Problem] = []
         is_foreign = self._repository and not may_be_ours(source.value)
@@ -129,9 +167,10 @@ class _Loader:
             document = self._document(file, source, problems)
         except Invalid as invalid:
             problems += invalid.problems
-        found = source.problems + [(source.place.line_of(problem), problem) for problem in problems]
+        found = [_file_error(file, *entry) for entry in source.problems]
+        found += [_error_at(file, source.place, problem) for problem in problems]
         if not is_foreign:
-            self.loaded.errors += (_file_error(file, *entry) for entry in sorted(found, key=lambda entry: entry[0]))
+            self.loaded.errors += sorted(found, key=lambda error: error.line or 0)
         if not found:
             self.loaded.documents.append(document)
 

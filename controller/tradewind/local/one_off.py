@@ -2,21 +2,37 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from tradewind.definition.problems import Invalid, Problem
 from tradewind.engine.engine import Engine, wall_clock
 from tradewind.engine.one_off import OneOffRuns, Summary, Trigger
 from tradewind.engine.status.transitions import Transition
 from tradewind.local import admitted
 from tradewind.local.files import Loaded
 from tradewind.local.processes import Echo, ProcessRunner
+from tradewind.local.stand_ins import DirectClient, with_results
 from tradewind.settings import Settings
+from tradewind.store.blobs import Blobs
 from tradewind.store.database import Database
+from tradewind.store.files import described
+from tradewind.store.records import RunRecord
 from tradewind.store.schema import create_disposable
 from tradewind.vault.keyring import KeyRing, generate_key
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    python: str = sys.executable
+    isolates: bool = False
+    results: Mapping[str, Any] = field(default_factory=dict)  # that replace tasks of the DAGs that are triggered
+    loads_results: bool = False  # the summary then has tables and files themselves, and not words for them
 
 
 async def run_once(
@@ -24,17 +40,17 @@ async def run_once(
     triggers: Sequence[Trigger],
     on_transition: Callable[[Transition], None],
     echo: Echo,
-    *,
-    isolate: bool = False,
+    options: Options,
 ) -> Summary:
     """Raises `Invalid`, before anything runs, if a trigger is refused."""
-    settings = Settings()
+    # A bucket in the environment is an install's, and this run would never delete what it put there.
+    settings = Settings().model_copy(update={"storage_url": None})
     keyring = KeyRing(settings.fernet_key.get_secret_value() if settings.fernet_key else generate_key())
     with TemporaryDirectory(prefix="tradewind-") as folder:
         database = Database.at(f"sqlite:///{folder}/store.db")
         try:
             await create_disposable(database)
-            runner = ProcessRunner(Path(folder), lambda: engine, echo, isolates=isolate)
+            runner = ProcessRunner(Path(folder), lambda: engine, echo, isolates=options.isolates, python=options.python)
             engine: Engine = Engine(
                 database,
                 runner,
@@ -44,13 +60,40 @@ async def run_once(
                 follows_schedules=False,
                 blob_folder=Path(folder, "blobs"),
             )
+            blobs = engine.session().blobs
+            if options.results:
+                loaded = await _with_stand_ins(loaded, triggers, options.results, blobs)
             await engine.start([it for it in admitted.resources(loaded, wall_clock()) if it.key.kind != "Backfill"])
             engine.follow(on_transition)
             runs = OneOffRuns(engine, triggers)
             interrupted_by = await _serve_until_done(engine, runs)
-            return replace(await runs.summary(), interrupted_by=interrupted_by)
+            summary = await runs.summary(partial(_loaded if options.loads_results else _in_words, blobs))
+            return replace(summary, interrupted_by=interrupted_by)
         finally:
             await database.close()
+
+
+async def _with_stand_ins(
+    loaded: Loaded, triggers: Sequence[Trigger], results: Mapping[str, Any], blobs: Blobs
+) -> Loaded:
+    triggered = {(each.namespace, each.dag_id) for each in triggers}
+    documents = [
+        await with_results(it, results, blobs)
+        if it.kind == "DAG" and (it.namespace, it.value.dag_id) in triggered
+        else it
+        for it in loaded.documents
+    ]
+    if (again := admitted.admit(Loaded(documents))).errors:
+        raise Invalid([Problem((), f"with its tasks replaced, {error}") for error in again.errors])
+    return again
+
+
+async def _loaded(blobs: Blobs, run: RunRecord, results: dict[str, Any]) -> Any:
+    return await DirectClient(blobs, run.namespace, run.dag_id).load(results)
+
+
+async def _in_words(blobs: Blobs, run: RunRecord, results: dict[str, Any]) -> Any:
+    return described(results)
 
 
 async def _serve_until_done(engine: Engine, runs: OneOffRuns) -> int | None:

@@ -43,11 +43,13 @@ class ProcessRunner:
         *,
         lasting: bool = False,
         isolates: bool = False,
+        python: str = sys.executable,
     ) -> None:
         """`folder` is for the files in which tasks leave their results. If `lasting`, tasks outlive `serve`."""
         self._folder, self._engine, self._echo, self._lasting = folder, engine, echo, lasting
         self._isolates, self._looking = isolates, asyncio.Lock()
-        self._last_look: tuple[str, float, str | None] = ("", 0, None)  # a PYTHONPATH, when, and what was seen
+        self._python = python
+        self._last_look: tuple[object, float, str | None] = (None, 0, None)  # at what, when, and what was seen
         self._address = folder / ".supervisor"  # a link, since the path of a socket must be short
         self._process: subprocess.Popen[bytes] | None = None
         self._reader: asyncio.StreamReader | None = None
@@ -108,9 +110,10 @@ class ProcessRunner:
     async def identify_image(self, launch: Launch, known: KnownImages) -> str | None:
         """Anew for each task, since another may have changed a file. Those that wait together share one look."""
         path, asked_at = launch.env["PYTHONPATH"].value if "PYTHONPATH" in launch.env else "", time.monotonic()
+        subject = (self._python, path, launch.code_file)
         async with self._looking:
-            if self._last_look[0] != path or self._last_look[1] < asked_at:
-                self._last_look = path, time.monotonic(), await asyncio.to_thread(project.fingerprint, path)
+            if self._last_look[0] != subject or self._last_look[1] < asked_at:
+                self._last_look = subject, time.monotonic(), await asyncio.to_thread(project.fingerprint, *subject)
             return self._last_look[2]
 
     def launch(self, launch: Launch) -> None:
@@ -140,7 +143,10 @@ class ProcessRunner:
 
     def _welcome(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, hello: frames.Message) -> None:
         self._reader = reader
-        self._link.welcome(writer, hello, epoch=0, environment=dict(os.environ), folder=str(Path.cwd()))
+        environment = dict(os.environ)
+        if self._python != sys.executable:  # so that scripts find the project's commands too
+            environment["PATH"] = os.pathsep.join((str(Path(self._python).parent), environment.get("PATH", os.defpath)))
+        self._link.welcome(writer, hello, epoch=0, environment=environment, folder=str(Path.cwd()), python=self._python)
 
     async def _start_anew(self) -> None:
         """A process that has outlived its supervisor is ended, so that a retry cannot overlap it."""

@@ -1,8 +1,9 @@
-"""What the cache takes for an image on a laptop: the project's files, the environment and Python's packages."""
+"""The project on a laptop: its Python, and a fingerprint of it that the cache takes for an image."""
 
 import hashlib
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,20 +17,21 @@ _GENERATED = ("__pycache__", "node_modules")
 _OF_A_SHELL = re.compile(r"_|OLDPWD|SHLVL|TERM|WINDOWID|(TERM_|SSH_|TMUX|ITERM_|VSCODE_|XDG_SESSION|TRADEWIND_).*")
 
 
-def fingerprint(python_path: str) -> str | None:
-    """None if there are too many files to look at. `python_path` is the task's own."""
+def fingerprint(python: str, python_path: str, but: str | None) -> str | None:
+    """None if there are too many files to look at. `python_path` is the task's own, and `but` a file to leave out."""
     entries = [Path(each).resolve() for each in ("", *python_path.split(os.pathsep), *sys.path[1:])]
     packages = [each for each in entries if each.name.endswith("-packages")]  # an install changes its folder's time
     own = [
         each for each in entries if each not in packages and not each.is_relative_to(Path(os.__file__).resolve().parent)
     ]
-    walked: set[str] = set()
-    files = list(islice((file for root in own for file in _files(root, walked)), MOST_FILES + 1))
+    packages += sorted(Path(python).parents[1].glob("lib/python*/site-packages"))
+    walked, left_out = set[str](), but and Path(but).absolute()
+    files = list(islice((it for root in own for it in _files(root, walked) if it != left_out), MOST_FILES + 1))
     if len(files) > MOST_FILES:
         return None
     environment = sorted(each for each in os.environ.items() if not _OF_A_SHELL.fullmatch(each[0]))
     stamps = list(map(_stamp, (*files, *packages)))
-    return hashlib.sha256(repr((sys.executable, environment, stamps)).encode(errors="replace")).hexdigest()
+    return hashlib.sha256(repr((python, environment, stamps)).encode(errors="replace")).hexdigest()
 
 
 def _files(root: Path, walked: set[str]) -> Iterator[Path]:
@@ -57,3 +59,15 @@ def _stamp(path: Path) -> object:
         status = path.stat()
         return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return str(path)
+
+
+def python_of_project(named: str | None) -> str:
+    """The one that is named, else that of the active environment or of the working folder's, else Tradewind's own."""
+    if named:
+        if (found := shutil.which(named) or shutil.which("python", path=Path(named, "bin"))) is None:
+            raise FileNotFoundError(f"--python: there is no {named}; name an interpreter or an environment's folder")
+        return os.path.abspath(found)  # noqa: PTH100  # resolving the link would leave the environment
+    folders = filter(None, (os.environ.get("VIRTUAL_ENV"), ".venv", os.environ.get("CONDA_PREFIX")))
+    pythons = (Path(folder, "bin/python").absolute() for folder in folders)
+    found_python = next(filter(Path.exists, pythons), None)
+    return sys.executable if found_python is None or found_python.parents[1].samefile(sys.prefix) else str(found_python)

@@ -22,6 +22,7 @@ from tradewind.engine.status.view import ResourceView
 from tradewind.local.admitted import bundled_resources
 from tradewind.local.files import FileError, Loaded
 from tradewind.local.processes import ProcessRunner
+from tradewind.local.python_files import Project
 from tradewind.local.registry import GRACE, Registry
 from tradewind.local.state_folder import CannotServe, StateFolder
 from tradewind.local.watched_files import WatchedFiles
@@ -52,9 +53,10 @@ class Standalone:
         state: Path,
         on_progress: Callable[[Transition], None],
         print_line: Callable[[object], None],
+        project: Project,
     ) -> None:
         self._state, self._on_progress, self._print = StateFolder(state), on_progress, print_line
-        self._watched = WatchedFiles(paths, ignored=self._state.path)
+        self._watched, self._python = WatchedFiles(paths, self._state.path, project), project.python
         self.database = Database.at(self._state.database_url)
         self._files: Mapping[Path, Loaded] = {}
         self._bundled, self._settings, self._faults = bundled_resources(wall_clock()), Settings(), Faults()
@@ -95,7 +97,7 @@ class Standalone:
             restored = {each.key: each for each in self._registry.restore(self._files, wall_clock())}
             resources = await asyncio.to_thread(self._admission.admit_all, (self._bundled | restored).values())
             self._print_errors()
-            self._runner = ProcessRunner(self._state.outputs, lambda: self.engine, lasting=True)
+            self._runner = ProcessRunner(self._state.outputs, lambda: self.engine, lasting=True, python=self._python)
             engine = Engine(
                 self.database,
                 self._runner,

@@ -8,35 +8,43 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from tradewind.local.files import SUFFIXES, Loaded, files_at, load
+from tradewind.local.files import SUFFIXES, Loaded, files_at, load, of_python
+from tradewind.local.python_files import Project, dag_files_at, describe, own_files
+from tradewind.local.repository import Repository
 from tradewind.local.state_folder import CannotServe
 
 _is_folder = os.path.isdir  # `Path.is_dir` raises where it has no permission
 
+_READ_BY_PYTHON = (*SUFFIXES, ".py", ".csv", ".sql", ".toml", ".txt")
 _QUIET_MS = 15  # so that the steps of one save are seen together
 _LONGEST_WAIT_MS = 500
 
 
 class WatchedFiles:
-    def __init__(self, paths: Sequence[Path], ignored: Path) -> None:
-        self._paths, self._ignored = paths, ignored
+    def __init__(self, paths: Sequence[Path], ignored: Path, project: Project | None = None) -> None:
+        self._paths, self._ignored, self._project = paths, ignored, project or Project()
+        self._python: tuple[object, dict[Path, Loaded]] = (None, {})
         self._named = {os.path.realpath(path) for path in paths}
         self._read: dict[Path, tuple[object, Loaded]] = {}
 
     def read(self) -> dict[Path, Loaded]:
         """By real path. Blocks, but parses only the files that have changed."""
-        before, self._read = self._read, {}
+        before, self._read, python = self._read, {}, self._read_python()
         for real, file in self._files().items():
-            try:
-                stat = real.stat()
-                stamp: object = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            except FileNotFoundError:
-                continue
-            except OSError:
-                stamp = None  # loading it says why
-            known = before.get(real)
-            self._read[real] = known if known and known[0] == stamp else (stamp, load([file]))
-        return {real: loaded for real, (_, loaded) in self._read.items()}
+            if real not in python and (stamp := (_stamp(real), bool(python)))[0]:
+                known, repository = before.get(real), Repository() if python else None
+                self._read[real] = known if known and known[0] == stamp else (stamp, load([file], repository))
+        return {real: loaded for real, (_, loaded) in self._read.items()} | python
+
+    def _read_python(self) -> dict[Path, Loaded]:
+        """All of it again, if any file has changed that one may have imported or read."""
+        files = {Path(os.path.realpath(file)): file for path in self._paths for file in dag_files_at(path)}
+        folders = {path if path.is_dir() else path.parent for path in self._paths} if files else ()
+        near = [file for folder in sorted(folders) for file in own_files(folder) if file.suffix in _READ_BY_PYTHON]
+        if (stamps := [list(files), near, list(map(_stamp, near))]) != self._python[0]:
+            described = describe(list(files.values()), self._project)
+            self._python = stamps, {Path(os.path.realpath(file)): of_python(file, found) for file, found in described}
+        return self._python[1]
 
     async def changes(self) -> AsyncGenerator[None]:
         """Yield once the watch is in place, and again after each change.
@@ -60,7 +68,7 @@ class WatchedFiles:
 
     async def _next_change(self, folders: set[str], stop: asyncio.Event) -> None:
         def matters(_: object, path: str) -> bool:
-            return path.lower().endswith(SUFFIXES) or path in folders or path in self._named or _is_folder(path)
+            return path.lower().endswith(_READ_BY_PYTHON) or path in folders or path in self._named or _is_folder(path)
 
         watch = awatch(
             *folders,
@@ -97,3 +105,14 @@ class WatchedFiles:
         """Unless it is in a path that was named inside the ignored folder."""
         inside = (named for named in self._named if self._ignored in Path(named).parents)
         return real.is_relative_to(self._ignored) and not any(map(real.is_relative_to, inside))
+
+
+def _stamp(file: Path) -> object:
+    """None if it is gone."""
+    try:
+        stat = file.stat()
+    except FileNotFoundError:
+        return None
+    except OSError:
+        return "unreadable"  # loading it says why
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

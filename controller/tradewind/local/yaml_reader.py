@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -46,6 +47,7 @@ class Place:
     text_line: int = 0  # where a scalar's text begins
     children: dict[str | int, "Place"] | None = None
     rewritten: bool = False  # a number or a boolean whose JSON is not what was typed, such as 1.10 or yes
+    file: Path | None = None  # of Python, where a task may be made in another than its DAG
 
     def find(self, path: FieldPath) -> "Place":
         """The place of `path`, or of as much of it as exists."""

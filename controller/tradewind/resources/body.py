@@ -12,6 +12,7 @@ from tradewind.resources.fields import (
     Duration,
     Id,
     KeyRef,
+    Line,
     LongText,
     Model,
     Name,
@@ -74,15 +75,20 @@ class Container(Model):
 
 
 class Python(Model):
-    model_config = ConfigDict(json_schema_extra=one_of("source", "callable"))
+    model_config = ConfigDict(json_schema_extra=one_of("source", "callable", "file"))
 
     source: LongText | None = Field(None, description="A script, whose `return` gives the result. Not a template.")
     callable: Text | None = Field(None, description="A function or an operator class, as `package.module:name`.")
+    file: Text | None = Field(None, description="A file of DAGs in Python, in the working folder or on Python's path.")
+    task: Text | None = Field(None, description="With `file`, the task whose function to call, as `DAG/TASK`.")
+    revision: Line | None = Field(None, description="With `file`, a digest of the task's code, for its `cache`.")
     kwargs: Object = Field({}, description="Its arguments, or the script's variables. A whole `{{ }}` keeps its type.")
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:
-        exactly_one(self, "source", "callable")
+        exactly_one(self, "source", "callable", "file")
+        if (self.file is None) != (self.task is None) or (self.revision and not self.file):
+            raise RuleError("file and task go together, and revision needs both", "let `tradewind build` write them")
         return self
 
 

@@ -62,6 +62,12 @@ class Datasets(Model):
         return self
 
 
+class Code(Model):
+    bundle: str = Field(
+        pattern="^[0-9a-f]{64}$", max_length=64, description="A digest, as `tradewind deploy` writes it."
+    )
+
+
 class DAGSpec(Model):
     """Tasks, the order in which they run, and when."""
 
@@ -113,5 +119,6 @@ class DAGSpec(Model):
     on_failure: Actions = Field([], description="Actions for when a run fails.")
     on_sla_miss: Actions = Field([], description="Actions for when tasks miss their SLA.")
 
+    code: Code | None = Field(None, description="The files that its scripts, `python` and `airflow` tasks start in.")
     default_args: DefaultArgs | None = Field(None, description="Settings for every task; a task's own value wins.")
     tasks: list[TaskSpec] = Field(min_length=1, max_length=MAX_TASKS, description="The tasks, each with one body.")

@@ -1,5 +1,7 @@
 """What surrounds a spec. On a cluster the API server checks this."""
 
+import hashlib
+import re
 from typing import Any
 
 from pydantic import Field
@@ -46,3 +48,11 @@ class DataResource(Envelope):
     binary_data: dict[str, str] = Field({}, repr=False)
     type: str | None = None
     immutable: bool = False
+
+
+def name_of(dag_id: str, *, is_taken: bool = False) -> str:
+    """An id that loses more than its underscores and capitals gets a suffix, which keeps it apart from others."""
+    name = re.sub("[^a-z0-9]+", "-", dag_id.lower()).strip("-")
+    if name == re.sub("[_.]+", "-", dag_id.lower()) and not is_taken:
+        return name
+    return f"{name[:240]}-{hashlib.sha256(dag_id.encode()).hexdigest()[:6]}".lstrip("-")

@@ -8,11 +8,17 @@ from tradewind.sdk.errors import Defer, FailTask, NotFound, SkipTask, TaskApiErr
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tradewind.sdk.authoring.datasets import Asset, Dataset
+    from tradewind.sdk.authoring.decorators import dag, setup, task, task_group, teardown
+    from tradewind.sdk.authoring.graph import DAG, Task, TaskGroup, chain
     from tradewind.sdk.operator import BaseHook, BaseOperator, Context
     from tradewind.sdk.parameter_types import ConnectionId, Matches, Range
     from tradewind.sdk.parameters import NotTemplate, ParameterError, WholePath
 else:
-    _FOR_OPERATORS = {
+    _LOADED_LATE = {
+        "authoring.datasets": ("Asset", "Dataset"),
+        "authoring.decorators": ("dag", "setup", "task", "task_group", "teardown"),
+        "authoring.graph": ("DAG", "Task", "TaskGroup", "chain"),
         "operator": ("BaseHook", "BaseOperator", "Context"),
         "parameter_types": ("ConnectionId", "Matches", "Range"),
         "parameters": ("NotTemplate", "ParameterError", "WholePath"),
@@ -21,18 +27,23 @@ else:
     def __getattr__(name):
         from importlib import import_module
 
-        for module, names in _FOR_OPERATORS.items():
+        for module, names in _LOADED_LATE.items():
             if name in names:
                 return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+get_current_context = get_context  # as Airflow calls it
+
 __all__ = [
+    "DAG",
+    "Asset",
     "BaseHook",
     "BaseOperator",
     "Connection",
     "ConnectionId",
     "Context",
+    "Dataset",
     "Defer",
     "FailTask",
     "Matches",
@@ -41,8 +52,17 @@ __all__ = [
     "ParameterError",
     "Range",
     "SkipTask",
+    "Task",
     "TaskApiError",
+    "TaskGroup",
     "Variable",
     "WholePath",
+    "chain",
+    "dag",
     "get_context",
+    "get_current_context",
+    "setup",
+    "task",
+    "task_group",
+    "teardown",
 ]

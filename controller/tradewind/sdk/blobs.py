@@ -165,7 +165,7 @@ class Reader:
     def __init__(self, client: Client, digest: str) -> None:
         about = client.call("open-blob", digest=digest)
         self._transfer = _Transfer(client, "GET", about, digest=digest)
-        self._piece_size, self._sums = about["piece_size"], about["sums"]
+        self._piece_size, self._sums, self.size = about["piece_size"], about["sums"], about["size"]
         self._coming: dict[int, Future[bytes]] = {}
         self.close: Callable[[], None] = self._transfer.close
 

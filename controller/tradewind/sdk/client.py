@@ -25,6 +25,7 @@ TOKEN_FILE_VARIABLE = "TRADEWIND_TASK_TOKEN_FILE"
 PREFIX = "/task/v1"
 SCRATCH_VARIABLE = "TRADEWIND_SCRATCH"  # a folder that goes with the attempt; it may not exist yet
 FOLDER_VARIABLE = "TRADEWIND_FOLDER"  # in which a task with inputs or outputs starts
+CODE_VARIABLE = "TRADEWIND_CODE"  # the project's folder, or the copy of its bundle
 STEP_VARIABLE = "TRADEWIND_CARRIER"  # JSON: "fetch", "store", or the command to run between the two
 CARRIER = "tradewind.sdk.carrier"
 STORAGE_DOWN = 502

@@ -120,6 +120,8 @@ class _ByDataset(dict[str, "Any"]):
         self._uris, self._what = uris, what
 
     def __missing__(self, key: str) -> Any:
+        if isinstance(uri := getattr(key, "uri", None), str):  # a `Dataset`
+            return self[uri]
         if not super().__contains__(uri := self._uris.get(key)):
             raise KeyError(f"{key} is not among {self._what}: {', '.join(self) or 'there are none'}")
         return self[str(uri)]

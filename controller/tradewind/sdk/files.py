@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from tradewind.sdk import trees
+from tradewind.sdk import bundles, trees
 from tradewind.sdk.blobs import Reader, Writer
-from tradewind.sdk.client import FOLDER_VARIABLE, Client
+from tradewind.sdk.client import CODE_VARIABLE, FOLDER_VARIABLE, Client
 from tradewind.sdk.context import FILES
 from tradewind.sdk.encoding import REFERENCE
 
@@ -19,6 +19,8 @@ _INPUTS_AT_ONCE = 2
 
 
 def fetch_inputs(client: Client) -> None:
+    """And its code, if that is in a bundle."""
+
     def fetch(path: str, tree: dict[str, object]) -> None:
         with closing(Reader(client, str(tree["blob"]))) as reader:
             trees.extract(reader, tree, Path(os.environ[FOLDER_VARIABLE], path))
@@ -26,6 +28,9 @@ def fetch_inputs(client: Client) -> None:
     start: int | None = 0
     while start is not None:
         page = client.call("inputs", start=start)
+        if page["bundle"] and not start:
+            with closing(Reader(client, page["bundle"])) as reader:
+                bundles.extract(reader, Path(os.environ[CODE_VARIABLE]))
         with ThreadPoolExecutor(_INPUTS_AT_ONCE) as threads:
             list(threads.map(fetch, page["trees"], page["trees"].values()))
         start = page["next"]

@@ -10,7 +10,7 @@ import sys
 from types import CoroutineType, FunctionType, MethodType, ModuleType
 
 from tradewind.sdk import values
-from tradewind.sdk.client import FOLDER_VARIABLE, Client, result_as_json
+from tradewind.sdk.client import CODE_VARIABLE, FOLDER_VARIABLE, Client, current, result_as_json
 from tradewind.sdk.context import get_context
 from tradewind.sdk.encoding import to_json, within_range
 from tradewind.sdk.errors import RETURNED, Defer, FailTask, SkipTask, TaskApiError, describe, print_traceback
@@ -18,7 +18,7 @@ from tradewind.sdk.source import FILE_NAME, FUNCTION_NAME, compile_source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Collection, Mapping
     from typing import Any
 
 _LONGEST_REASON = 100_000  # the controller shortens a reason further, after masking its secrets
@@ -82,12 +82,14 @@ def _prepare_process() -> None:
 
 def _with_files(client: Client, run: Callable[[Client], dict[str, Any]], stop: _Stop, process: int) -> dict[str, Any]:
     inputs, outputs = client.assignment()["inputs"], client.assignment()["outputs"]
-    if not (inputs or outputs):
+    if not (inputs or outputs or client.assignment()["has_bundle"]):
         return run(client)
     from tradewind.sdk import files
 
     try:
         files.fetch_inputs(client)
+        if client.assignment()["has_bundle"]:
+            _import_from(os.environ[CODE_VARIABLE])
         report = run(client)
         stop.honour()
         if outputs and report["state"] == "success" and os.getpid() == process:
@@ -96,6 +98,12 @@ def _with_files(client: Client, run: Callable[[Client], dict[str, Any]], stop: _
         print(f"[tradewind: {error}]", file=sys.stderr)
         return {"state": "failed", "reason": str(error)}
     return report
+
+
+def _import_from(code: str) -> None:
+    folders = list(filter(os.path.isdir, (code, f"{code}/src")))
+    sys.path[:0] = folders
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (*folders, os.environ.get("PYTHONPATH"))))
 
 
 def _run(client: Client) -> dict[str, Any]:
@@ -189,6 +197,8 @@ def call_code(assignment: Mapping[str, Any], context: dict[str, Any], load: Call
         return value, value is False
     kwargs = {**given, **resume["kwargs"]}
     try:
+        if wanted := assignment.get("function"):
+            return _call_function(wanted, kwargs, resume["kwargs"], context, assignment["cached"]), True
         if assignment["callable"]:
             return _awaited(target(**{**_wanted_by(target, context, kwargs), **kwargs})), True
         return _run_source(assignment["source"], kwargs)
@@ -196,6 +206,31 @@ def call_code(assignment: Mapping[str, Any], context: dict[str, Any], load: Call
         if deferral.method:
             raise FailTask("only an operator can defer to a method; other code resumes from its start") from None
         raise
+
+
+def _call_function(
+    wanted: Mapping[str, Any],
+    rendered: Mapping[str, Any],
+    resumed: Mapping[str, Any],
+    context: dict[str, Any],
+    is_cached: bool,
+) -> Any:
+    """Of a DAG that is written in Python."""
+    from tradewind.sdk.authoring.files import function_of
+
+    client = current()
+    assert isinstance(client, Client)
+    call = function_of(wanted, (lambda cause: client.call("forgo-cache", cause=cause)) if is_cached else None)
+    _show_logging()
+    args, kwargs = call.arguments(rendered, context)
+    return _awaited(
+        call.function(*args, **{**_wanted_by(call.function, context, {*call.bound, *kwargs}), **kwargs, **resumed})
+    )
+
+
+def _show_logging() -> None:
+    if logging := sys.modules.get("logging"):  # without a handler, Python would show only warnings
+        logging.basicConfig(level="INFO", format="%(levelname)s %(name)s: %(message)s")
 
 
 def _run_source(source: str, variables: Mapping[str, Any]) -> tuple[Any, bool]:
@@ -217,12 +252,11 @@ def _load(reference: str) -> Any:
     target: Any = sys.modules[module]
     for name in path.split("."):
         target = getattr(target, name)
-    if logging := sys.modules.get("logging"):  # without a handler, Python would show only warnings
-        logging.basicConfig(level="INFO", format="%(levelname)s %(name)s: %(message)s")
+    _show_logging()
     return target
 
 
-def _wanted_by(function: Any, context: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def _wanted_by(function: Any, context: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
     """The part of the context that the function has parameters for, or all of it for `**context`."""
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
@@ -231,7 +265,7 @@ def _wanted_by(function: Any, context: dict[str, Any], given: Mapping[str, Any])
     code = function.__code__
     named = code.co_argcount + code.co_kwonlyargcount
     if code.co_flags & _CO_VARKEYWORDS and code.co_varnames[named + bool(code.co_flags & _CO_VARARGS)] == "context":
-        return context
+        return {name: context[name] for name in context if name not in given}
     names = list(code.co_varnames[code.co_posonlyargcount : named])
     positional = code.co_varnames[: code.co_argcount]
     if "state" in (

@@ -78,7 +78,9 @@ class Blobs:
             self._places[name] = InObjectStore(self._folder if name == FOLDER and self._folder else name)
         return self._places[name]
 
-    async def begin(self, namespace: str, dag_id: str, attempt: str, now: datetime, *, sealed: bool) -> Blob:
+    async def begin(
+        self, namespace: str, dag_id: str, attempt: str, now: datetime, *, sealed: bool, relayed: bool = False
+    ) -> Blob:
         """Its row comes first, so that the collector finds whatever is then written."""
         record = BlobRecord(
             id=f"{namespace}/{uuid4().hex}",
@@ -86,7 +88,7 @@ class Blobs:
             dag_id=dag_id,
             attempt=attempt,
             place=self.home,
-            piece_size=RELAYED_PIECE if sealed or self.home == DATABASE else DIRECT_PIECE,
+            piece_size=RELAYED_PIECE if sealed or relayed or self.home == DATABASE else DIRECT_PIECE,
             created_at=now,
             sealed=sealed,
         )
@@ -94,7 +96,7 @@ class Blobs:
 
     async def upload(self, blob_id: str, attempt: str) -> Blob:
         if (record := await first(self.database, BlobRecord, of_kind(BlobRecord, id=blob_id, attempt=attempt))) is None:
-            raise Unreadable("the attempt has begun no such blob")
+            raise Unreadable("no such upload has been begun")
         return self._opened(record)
 
     async def put(self, blob: Blob, number: int, data: bytes) -> None:

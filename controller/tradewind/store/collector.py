@@ -62,4 +62,8 @@ def _is_needed(now: datetime, ended_before: datetime | None) -> ColumnElement[bo
         is_cached = exists().where(entry.run == _run.id, entry.task_id == _result.task_id, entry.expires_at > now)
         is_kept = ~_run.settled | (_run.ended_at >= ended_before) | is_cached.correlate(tables.run, tables.result)
         of_a_result = of_a_result.where(_run.id == _result.run, is_kept)
-    return (of_a_result & ~is_replaced) | exists().where(tables.log_chunk.c.blob == _blob.id)
+    version = tables.dag_version.c
+    is_in_force = exists().where(tables.dag.c.version == version.version, tables.dag.c.resource.is_not(None))
+    has_history = exists().where(_run.version == version.version, ~_run.purged)
+    of_a_version = exists().where(version.bundle == _blob.digest, is_in_force | has_history)
+    return ((of_a_result | of_a_version) & ~is_replaced) | exists().where(tables.log_chunk.c.blob == _blob.id)

@@ -70,6 +70,7 @@ class VersionRecord:
     version: str
     source: bytes
     format: int = STORED_FORMAT
+    bundle: str | None = None  # the digest of its code
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -226,7 +227,7 @@ class ResultRecord:
 class BlobRecord:
     id: str  # and the start of its pieces' names
     namespace: str
-    dag_id: str  # whose tasks may read it; "" for logs
+    dag_id: str  # whose tasks may read it; "" for logs and bundles
     attempt: str  # that made it, if one did
     place: str
     piece_size: int

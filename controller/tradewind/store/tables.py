@@ -28,7 +28,9 @@ def _index(name: str, columns: str, where: str | None = None, *, unique: bool = 
 
 
 dag = _table("dag", records.DagRecord, "namespace dag_id", _index("dag_by_version", "version"))
-dag_version = _table("dag_version", records.VersionRecord, "version")
+dag_version = _table(
+    "dag_version", records.VersionRecord, "version", _index("dag_version_by_bundle", "bundle", "bundle IS NOT NULL")
+)
 passed_over = _table("passed_over", records.PassedOverRecord, "namespace dag_id first_logical_date")
 run = _table(
     "run",

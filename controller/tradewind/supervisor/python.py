@@ -28,19 +28,32 @@ class CannotPreload(Exception):
     pass
 
 
-def command(module: str) -> list[str]:
-    return [sys.executable, "-u", "-c", f"from {module} import main; main()"]
+def command(module: str, python: str) -> list[str]:
+    return [python, "-u", "-c", f"from {module} import main; main()"]
 
 
-def with_sdk(env: Mapping[str, str]) -> dict[str, str]:
-    """If the image lacks the SDK, it is in an archive, which a task's own PYTHONPATH must not hide."""
-    root, path = Path(tradewind.__file__).parents[1], env.get("PYTHONPATH")
-    return {**env, "PYTHONPATH": os.pathsep.join(filter(None, (str(root), path)))} if root.suffix == ".zip" else {**env}
+def with_sdk(env: Mapping[str, str], python: str, scratch: Path) -> dict[str, str]:
+    """An image that lacks the SDK has it in an archive. Another Python gets a link to our package, and no other."""
+    root = Path(tradewind.__file__).parents[1]
+    if python != sys.executable:
+        (root := scratch / "sdk").mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            (root / "tradewind").symlink_to(Path(tradewind.__file__).parent)
+    elif root.suffix != ".zip":
+        return {**env}
+    return {**env, "PYTHONPATH": os.pathsep.join(filter(None, (str(root), env.get("PYTHONPATH"))))}
 
 
 class ForkServer:
     def __init__(
-        self, processes: Processes, scratch: Path, module: str, preload: list[str], env: Mapping[str, str], folder: str
+        self,
+        processes: Processes,
+        scratch: Path,
+        module: str,
+        preload: list[str],
+        env: Mapping[str, str],
+        folder: str,
+        python: str,
     ) -> None:
         self._processes, self._log = processes, scratch / "log"
         self._channel, theirs = socket.socketpair()
@@ -48,10 +61,10 @@ class ForkServer:
         self._forks: deque[asyncio.Future[tuple[int, asyncio.Future[int]]]] = deque()
         self.children = 0
         self.variables_read: set[str] = set()  # by its libraries, as they were imported
-        start = command(_FORK_SERVER)
+        start = command(_FORK_SERVER, python)
         if module == interpreter.__name__:
             start, module = interpreter.command(interpreter.python_in(env), _FORK_SERVER), interpreter.RUNNER
-        env = {**with_sdk(env), "PYTHONUNBUFFERED": "1", "TRADEWIND_OUTPUT": str(scratch / "output")}
+        env = {**with_sdk(env, python, scratch), "PYTHONUNBUFFERED": "1", "TRADEWIND_OUTPUT": str(scratch / "output")}
         env["TMPDIR"] = str(scratch)
         with theirs, self._log.open("wb") as log:
             start.append(json.dumps([theirs.fileno(), module, preload]))
@@ -113,14 +126,16 @@ class ForkServers:
         self._processes, self._folder = processes, folder
         self._servers: dict[str, ForkServer] = {}  # the least recently used first
 
-    async def get(self, module: str, preload: list[str], env: Mapping[str, str], folder: str) -> ForkServer:
+    async def get(
+        self, module: str, preload: list[str], env: Mapping[str, str], folder: str, python: str = sys.executable
+    ) -> ForkServer:
         """One that is ready. Raises `CannotPreload` or `OSError`."""
-        key = json.dumps([module, preload, env, folder])
+        key = json.dumps([module, preload, env, folder, python])
         server = self._servers.pop(key, None)
         if server is None or server.listening.done():
             for spare in [it for it, each in self._servers.items() if not each.children][: 1 - _MOST_SERVERS]:
                 self._servers.pop(spare).close()
-            server = ForkServer(self._processes, Path(mkdtemp(dir=self._folder)), module, preload, env, folder)
+            server = ForkServer(self._processes, Path(mkdtemp(dir=self._folder)), module, preload, env, folder, python)
         self._servers[key] = server
         server.children += 1  # so that it is not closed while it starts
         try:

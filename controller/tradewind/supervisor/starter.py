@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from pathlib import Path
 from tradewind.sdk.client import (
     ADDRESS_VARIABLE,
     CARRIER,
+    CODE_VARIABLE,
     FOLDER_VARIABLE,
     SCRATCH_VARIABLE,
     STEP_VARIABLE,
@@ -46,7 +48,7 @@ class Starter:
         self.api_socket = str(folder / "api")
         self._processes = Processes()
         self.fork_servers = python.ForkServers(self._processes, folder)
-        self.take_on(os.environ, str(Path.cwd()))
+        self.take_on(os.environ, str(Path.cwd()), sys.executable)
         self._waiting: dict[Attempt, asyncio.Event] = {}
         self._short_of, self._files, self._running, self._oom_kills = "", 0, 0, oom_kills()
         # Where a task may write whatever TMPDIR says. A volume at /tmp may hold others' files.
@@ -56,7 +58,8 @@ class Starter:
         self._memory = MemoryWatch() if is_worker else None
         self._shared = {each: set(each.iterdir()) for each in shared if each.is_dir()}
 
-    def take_on(self, environment: Mapping[str, str], working_folder: str) -> None:
+    def take_on(self, environment: Mapping[str, str], working_folder: str, project_python: str) -> None:
+        self._project_python = project_python
         self.environment = {name: value for name, value in environment.items() if not name.startswith("TRADEWIND_")}
         self.working_folder = working_folder
         self._shell = shutil.which("bash", path=environment.get("PATH")) or "sh"
@@ -116,7 +119,7 @@ class Starter:
         if "preload" in job:
             env = {**self.environment, **{name: job["env"][name] for name in job["read_at_start"]}}
             getting = asyncio.ensure_future(
-                self.fork_servers.get(job["module"], job["preload"], env, self.working_folder)
+                self.fork_servers.get(job["module"], job["preload"], env, self.working_folder, self._python(job))
             )
             await _first_of(asyncio.shield(getting), attempt.stopped.wait())
             if attempt.stopped.is_set():
@@ -154,16 +157,24 @@ class Starter:
         env.update(job["env"], **{OUTPUT_VARIABLE: attempt.output_file})
         if job["has_files"] or (job["scratch"] and not is_plain):
             env[FOLDER_VARIABLE] = str(own / "work")
+        if job["code"] or not self._is_worker:
+            env[CODE_VARIABLE] = str(own / job["code"]) if job["code"] else self.working_folder
         if job.get("module") == CARRIER:
             env[STEP_VARIABLE] = json.dumps(self._own_command(job), ensure_ascii=False)
         if not is_plain:
             env[SCRATCH_VARIABLE] = str(own)
             Path(f"{own}.token").write_text(attempt.token)
-            env = python.with_sdk({**env, ADDRESS_VARIABLE: self.api_socket, TOKEN_FILE_VARIABLE: f"{own}.token"})
+            env |= {ADDRESS_VARIABLE: self.api_socket, TOKEN_FILE_VARIABLE: f"{own}.token"}
+            env = python.with_sdk(env, self._python(job), self._folder)
         return env, folder
 
     def _command(self, job: Message) -> list[str]:
-        return python.command(job["module"]) if "module" in job else self._own_command(job)
+        return python.command(job["module"], self._python(job)) if "module" in job else self._own_command(job)
+
+    def _python(self, job: Message) -> str:
+        """The bundled operators need Tradewind's own libraries."""
+        is_users = job["module"] == python.SDK_MODULE and not job["is_bundled"]
+        return self._project_python if is_users else sys.executable
 
     def _own_command(self, job: Message) -> list[str]:
         if "script" in job:

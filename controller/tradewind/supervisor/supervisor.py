@@ -111,7 +111,7 @@ class Supervisor:
             raise ValueError("that controller has been deposed")
         self._epoch, self._is_welcome = message["epoch"], True
         if "environment" in message:
-            self.starter.take_on(message["environment"], message["folder"])
+            self.starter.take_on(message["environment"], message["folder"], message["python"])
         for name in self.attempts.keys() - message["offsets"].keys():
             self.attempts.pop(name).stop(0)
         for name, offset in message["offsets"].items():

@@ -18,6 +18,7 @@
 - {apiGroups: [tradewind.dev], resources: [dagruns, backfills], verbs: [create, update, patch, delete]}
 - {apiGroups: [tradewind.dev], resources: [dags/paused, dagruns/tasks], verbs: [update]}
 - {apiGroups: [tradewind.dev], resources: [dagruns/files], verbs: [get]}
+- {apiGroups: [tradewind.dev], resources: [dags/bundles], verbs: [create]}
 - {apiGroups: [tradewind.dev], resources: [dagruns/approval, datasets/events], verbs: [create]}
 {{- end }}
 

@@ -107,7 +107,7 @@ def test_a_watch_keeps_its_own_dag_from_another_whose_id_gives_the_same_name(pla
 def test_a_dag_that_another_tool_applied_is_left_alone():
     server = OneDagServer(theirs := {"metadata": {"name": "etl"}})
     [trouble] = Cluster(server, "default").put([dag("a.py")])
-    assert ("was not applied by an import" in trouble, server.stored) == (True, theirs)
+    assert ("was not applied by `import` or `deploy`" in trouble, server.stored) == (True, theirs)
 
 
 def test_a_dag_that_up_has_from_its_own_files_is_left_alone(tmp_path):

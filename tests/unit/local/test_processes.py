@@ -151,7 +151,7 @@ async def starter(tmp_path, monkeypatch):
 )
 async def test_tasks_wait_out_a_shortage_and_run_once(starter, tmp_path, monkeypatch, number, short_of):
     monkeypatch.setattr("tradewind.supervisor.starter._RETRY_SECONDS", 0.01)
-    sent, job = asyncio.Queue(), {"env": {}, "scratch": False, "has_files": False, "wants_result": False}
+    sent, job = asyncio.Queue(), {"env": {}, "scratch": False, "has_files": False, "code": None, "wants_result": False}
     attempts = [
         Attempt(
             job | {"name": name, "script": f"echo {name} >> ran"},

@@ -1,11 +1,12 @@
-"""Tasks' files and state."""
+"""Tasks' files and state, and bundles of code."""
 
 from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
-from tradewind.api.schemas.base import Answer, FromTask
+from tradewind.api.schemas.base import Answer, Body, FromTask
+from tradewind.sdk.bundles import BUNDLE_LIMIT
 
 
 class File(Answer):
@@ -24,3 +25,15 @@ class SavedState(Answer):
     run_id: str = Field(description="The run that left it.")
     at: datetime
     state: FromTask[Any] = Field(description="With a mask for each value that holds a secret.")
+
+
+class Upload(Answer):
+    upload: str
+
+
+class BundleEnd(Body):
+    size: int = Field(gt=0, le=BUNDLE_LIMIT)
+
+
+class Bundle(Answer):
+    digest: str = Field(description="For a DAG's `code.bundle`.")

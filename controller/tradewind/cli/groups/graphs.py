@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
+from tradewind.cli import offline
 from tradewind.cli.failures import BadInput
 from tradewind.cli.files import STANDARD_STREAM, write
 from tradewind.cli.options import DagId, Output
 from tradewind.cli.output import Format, emit, eprint, harmless, show
 from tradewind.cli.remote.api import Json, path
-from tradewind.cli.target import connect
+from tradewind.cli.target import connect, namespace_in_files
 
 DEEPEST_INDENT = 40
 
@@ -22,11 +23,16 @@ def show_dag(
     ctx: typer.Context,
     dag_id: DagId,
     save: Save = None,
+    files: Annotated[list[Path] | None, offline.FILES] = None,
     output: Annotated[Format | None, typer.Option("--output", "-o", help="Print the edges instead.")] = None,
 ) -> None:
     """Print a DAG's graph in Graphviz's DOT."""
     _check_one_form(save, output)
-    tasks = connect(ctx).items(path("dags", dag_id, "tasks"))
+    tasks = (
+        offline.tasks_of(files, dag_id, namespace_in_files(ctx))
+        if files
+        else connect(ctx).items(path("dags", dag_id, "tasks"))
+    )
     edges = [(task["task_id"], later) for task in tasks for later in task["downstream_task_ids"]]
     if output:
         emit([{"upstream_task_id": first, "downstream_task_id": second} for first, second in edges], output)

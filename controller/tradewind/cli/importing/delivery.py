@@ -50,7 +50,7 @@ class Delivery:
     def watching(self, began: float, ignored: Sequence[Path]) -> None:
         """Until Ctrl-C."""
         with suppress(KeyboardInterrupt):
-            for index, changed in enumerate(_changes(self._project.folders, [path.resolve() for path in ignored])):
+            for index, changed in enumerate(changes(self._project.folders, [path.resolve() for path in ignored])):
                 if index == 0:
                     self.once(began)
                     eprint("watching for changes; Ctrl-C stops it")
@@ -73,7 +73,7 @@ class Delivery:
                 eprint(f"DAG/{name} deleted, as {source.name} no longer has it")
 
 
-def _changes(folders: Sequence[Path], ignored: Sequence[Path]) -> Iterator[set[str]]:
+def changes(folders: Sequence[Path], ignored: Sequence[Path]) -> Iterator[set[str]]:
     """The paths that change. The first set comes as soon as the watch is in place, and is usually empty."""
     matters = DefaultFilter(ignore_dirs=(*DefaultFilter.ignore_dirs, ".tradewind"), ignore_paths=ignored)
     batches = watch(*folders, watch_filter=matters, step=_QUIET_MS, rust_timeout=_FIRST_LOOK_MS, yield_on_timeout=True)

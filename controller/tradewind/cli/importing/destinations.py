@@ -72,7 +72,7 @@ class Destination(ABC):
         is_same_project = project in (None, self._project(dag))
         if (file == dag.file and is_same_project) or self._replaces or self._own.get(dag.name) == dag.id:
             return None
-        origin = f"came from {file}" if file else "was not applied by an import"
+        origin = f"came from {file}" if file else "was not applied by `import` or `deploy`"
         origin += "" if is_same_project else f" in {project}, not in {self._project(dag)}"
         return f"DAG/{dag.name} {origin}, and is left as it is; rename the one in {dag.file}, or pass --replace"
 
@@ -200,7 +200,9 @@ class Cluster(Destination):
                 return objection
         if answer.ok or answer.status == HTTPStatus.NOT_FOUND:
             origin = {_FILE_ANNOTATION: dag.file, _PROJECT_ANNOTATION: self._project(dag)}
-            metadata = dag.resource["metadata"] | {"annotations": origin}
+            metadata = dag.resource["metadata"] | {
+                "annotations": dag.resource["metadata"].get("annotations", {}) | origin
+            }
             answer = self._link.send(
                 "PATCH",
                 f"{url}?fieldManager={_MANAGER}&fieldValidation=Strict",

@@ -57,6 +57,9 @@ class Api:
     def put(self, path: str, /, **body: object) -> Any:
         return self._call("PUT", path, body)
 
+    def upload(self, path: str, data: bytes) -> None:
+        self._call("PUT", path, data)
+
     def delete(self, path: str, **query: object) -> Any:
         return self._call("DELETE", _with_query(path, query))
 

@@ -62,7 +62,8 @@ class Link:
 
     def send(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Answer:
         headers = {"Accept": "application/json", "Content-Type": "application/json", **(headers or {})}
-        return answer_of(self.exchange(method, path, None if body is None else json.dumps(body).encode(), headers))
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        return answer_of(self.exchange(method, path, data, headers))
 
     def exchange(
         self,

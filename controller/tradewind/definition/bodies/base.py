@@ -40,6 +40,7 @@ class SdkCall:
     """Python that starts the SDK, and gets its assignment from the task API."""
 
     module: str | None = None  # that runs in place of the SDK's own
+    is_bundled: bool = False  # its code is one of Tradewind's own operators
 
 
 Process = Script | Command | SdkCall  # what a runner starts
@@ -189,6 +190,11 @@ class TaskBody:
     @property
     def fits_a_worker(self) -> bool:
         return self.is_script or self.uses_sdk
+
+    @property
+    def code_file(self) -> str | None:
+        """A file of which the body itself has a digest, as far as the task depends on it."""
+        return None
 
     @classmethod
     def compile(cls, spec: Any, site: Site) -> "TaskBody":

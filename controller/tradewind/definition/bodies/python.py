@@ -26,7 +26,7 @@ _TEMPLATE_NAMES = BUILT_IN_NAMES | {"item"}
 
 @dataclass(frozen=True, slots=True)
 class Python(TaskBody):
-    """Has either `source` or `callable`."""
+    """Has one of `source`, `callable` and `function`."""
 
     field = "python"
     runs_code = uses_sdk = True
@@ -34,25 +34,33 @@ class Python(TaskBody):
     callable: str | None = None  # package.module:name
     kwargs: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # with templates anywhere inside
 
+    function: Mapping[str, Any] | None = None  # its `file`, `task` and `revision`
+
+    @property
+    def code_file(self) -> str | None:
+        return self.function["file"] if self.function and self.function["revision"] else None
+
     @classmethod
     def compile(cls, spec: specs.Python, site: Site) -> Self:
         if not site.templates.trusted:
             site.problems += _problems(spec, site.path)
-        return cls(spec.source, spec.callable, site.at("kwargs").map_of_templates(spec.kwargs))
+        function = {"file": spec.file, "task": spec.task, "revision": spec.revision} if spec.file else None
+        return cls(spec.source, spec.callable, site.at("kwargs").map_of_templates(spec.kwargs), function)
 
     def templates(self, read_config_map: ReadConfigMap) -> dict[str, Template]:
         return templates_in(self.kwargs, "python.kwargs")
 
     def payload(self, rendered: Rendered, since: datetime) -> SdkCall:
-        return SdkCall()
+        return SdkCall(is_bundled=(self.callable or "").startswith("tradewind.operators."))
 
     def work(self, rendered: Rendered) -> tuple[dict[str, Any], Facts]:
         kwargs = filled(self.kwargs, "python.kwargs", rendered.fields)
-        code = {"source": self.source, "callable": self.callable}
+        code = {"source": self.source, "callable": self.callable, "function": self.function}
         return code | {"kwargs": kwargs, "params": rendered.params}, rendered.facts
 
     def shown(self, rendered: Rendered) -> dict[str, Any]:
         code = {"callable": self.callable} if self.callable else {"source": self.source}
+        code = {name: self.function[name] for name in ("file", "task")} if self.function else code
         masked = {name: _masked_json(rendered, text) for name, text in rendered.fields.items()}
         return code | {"kwargs": filled(self.kwargs, "python.kwargs", masked)}
 

@@ -82,6 +82,7 @@ def _given(world: World, task: LiveTask, rendered: Rendered, pod: PodSettings) -
     spec, run, record = task.spec, task.run, task.run.record
     given = {
         "its code or its arguments": [repr(spec.body), {name: it.value for name, it in rendered.fields.items()}],
+        "its bundle": None if spec.body.code_file else task.bundle,
         "its params": rendered.params if spec.body.uses_sdk else None,
         "its environment": {name: text.value for name, text in rendered.env.items()},
         "its Pod": [repr(replace(pod, resources=None)), spec.pod.scratch_dir],

@@ -199,6 +199,8 @@ class Launcher:
             secrets=attempt.secrets,
             pool=pool,
             operator=_operator(spec),
+            code_file=spec.body.code_file,
+            has_bundle=attempt.task.bundle is not None,
             has_inputs=bool(spec.inputs),
             has_outputs=spec.outputs is not None,
         )

@@ -16,6 +16,7 @@ from tradewind.sdk.blobs import SIGNED_AT_A_TIME
 from tradewind.store import results as stored_results
 from tradewind.store.blobs import Blob, NoRoom
 from tradewind.store.places import Method, StorageDown
+from tradewind.templating.inputs import Unreadable
 from tradewind.templating.masking import found_in
 from tradewind.waiting import wait_for
 
@@ -64,7 +65,12 @@ class TaskFiles:
         return await self._blobs.end(blob, size, sums, held)
 
     async def find(self, digest: str) -> Blob:
-        return await self._blobs.find(self._namespace, self._dag_id, digest)
+        if digest != self._attempt.task.bundle:
+            return await self._blobs.find(self._namespace, self._dag_id, digest)
+        try:
+            return await self._blobs.find(self._namespace, "", digest)
+        except Unreadable:
+            raise Unreadable("its bundle is not in this namespace's store; run `tradewind deploy` again") from None
 
     async def open(self, digest: str) -> dict[str, Any]:
         self._attempt.blobs.pop(digest, None)
@@ -72,7 +78,7 @@ class TaskFiles:
         if blob.manifest.secrets:
             await self._hide(blob.manifest.secrets)
         count = min(len(blob.manifest.sums), SIGNED_AT_A_TIME)
-        return {"sums": blob.manifest.sums, **await self._about(blob, "GET", count)}
+        return {"sums": blob.manifest.sums, "size": blob.record.size, **await self._about(blob, "GET", count)}
 
     async def get(self, digest: str, number: int) -> bytes:
         return await self._blobs.get(await self._being_read(digest), number)
@@ -94,7 +100,8 @@ class TaskFiles:
             world.database, world.keyring, self._namespace, self._attempt.record.run, ids.values()
         )
         following = start + len(page) if len(page) == _INPUTS_AT_A_TIME else None
-        return {"trees": {folder: json.loads(texts[each]) for folder, each in ids.items()}, "next": following}
+        trees = {folder: json.loads(texts[each]) for folder, each in ids.items()}
+        return {"trees": trees, "next": following, "bundle": self._attempt.task.bundle}
 
     def carriage(self) -> dict[str, Any]:
         task = self._attempt.task

@@ -53,7 +53,7 @@ class TaskSession:
             attempt is None
             or attempt.record.ended_at
             or attempt.task.run.record.namespace != self._namespace
-            or not (attempt.task.spec.body.uses_sdk or attempt.task.spec.has_files)
+            or not (attempt.task.spec.body.uses_sdk or attempt.task.spec.has_files or attempt.task.bundle)
         ):
             raise NotAllowed("the token does not belong to a running attempt of a Python task")
         if attempt.secrets_lost:
@@ -183,7 +183,7 @@ class TaskSession:
         world, run = self._world, self.of_python().task.run
         if task_id not in run.definition.tasks:
             raise NoSuchTask(task_id, run.definition.tasks)
-        await self._call(lambda world, attempt: cache.give_up(world, attempt.task, "it reads an earlier run's result"))
+        await self.forgo_cache("it reads an earlier run's result")
         async for record in queries.earlier_results(world.database, run.record, task_id, map_index):
             loaded = stored_results.load(world.keyring, self._namespace, record)
             if found := {key: loaded[key] for key in keys if key in loaded}:
@@ -201,6 +201,9 @@ class TaskSession:
         state = results.own(world, task, STATE) or stored
         await self._hide(state.secrets, [caching.read_of(world, "state", [], stored.value)])
         return state.value
+
+    async def forgo_cache(self, cause: str) -> None:
+        await self._call(lambda world, attempt: cache.give_up(world, attempt.task, mask(cause, attempt.secrets)))
 
     async def read_context(self, path: str, digest: str) -> None:
         await self._hide((), [caching.read_of(self._world, "context", [path], digest)])

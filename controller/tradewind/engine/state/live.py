@@ -198,6 +198,10 @@ class LiveTask:
         return self.record.deferral is not None and not self.record.deferral.over and self.attempt is None
 
     @property
+    def bundle(self) -> str | None:
+        return self.run.definition.bundle_of(self.spec)
+
+    @property
     def wants_result(self) -> bool:
         return self.spec.do_xcom_push or self.spec.branch or self.spec.short_circuit or self.spec.save_state
 

@@ -245,13 +245,14 @@ def _job(launch: Launch) -> Message:
         "operator": launch.operator,
         "scratch": launch.is_isolated or (isinstance(process, Script) and launch.pod.scratch_dir),
         "has_files": launch.has_files,
+        "code": ("code" if launch.has_code_apart else "work") if launch.has_bundle else None,  # a folder of its own
     }
     if isinstance(process, Script):
         job["script"] = process.text.value
     elif isinstance(process, Command):
         job["command"] = [text.value for text in (*process.command, *process.args)] if process.command else None
     if isinstance(process, SdkCall):
-        job["module"] = process.module or SDK_MODULE
+        job |= {"module": process.module or SDK_MODULE, "is_bundled": process.is_bundled}
     elif launch.has_files:
         job["module"] = CARRIER
     read_at_start = sorted(filter(_READ_AT_START.fullmatch, env)) if launch.pool and "module" in job else None

@@ -26,7 +26,7 @@ def add(spec: Json, main: Json, launch: Launch, carrier: Json) -> None:
     # A quota may demand what the task has set. What it has left out, a LimitRange may fill in.
     resources = {kind: amounts for kind, amounts in _RESOURCES.items() if main.get("resources", {}).get(kind)}
     for is_needed, kind, name, step in (
-        (launch.has_inputs, "initContainers", FETCH, "fetch"),
+        (launch.has_inputs or launch.has_bundle, "initContainers", FETCH, "fetch"),
         (launch.has_outputs, "containers", STORE, "store"),
     ):
         if is_needed:

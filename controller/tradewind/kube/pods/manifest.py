@@ -18,7 +18,14 @@ from tradewind.engine.runner import Launch, python_command
 from tradewind.engine.workers.link import GRACE_SECONDS
 from tradewind.kube.client import Json
 from tradewind.kube.pods import carriers, collector, wrapper
-from tradewind.sdk.client import ADDRESS_VARIABLE, CARRIER, FOLDER_VARIABLE, SCRATCH_VARIABLE, TOKEN_FILE_VARIABLE
+from tradewind.sdk.client import (
+    ADDRESS_VARIABLE,
+    CARRIER,
+    CODE_VARIABLE,
+    FOLDER_VARIABLE,
+    SCRATCH_VARIABLE,
+    TOKEN_FILE_VARIABLE,
+)
 from tradewind.supervisor import worker
 from tradewind.supervisor.starter import OUTPUT_VARIABLE
 from tradewind.supervisor.worker import SETTINGS_VARIABLE
@@ -74,7 +81,9 @@ def build_manifests(launch: Launch, *, instance: str, default_image: str, task_a
     metadata = _metadata(launch, instance)
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": True, "data": delivery.data}
     carrier = (
-        _carrier(default_image, task_api) if launch.has_files and not isinstance(launch.process, SdkCall) else None
+        _carrier(launch, default_image, task_api)
+        if launch.has_files and not isinstance(launch.process, SdkCall)
+        else None
     )
     pod = _pod(launch, metadata, main, sidecar, carrier)
     return Manifests(pod, secret if delivery.data else None, bool(launch.pod.overlay))
@@ -216,7 +225,7 @@ def _process(launch: Launch, task_api: Mapping[str, str]) -> tuple[Sequence[Text
     if carriers.stores_for(launch):
         output = f"/{_SCRATCH}/output"
     if launch.has_files:
-        env |= {FOLDER_VARIABLE: Text(f"/{_FILES}"), SCRATCH_VARIABLE: Text(f"/{_SCRATCH}")}
+        env |= {name: Text(folder) for name, folder in _folders(launch).items()}
     return process.command, process.args, env | {OUTPUT_VARIABLE: Text(output)}
 
 
@@ -231,8 +240,13 @@ def _collector(launch: Launch, delivery: _Delivery, image: str) -> Json:
     return {"image": image, "command": command, "env": delivery.env}
 
 
-def _carrier(image: str, task_api: Mapping[str, str]) -> Json:
-    delivery, folders = _Delivery(""), {FOLDER_VARIABLE: f"/{_FILES}", OUTPUT_VARIABLE: f"/{_SCRATCH}/output"}
+def _folders(launch: Launch) -> dict[str, str]:
+    code = {CODE_VARIABLE: f"/{_SCRATCH}/code" if launch.has_code_apart else f"/{_FILES}"} if launch.has_bundle else {}
+    return {FOLDER_VARIABLE: f"/{_FILES}", SCRATCH_VARIABLE: f"/{_SCRATCH}", **code}
+
+
+def _carrier(launch: Launch, image: str, task_api: Mapping[str, str]) -> Json:
+    delivery, folders = _Delivery(""), {**_folders(launch), OUTPUT_VARIABLE: f"/{_SCRATCH}/output"}
     for name, value in {**task_api, **folders, TOKEN_FILE_VARIABLE: f"{_TOKEN_FOLDER}/token"}.items():
         delivery.add_variable(name, Text(value))
     command = [delivery.argument(Text(word)) for word in python_command("python3", SdkCall(CARRIER))]

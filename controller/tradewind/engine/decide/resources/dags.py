@@ -90,7 +90,9 @@ def _activate(world: World, ident: Name, resource: Resource) -> LiveDag:
     # An edit carries no time of its own; a new resource does, which counts if the controller was down then.
     applied_at = min(resource.created_at, world.now) if resource.generation == 1 else world.now
     if record is None or record.version != definition.version:
-        world.changes.save(VersionRecord(version=definition.version, source=definition.source))
+        world.changes.save(
+            VersionRecord(version=definition.version, source=definition.source, bundle=definition.bundle)
+        )
     if record is None:
         record = DagRecord(
             namespace=ident[0],

@@ -9,6 +9,7 @@ down_revision = "0005"
 _TIME = sa.DateTime(timezone=True)
 _NEW_COLUMNS: dict[str, dict[str, type[sa.Text | sa.Integer]]] = {
     "task_instance": {"cache": sa.Text, "overtaken_by": sa.Text},
+    "dag_version": {"bundle": sa.Text},
     "result": {"task_id": sa.Text, "blob": sa.Text},
     "log_chunk": {"blob": sa.Text, "blob_offset": sa.Integer, "blob_size": sa.Integer},
 }
@@ -58,6 +59,7 @@ def upgrade() -> None:
         if_not_exists=True,
     )
     _index("blob_by_digest", "blob", "digest")
+    _index("dag_version_by_bundle", "dag_version", "bundle", "bundle IS NOT NULL")
     _index("result_by_blob", "result", "blob", "blob IS NOT NULL")
     _index("cache_entry_by_run", "cache_entry", "run task_id")
     _index("cache_entry_to_purge", "cache_entry", "expires_at")

@@ -1,0 +1,143 @@
+"""DAGs that are written in Python, as documents. Their files are loaded by another process, in the project's Python."""
+
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
+
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
+
+from tradewind.local.project import python_of_project
+from tradewind.local.yaml_reader import Place, YamlDocument
+from tradewind.resources.dag import DAGSpec
+from tradewind.resources.kinds import API_VERSION
+from tradewind.resources.metadata import name_of
+from tradewind.supervisor import python as python_process
+
+LOAD_SECONDS = 30
+_LOADER = "tradewind.sdk.authoring.describing"
+_IMPORTS_DAG = re.compile(
+    rb"^(\xef\xbb\xbf)?[ \t]*from +tradewind\.sdk +import +(\([^)]*|[^\n(]*)\b(dag|DAG)\b|\bsdk\.(dag|DAG)\b", re.M
+)
+_START_SIZE = 2**20
+_NOT_DAGS = re.compile(r"test_.*|.*_test\.py|conftest\.py|\..*")
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """Where Python files are loaded. Their tasks name them relative to `root`, and must start there."""
+
+    python: str = field(default_factory=lambda: python_of_project(None))
+    root: Path = field(default_factory=Path.cwd)
+
+
+@dataclass(frozen=True, slots=True)
+class LoadError:
+    file: Path
+    line: int | None
+    message: str
+
+
+def holds_dags(file: Path) -> bool:
+    """Judged by its imports, so that no other file of the project is run."""
+    with suppress(OSError):
+        if file.suffix == ".py" and file.is_file():
+            with file.open("rb") as stream:
+                start = stream.read(_START_SIZE)
+            return b"tradewind" in start and _IMPORTS_DAG.search(start) is not None
+    return False
+
+
+def own_files(folder: Path) -> Iterator[Path]:
+    """Without hidden folders and virtual environments."""
+    for place, folders, names in os.walk(folder):
+        kept = (name for name in folders if not name.startswith(".") and name not in ("__pycache__", "node_modules"))
+        folders[:] = sorted(name for name in kept if not Path(place, name, "pyvenv.cfg").exists())
+        yield from (Path(place, name) for name in sorted(names))
+
+
+def dag_files_at(path: Path) -> list[Path]:
+    files = (it for it in own_files(path) if not _NOT_DAGS.fullmatch(it.name)) if path.is_dir() else [path]
+    return list(filter(holds_dags, files))
+
+
+def describe(files: Sequence[Path], project: Project) -> Iterator[tuple[Path, list[YamlDocument] | LoadError]]:
+    """One process loads them all, so libraries are imported once. A file that ends it harms no other."""
+    rest = list(files)
+    while rest:
+        answers, ending = _load([name_in(project.root, file) for file in rest], project)
+        for file, answer in zip(rest, answers, strict=False):
+            if error := answer.get("error"):
+                yield file, LoadError(_shown(project.root / error[0], file), *error[1:])
+            else:
+                yield file, [document_of(each, file) for each in answer["dags"]]
+        if len(answers) < len(rest):
+            yield rest[len(answers)], LoadError(rest[len(answers)], None, ending)
+        rest = rest[len(answers) + 1 :]
+
+
+def name_in(root: Path, file: Path) -> str:
+    whole, top = Path(os.path.abspath(file)), Path(os.path.abspath(root))  # noqa: PTH100
+    return str(whole.relative_to(top) if whole.is_relative_to(top) else whole)
+
+
+def document_of(described: Mapping[str, Any], file: Path) -> YamlDocument:
+    def place(at: tuple[str, int], children: dict[str | int, Place] | None = None) -> Place:
+        return Place(at[1], children=children, file=_shown(Path(at[0]), file))
+
+    spec, at = _in_camel_case(described["spec"], DAGSpec), described["place"]
+    tasks = place(at, {index: place(each) for index, each in enumerate(described["places"])})
+    body = {"apiVersion": API_VERSION, "kind": "DAG", "metadata": {"name": name_of(str(spec["dagId"]))}, "spec": spec}
+    return YamlDocument(body, place(at, {"spec": place(at, {"tasks": tasks})}))
+
+
+def _load(names: list[str], project: Project) -> tuple[list[dict[str, Any]], str]:
+    """The answers, and what to say of the next file if there are too few."""
+    request = json.dumps({"files": names, "seconds": LOAD_SECONDS}).encode()
+    with TemporaryDirectory(prefix="tradewind-") as scratch:
+        env = python_process.with_sdk(os.environ, project.python, Path(scratch)) | {"PYTHONHASHSEED": "0"}
+        command = python_process.command(_LOADER, project.python)
+        try:
+            done = subprocess.run(
+                command, input=request, stdout=subprocess.PIPE, cwd=project.root, env=env, check=False
+            )
+        except OSError as error:
+            return [], f"cannot be loaded, as {project.python} does not start: {error.strerror}"
+    ending = f"ended {project.python} with the status {done.returncode} as it was loaded"
+    return list(map(json.loads, done.stdout.split(b"\n")[:-1])), ending
+
+
+def _shown(path: Path, loaded: Path) -> Path:
+    """As the user would type it."""
+    return loaded if os.path.abspath(loaded) == str(path) else Path(name_in(Path.cwd(), path))  # noqa: PTH100
+
+
+def _in_camel_case(value: Any, model: type[BaseModel] | None) -> Any:
+    """Only the keys that are fields of a model change, and none of `params`, `env` or the like."""
+    if isinstance(value, list):
+        return [_in_camel_case(member, model) for member in value]
+    if not isinstance(value, dict) or model is None:
+        return value
+    fields = _fields_of(model)
+    renamed = {key if key in fields else to_camel(key.rstrip("_")): member for key, member in value.items()}
+    return {key: _in_camel_case(member, fields.get(key)) for key, member in renamed.items()}
+
+
+@cache
+def _fields_of(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
+    """By name, the model that each holds."""
+    return {str(each.alias): _model_in(each.annotation) for each in model.model_fields.values()}
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and not get_args(annotation):
+        return annotation if issubclass(annotation, BaseModel) else None
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

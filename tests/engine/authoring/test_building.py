@@ -1,0 +1,107 @@
+"""DAGs in Python, as resources: `tradewind build`, `validate` and `dags show`, and their errors."""
+
+import codecs
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.engine.command import tradewind
+from tradewind.local import python_files
+from tradewind.local.admitted import load_admitted
+
+HEAD = "from tradewind.sdk import DAG, Task, dag, task\n"
+CUSTOMERS = HEAD + "for name in {!r}:\n    with DAG(f'Sync_{{name}}'):\n        Task('t', bash=name)\n"
+
+
+def specs(file):
+    return {each.value.dag_id: each.body["spec"] for each in load_admitted([file]).documents}
+
+
+def test_fields_become_those_of_the_resource_and_free_keys_stay():
+    found = specs(Path(__file__).with_name("flows.py"))
+    arguments, shapes = found["arguments"], found["shapes"]
+    assert [arguments[name] for name in ("schedule", "startDate", "defaultArgs", "params")] == [
+        "@every 6h",
+        "2024-01-01T00:00:00+00:00",
+        {"retryDelay": 0, "retries": 1},
+        {"factor": 3},
+    ]
+    assert shapes["datasets"] == {"expression": "('a' & ('s3://b' | 'c'))"}
+    tasks = {task["id"]: task for task in shapes["tasks"]}
+    assert (tasks["load.count"]["env"], tasks["load.count"]["executionTimeout"]) == ({"keep_snake_case": "1"}, "5m")
+    assert (tasks["load.write"]["dependsOn"], tasks["end"]["dependsOn"]) == (["choose"], ["load.count", "other"])
+
+
+@pytest.mark.parametrize(
+    ("code", "line", "words"),
+    [
+        ("with DAG('d'):\n  Task('a', bash='x')\n  Task('b', bash='x', retrys=1)", 4, "did you mean retries"),
+        ("\n@dag(schedule='61 * * * *')\ndef d(): Task('a', bash='x')\nd()", 3, "schedule"),
+        ("with DAG('d'):\n  a = Task('a', bash='x')\n  a >> Task('b', bash='x') >> a", 3, "cycle"),
+        ("with DAG('d'):\n  Task('a', bash='x')\n  Task('a', bash='x')", 4, "already has a task"),
+        ("@task\ndef f(): pass\nwith DAG('d'):\n  for each in f(): pass", 5, "does not exist until the DAG runs"),
+        ("@task\ndef f(): pass\nwith DAG('d'):\n  f() >> f", 5, "call it first"),
+        ("@task\ndef f(a): pass\nwith DAG('d'):\n  f(b=1)", 5, "f cannot take these arguments"),
+        ("with DAG('d'):\n  Task('a', bash='x', on_failure=[print])", 3, "on_failure: a resource cannot hold"),
+        ("Task('a', bash='x')", 2, "belongs in a DAG"),
+        ("import absent_library", 2, "name another Python with --python"),
+        ("\n\ndef (", 4, "SyntaxError"),
+        ("raise SystemExit(0)", 2, "SystemExit"),
+        ("import time\ntime.sleep(60)", 3, "move this work into a task"),
+        ("import os; os._exit(9)", None, "with the status 9"),
+    ],
+)
+def test_an_error_names_its_file_and_line_and_spares_the_other_files(tmp_path, monkeypatch, code, line, words):
+    monkeypatch.setattr(python_files, "LOAD_SECONDS", 3)
+    (tmp_path / "bad.py").write_text(HEAD + code)
+    (tmp_path / "good.py").write_text(CUSTOMERS.format(["a"]) + "print('noise')")
+    loaded = load_admitted([tmp_path])
+    assert [(error.file.name, error.line) for error in loaded.errors] == [("bad.py", line)]
+    assert words in str(loaded.errors[0])
+    assert [each.name for each in loaded.documents] == ["sync-a"]
+
+
+def test_a_shared_pipeline_is_blamed_in_its_own_file_and_other_files_are_not_run(tmp_path):
+    (tmp_path / "shared.py").write_text("from tradewind.sdk import Task\ndef steps():\n    Task('t', bash='x', pool=5)")
+    (tmp_path / "main.py").write_text(HEAD + "import shared\nwith DAG('d'): shared.steps()")
+    for name in ("script.py", "test_main.py"):
+        (tmp_path / name).write_text(HEAD * (name != "script.py") + "raise SystemExit('a dag of tradewind')")
+    done = tradewind("validate", ".", "-o", "json", cwd=tmp_path)
+    assert [(it["file"], it["line"], it["field"]) for it in json.loads(done.stdout)["errors"]] == [
+        ("shared.py", 3, "pool")
+    ]
+
+
+def test_build_is_stable_and_prunes_only_its_own(tmp_path):
+    def build(folder, *flags):
+        done = tradewind("build", folder, "--out", out, *flags)
+        return done.stderr, {file.name: file.read_text() for file in out.iterdir()}
+
+    (project := tmp_path / "project").mkdir()
+    (out := tmp_path / "out").mkdir()
+    (out / "mine.yaml").write_text("# by hand")
+    (project / "sync.py").write_text(CUSTOMERS.format({"a", "b"}))
+    shutil.copy(Path(__file__).with_name("flows.py"), project)
+    first = build(project)[1]
+    assert yaml.safe_load(first["tables.yaml"])["spec"]["tasks"][0]["python"] == {
+        "file": "flows.py",
+        "task": "tables/extract",
+    }
+    moved = shutil.copytree(project, tmp_path / "moved")
+    (moved / "sync.py").write_bytes(codecs.BOM_UTF8 + CUSTOMERS.format({"a", "b"}).replace("\n", "\r\n").encode())
+    assert build(moved) == (f"built 5 DAGs in {out}: 0 changed\n", first)
+    assert tradewind("run", out, "--dag", "shapes", cwd=project).returncode == 0
+
+    (project / "sync.py").write_text("import absent\n" + HEAD)
+    assert build(project, "--prune")[1] == first
+    (project / "sync.py").write_text(CUSTOMERS.format(["a"]))
+    assert first.keys() - build(project, "--prune")[1].keys() == {"sync-b.yaml"}
+
+
+def test_dags_show_draws_a_file():
+    assert (
+        '"choose" -> "other"' in tradewind("dags", "show", "shapes", "-f", Path(__file__).with_name("flows.py")).stdout
+    )

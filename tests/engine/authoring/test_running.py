@@ -1,0 +1,121 @@
+"""DAGs in Python, run by `run_dag`, `tradewind run` and `tradewind up`."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.engine.authoring import flows
+from tests.engine.command import ROOT, tasks_of, tradewind, write_dag
+from tests.engine.up import Up, eventually
+from tradewind.testing import run_dag
+
+STEPS = """
+from tradewind.sdk import dag, task
+from settings import RATE
+
+@task(cache="1d")
+def prepare():
+    return RATE
+
+@task(cache="1d")
+def train(data):
+    return data + {step}
+
+@task(cache="1d")
+def reuse():
+    return train(0)
+
+@dag
+def steps():
+    train(prepare()), reuse()
+
+steps()
+"""
+
+
+def test_arguments_arrive_as_they_were_written_with_results_and_params_filled_in():
+    run = run_dag(flows.arguments, conf={"factor": 5}, logical_date="2024-03-01")
+    assert {name: reason for name, reason in run.reasons.items() if isinstance(reason, str)} == {
+        "absent": "raised KeyError: \"the result of source has no 'missing'\""
+    }
+    assert run.results["kinds"] == [102, [5, 6], 4, True, flows.HOSTILE]
+    assert [run.results[name] for name in ("scale", "add", "depth", "pairs")] == [[50, 101], 151, [1, 2], [2, 13]]
+    assert (run.results["twice__1.double__1"], run.results["shell"]) == (16, f"16 5 {flows.HOSTILE}")
+
+
+def test_branches_groups_and_files(tmp_path):
+    run = run_dag(flows.shapes)
+    assert (run.results["load.count"], run.states["other"], run.states["end"]) == ("2", "skipped", "success")
+    assert run_dag(flows.shapes, results={"choose": "other"}).states["load.count"] == "skipped"
+    (tmp_path / "rows.csv").write_text("one\n")
+    assert run_dag(flows.shapes, results={"load.write": tmp_path / "rows.csv"}).results["load.count"] == "1"
+
+
+def test_a_task_is_replaced_by_a_table_and_a_function_stays_callable():
+    assert flows.double(4) == 8
+    assert "no warehouse" in run_dag(flows.tables).reason
+    run = run_dag(flows.tables, results={"extract": pd.DataFrame({"amount": [1.0, None]})})
+    assert run.results["clean"].amount.tolist() == [1.0]
+    with pytest.raises(ValueError, match="did you mean 'extract'"):
+        run_dag(flows.tables, results={"extrct": 1})
+
+
+def test_run_takes_a_file_and_can_run_one_task():
+    example = ROOT / "examples/python/sales.py"
+    assert tasks_of(tradewind("run", example, "-o", "json"))["report"]["result"] == "sold 306 EUR"
+    done = tradewind("run", example, "--task", "total", "--result", 'extract=[[{"amount": 4}]]', "-o", "json")
+    assert {name: task["result"] for name, task in tasks_of(done).items()} == {
+        "extract": [[{"amount": 4}]],
+        "total": {"amount": 4, "currency": "EUR"},
+    }
+    assert "did you mean 'total'" in tradewind("run", example, "--task", "totl").stderr
+
+
+@pytest.mark.parametrize("how", ["flag", "active", "folder"])
+def test_tasks_and_files_use_the_projects_environment(tmp_path, how, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    venv = tmp_path / (".venv" if how == "folder" else "env")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    (next(venv.glob("lib/*/site-packages")) / "only_here.py").write_text("VALUE = 7")
+    (tmp_path / "own.py").write_text(
+        "import only_here\nfrom tradewind.sdk import DAG, Task, task\n"
+        "with DAG('own'):\n task(lambda: only_here.VALUE).override(task_id='t')()\n"
+        " Task('script', bash='python -c \"import only_here; print(only_here.VALUE)\"')"
+    )
+    write_dag(
+        tmp_path, "tasks: [{id: t, workerPool: default, python: {source: 'import only_here; return only_here.VALUE'}}]"
+    )
+    flags, env = ["--python", venv] * (how == "flag"), {"VIRTUAL_ENV": str(venv)} if how == "active" else {}
+    done = tradewind("run", ".", *flags, "-o", "json", cwd=tmp_path, env=env)
+    assert done.stdout, done.stderr
+    assert [task["result"] for run in json.loads(done.stdout)["runs"] for task in run["tasks"]] == [7, 7, "7"]
+
+
+def test_up_reloads_a_file_and_an_edit_of_the_last_step_repeats_no_other(tmp_path):
+    up = Up(tmp_path / "project", told_in=tmp_path)
+
+    def save(name, text):
+        before = up.sql("SELECT version FROM dag") + up.items("import-errors")
+        up.write(name, text)
+        eventually(lambda: up.sql("SELECT version FROM dag") + up.items("import-errors") != before)
+
+    def run(name):
+        return {task_id: (task["result"], bool(task["cached_from"])) for task_id, task in up.run("steps", name).items()}
+
+    up.write("settings.py", "RATE = 10")
+    up.write("customers.yaml", "- not a resource")
+    up.write("steps.py", STEPS.format(step=1))
+    up.start()
+    try:
+        assert run("one") == {"prepare": (10, False), "train": (11, False), "reuse": (1, False)}
+        save("steps.py", STEPS.format(step=2))
+        assert run("two") == {"prepare": (10, True), "train": (12, False), "reuse": (2, False)}
+        save("settings.py", "RATE = 1 / 0")
+        assert (up.dags(), up.items("import-errors")[0]["source"]) == ({"steps": None}, "dags/settings.py")
+        save("settings.py", "RATE = 200")
+        assert run("three")["prepare"] == (200, False)
+    finally:
+        up.stop()

@@ -1,0 +1,59 @@
+"""What goes into a bundle."""
+
+import pytest
+
+from tradewind.local.bundles import bundle_of
+from tradewind.sdk.trees import CannotStore
+
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA\n"
+
+
+def project(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+    return folder
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "Windows"])
+def test_it_leaves_out_what_git_does(tmp_path, saved):
+    names = ["a.py", "a.csv", "data/big", "lib/data", "lib/seed.csv", "lib/b.csv", "scratch.txt"]
+    rules = {".gitignore": "*.csv\ndata/\n", "lib/.gitignore": "!seed.csv\n", "../.gitignore": "/dags/scratch.txt\n"}
+    (tmp_path / ".git").mkdir()
+    root = project(tmp_path / "dags", dict.fromkeys(names, "") | {name: saved(text) for name, text in rules.items()})
+    assert [name for name in bundle_of(root).digests if "ignore" not in name] == ["a.py", "lib/data", "lib/seed.csv"]
+
+
+def test_it_leaves_out_credentials_and_environments(tmp_path):
+    files = {
+        **dict.fromkeys([".env", "sub/.env.prod", "prod.env", ".aws/credentials", ".tradewind/store.db"], "secret"),
+        **dict.fromkeys(["env/pyvenv.cfg", "env/lib/six.py", "conda/conda-meta/history"], ""),
+        "deploy_key": KEY,
+        "account.json": '{"private_key": "' + KEY.replace("\n", "\\n") + '"}',
+        "secret.yaml": "apiVersion: v1\nkind: Secret\n",
+        "keys.py": "HEADER = '-----BEGIN PRIVATE KEY-----'",
+        "settings.yaml": "rows: 5",
+    }
+    (project(tmp_path, files) / "harmless").symlink_to(".env")
+    bundle = bundle_of(tmp_path)
+    assert (list(bundle.digests), bundle.keys) == (["keys.py", "settings.yaml"], ["account.json", "deploy_key"])
+
+
+def test_the_same_files_give_the_same_bytes_anywhere(tmp_path):
+    files = {"b.py": "2", "a/é ß.py": "1"}
+    one, other = project(tmp_path / "one", files), project(tmp_path / "other", dict(reversed(files.items())))
+    assert bundle_of(one).data == bundle_of(other).data != bundle_of(project(other, {"b.py": "3"})).data
+
+
+def test_a_link_out_of_the_project_is_refused(tmp_path):
+    project(tmp_path, {"outside": "secret", "dags/a.py": ""})
+    (tmp_path / "dags/link").symlink_to("../outside")
+    with pytest.raises(CannotStore, match="link is a link to a folder or out of the project"):
+        bundle_of(tmp_path / "dags")
+
+
+def test_one_past_the_limit_is_refused_with_its_largest_file(tmp_path):
+    with (project(tmp_path, {"a.py": ""}) / "model.bin").open("wb") as sparse:
+        sparse.truncate(2**40)
+    with pytest.raises(CannotStore, match=r"limit of 64 MiB .* model.bin has .* .gitignore"):
+        bundle_of(tmp_path)
