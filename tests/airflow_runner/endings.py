@@ -30,7 +30,7 @@ def test_a_callback_that_cannot_work_changes_no_state_and_stops_no_other(run):
         PythonOperator(task_id="fine", python_callable=lambda: 1, on_success_callback=callbacks)
     """)
     assert (ran.states, run.notes) == ({"fine": "success"}, ["told"])
-    assert "Variable stage" in ran.log
+    assert "belongs to the Variable resource stage" in ran.log
 
 
 def test_a_timeout_counts_from_the_operators_start_and_kills_its_work(run):

@@ -163,7 +163,7 @@ def test_what_cannot_be_done_fails_and_says_so(run):
 
         write(), look_aside()
     """)
-    assert "Variable stage" in ran.reasons["write"]
+    assert "belongs to the Variable resource stage" in ran.reasons["write"]
     assert ran.reasons["look_aside"].startswith("an XCom of another run needs Airflow's database")
     assert ran.tasks["look_aside"]["try_number"] == 1
 
@@ -180,7 +180,7 @@ def test_large_xcoms_variables_and_earlier_runs(run):
 
         @task
         def count(numbers, ti=None):
-            Variable.set("total", int(Variable.get("total", 0)) + len(numbers))
+            Variable.set("total", str(int(Variable.get("total", 0)) + len(numbers)))
             earlier = ti.xcom_pull("count", include_prior_dates=True)
             return type(numbers).__name__, int(Variable.get("total")) // 400_000, earlier
 

@@ -34,7 +34,7 @@ def logging_errors(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 def ask(client: Client, operation: str, **arguments: Any) -> dict[str, Any]:
-    """Makes a call that only reads. A refusal raises `Unreadable`, which Airflow cannot take for a missing value."""
+    """A refusal raises `Unreadable`, which Airflow cannot take for a missing value."""
     try:
         return client.call(operation, **arguments)
     except TaskApiError as error:

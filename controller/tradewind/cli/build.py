@@ -9,9 +9,8 @@ from tradewind.cli.failures import BadInput
 from tradewind.cli.offline import project_of
 from tradewind.cli.options import ProjectPython
 from tradewind.cli.output import eprint, fail
+from tradewind.local.python_files import BUILT
 from tradewind.wording import counted
-
-HEADER = "Built by `tradewind build` from"
 
 
 def build(
@@ -33,7 +32,7 @@ def build(
     if (loaded := load(files, project=project)).errors:  # operators and policies are for `validate` to judge
         fail(loaded.errors)
     texts = {
-        f"{each.name}.yaml": as_yaml(each.body, [f"{HEADER} {name_in(project.root, each.file)!r}"])
+        f"{each.name}.yaml": as_yaml(each.body, [f"{BUILT} {name_in(project.root, each.file)!r}"])
         for each in loaded.documents
     }
     if out is None:
@@ -49,7 +48,7 @@ def _write(out: Path, texts: dict[str, str], *, prune: bool) -> str:
     """Returns a summary."""
     out.mkdir(parents=True, exist_ok=True)
     before = {file.name: file.read_text("utf-8-sig", "replace") for file in out.glob("*.yaml")}
-    built = {name for name, text in before.items() if text.startswith(f"# {HEADER}")}
+    built = {name for name, text in before.items() if text.startswith(f"# {BUILT}")}
     if others := sorted(before.keys() & texts.keys() - built):
         raise BadInput(f"{out / others[0]} was not written by `tradewind build`, so nothing was written; move it")
     changed, gone = [name for name, text in texts.items() if before.get(name) != text], sorted(built - texts.keys())

@@ -15,7 +15,7 @@ from tradewind.definition.runs import check_run_id, run_id_of
 from tradewind.definition.specs import compile_spec
 from tradewind.definition.unknown_fields import did_you_mean
 from tradewind.engine.resource import Key
-from tradewind.local.python_files import LoadError, Project, dag_files_at, describe
+from tradewind.local.python_files import LoadError, Project, dag_files_at, describe, was_built_from
 from tradewind.local.repository import Repository, may_be_ours, names_ours
 from tradewind.local.yaml_reader import Place, YamlDocument, YamlError, read_documents
 from tradewind.resources.kinds import API_VERSION, CLUSTER_KINDS, KINDS, MIRROR_LABEL, OPERATOR_KINDS
@@ -82,7 +82,7 @@ def load(paths: Sequence[Path], repository: Repository | None = None, project: P
             message = "makes no DAG of Tradewind's"
             fix = "import `dag` from tradewind.sdk in it, or bring Airflow's DAGs with `tradewind import`"
             loader.loaded.errors.append(FileError(file, None, "", message, fix))
-        else:
+        elif not was_built_from(file, in_python):
             loader.read(file)
     for file, described in describe(in_python, project or Project()) if in_python else ():
         loader.take(file, described)

@@ -1,10 +1,12 @@
 """DAGs that are written in Python, as documents. Their files are loaded by another process, in the project's Python."""
 
+import ast
 import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -23,6 +25,7 @@ from tradewind.resources.metadata import name_of
 from tradewind.supervisor import python as python_process
 
 LOAD_SECONDS = 30
+BUILT = "Built by `tradewind build` from"  # in the first line of such a file
 _LOADER = "tradewind.sdk.authoring.describing"
 _IMPORTS_DAG = re.compile(
     rb"^(\xef\xbb\xbf)?[ \t]*from +tradewind\.sdk +import +(\([^)]*|[^\n(]*)\b(dag|DAG)\b|\bsdk\.(dag|DAG)\b", re.M
@@ -52,7 +55,35 @@ def holds_dags(file: Path) -> bool:
         if file.suffix == ".py" and file.is_file():
             with file.open("rb") as stream:
                 start = stream.read(_START_SIZE)
-            return b"tradewind" in start and _IMPORTS_DAG.search(start) is not None
+            return b"tradewind" in start and _IMPORTS_DAG.search(start) is not None and _imports_dag(start)
+    return False
+
+
+def _imports_dag(source: bytes) -> bool:
+    """Not in a comment or a string. A broken file counts, so that its error is reported."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return True
+    names = {f"{it.module}.{name.name}" for it in nodes if isinstance(it, ast.ImportFrom) for name in it.names}
+    names |= {name.name for it in nodes if isinstance(it, ast.Import) for name in it.names}
+    if "tradewind.sdk" in names:
+        names |= {f"tradewind.sdk.{it.attr}" for it in nodes if isinstance(it, ast.Attribute) and _is_sdk(it.value)}
+    return not names.isdisjoint({"tradewind.sdk.dag", "tradewind.sdk.DAG"})
+
+
+def _is_sdk(node: ast.expr) -> bool:
+    return isinstance(node, (ast.Name, ast.Attribute)) and ast.unparse(node) in ("sdk", "tradewind.sdk")
+
+
+def was_built_from(file: Path, sources: Collection[Path]) -> bool:
+    """Beside its source, it would be the same DAG again."""
+    with suppress(OSError):
+        if sources and file.is_file():
+            with file.open("rb") as stream:
+                head = re.match(rf"# {BUILT} .(.*).$", stream.readline(4096).decode("utf-8-sig", "replace").rstrip())
+            return head is not None and any(each.name == Path(head[1]).name for each in sources)
     return False
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from watchfiles import awatch
 
 from tradewind.local.files import SUFFIXES, Loaded, files_at, load, of_python
-from tradewind.local.python_files import Project, dag_files_at, describe, own_files
+from tradewind.local.python_files import Project, dag_files_at, describe, own_files, was_built_from
 from tradewind.local.repository import Repository
 from tradewind.local.state_folder import CannotServe
 
@@ -31,7 +31,7 @@ class WatchedFiles:
         """By real path. Blocks, but parses only the files that have changed."""
         before, self._read, python = self._read, {}, self._read_python()
         for real, file in self._files().items():
-            if real not in python and (stamp := (_stamp(real), bool(python)))[0]:
+            if real not in python and not was_built_from(real, python) and (stamp := (_stamp(real), bool(python)))[0]:
                 known, repository = before.get(real), Repository() if python else None
                 self._read[real] = known if known and known[0] == stamp else (stamp, load([file], repository))
         return {real: loaded for real, (_, loaded) in self._read.items()} | python

@@ -224,7 +224,14 @@ def _call_function(
     _show_logging()
     args, kwargs = call.arguments(rendered, context)
     return _awaited(
-        call.function(*args, **{**_wanted_by(call.function, context, {*call.bound, *kwargs}), **kwargs, **resumed})
+        call.function(
+            *args,
+            **{
+                **_wanted_by(call.function, context, {*call.bound, *kwargs}, ("context", "kwargs")),
+                **kwargs,
+                **resumed,
+            },
+        )
     )
 
 
@@ -256,7 +263,9 @@ def _load(reference: str) -> Any:
     return target
 
 
-def _wanted_by(function: Any, context: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
+def _wanted_by(
+    function: Any, context: dict[str, Any], given: Collection[str], whole: Collection[str] = ("context",)
+) -> dict[str, Any]:
     """The part of the context that the function has parameters for, or all of it for `**context`."""
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
@@ -264,7 +273,7 @@ def _wanted_by(function: Any, context: dict[str, Any], given: Collection[str]) -
         return {}
     code = function.__code__
     named = code.co_argcount + code.co_kwonlyargcount
-    if code.co_flags & _CO_VARKEYWORDS and code.co_varnames[named + bool(code.co_flags & _CO_VARARGS)] == "context":
+    if code.co_flags & _CO_VARKEYWORDS and code.co_varnames[named + bool(code.co_flags & _CO_VARARGS)] in whole:
         return {name: context[name] for name in context if name not in given}
     names = list(code.co_varnames[code.co_posonlyargcount : named])
     positional = code.co_varnames[: code.co_argcount]

@@ -42,6 +42,8 @@ def test_fields_become_those_of_the_resource_and_free_keys_stay():
         ("\n@dag(schedule='61 * * * *')\ndef d(): Task('a', bash='x')\nd()", 3, "schedule"),
         ("with DAG('d'):\n  a = Task('a', bash='x')\n  a >> Task('b', bash='x') >> a", 3, "cycle"),
         ("with DAG('d'):\n  Task('a', bash='x')\n  Task('a', bash='x')", 4, "already has a task"),
+        ("@dag\ndef d(env='prod'):\n  Task('a', bash='x' if env == 'prod' else 'y')\nd()", 4, "has no value until"),
+        ("@task\ndef f(): pass\nwith DAG('d'):\n  Task('a', bash=f'{f().map(str)}')", 5, "cannot apply `.map`"),
         ("@task\ndef f(): pass\nwith DAG('d'):\n  for each in f(): pass", 5, "does not exist until the DAG runs"),
         ("@task\ndef f(): pass\nwith DAG('d'):\n  f() >> f", 5, "call it first"),
         ("@task\ndef f(a): pass\nwith DAG('d'):\n  f(b=1)", 5, "f cannot take these arguments"),

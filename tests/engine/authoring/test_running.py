@@ -6,6 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
+import yaml
 
 from tests.engine.authoring import flows
 from tests.engine.command import ROOT, tasks_of, tradewind, write_dag
@@ -119,3 +120,52 @@ def test_up_reloads_a_file_and_an_edit_of_the_last_step_repeats_no_other(tmp_pat
         assert run("three")["prepare"] == (200, False)
     finally:
         up.stop()
+
+
+def test_each_folder_has_its_own_modules(tmp_path):
+    for team in "ab":
+        (tmp_path / team).mkdir()
+        (tmp_path / team / "config.py").write_text(f"TABLE = 'of_{team}'")
+        (tmp_path / team / "flow.py").write_text(
+            f"from config import TABLE\nfrom tradewind.sdk import DAG, Task\nwith DAG('{team}'): Task('t', bash=TABLE)"
+        )
+    built = tradewind("build", ".", cwd=tmp_path).stdout
+    assert [each["spec"]["tasks"][0]["bash"] for each in yaml.safe_load_all(built)] == ["of_a", "of_b"]
+
+
+def test_templates_render_at_any_depth_and_a_constant_stays_out_of_the_resource(tmp_path):
+    (tmp_path / "flow.py").write_text("""
+from tradewind.sdk import DAG, task
+
+@task
+def bucket(): return "sales"
+
+@task
+def show(password, options, **kwargs): return [password, repr(options), kwargs["ds"]]
+
+with DAG("d"):
+    show("hunter2", {"day": ("{{ ds }}", 1.0), "{{ ds }}": {f"s3://{bucket()}"}, "limit": None})
+""")
+    tradewind("build", ".", "--out", "built", cwd=tmp_path)
+    assert "hunter2" not in (tmp_path / "built/d.yaml").read_text()
+    shown = tasks_of(tradewind("run", ".", "-l", "2024-03-01", "-o", "json", cwd=tmp_path))["show"]["result"]
+    options = {"day": ("2024-03-01", 1.0), "2024-03-01": {"s3://sales"}, "limit": None}
+    assert shown == ["hunter2", repr(options), "2024-03-01"]
+
+
+def test_a_task_function_that_the_file_calls_is_part_of_every_cached_task(tmp_path):
+    def revision(rate):
+        (tmp_path / "flow.py").write_text(
+            f"from tradewind.sdk import DAG, task\n@task\ndef rate():\n  return {rate}\nRATE = rate()\n"
+            "@task(cache='1d')\ndef price():\n  return RATE\nwith DAG('d'): price()"
+        )
+        return yaml.safe_load(tradewind("build", ".", cwd=tmp_path).stdout)["spec"]["tasks"][0]["python"]["revision"]
+
+    assert revision(10) == revision(10) != revision(99)
+
+
+def test_a_script_that_only_speaks_of_dags_is_not_run(tmp_path):
+    write_dag(tmp_path, "tasks: [{id: t, empty: {}}]")
+    (tmp_path / "cleanup.py").write_text("from tradewind.sdk import FailTask  # for the DAG\nopen('ran', 'w')")
+    assert tradewind("validate", ".", cwd=tmp_path).returncode == 0
+    assert not (tmp_path / "ran").exists()

@@ -1,5 +1,7 @@
 """What goes into a bundle."""
 
+import subprocess
+
 import pytest
 
 from tradewind.local.bundles import bundle_of
@@ -24,19 +26,32 @@ def test_it_leaves_out_what_git_does(tmp_path, saved):
     assert [name for name in bundle_of(root).digests if "ignore" not in name] == ["a.py", "lib/data", "lib/seed.csv"]
 
 
+def test_it_leaves_out_what_the_clone_and_the_user_ignore(tmp_path, monkeypatch):
+    subprocess.run(["git", "init", "--quiet", tmp_path / "dags"], check=True)
+    project(tmp_path, {"dags/.git/info/exclude": "mine.py", "git/ignore": "*.local"})
+    for name in ("HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    root = project(tmp_path / "dags", dict.fromkeys(["a.py", "mine.py", "tokens.local"], ""))
+    assert list(bundle_of(root).digests) == ["a.py"]
+
+
 def test_it_leaves_out_credentials_and_environments(tmp_path):
     files = {
         **dict.fromkeys([".env", "sub/.env.prod", "prod.env", ".aws/credentials", ".tradewind/store.db"], "secret"),
         **dict.fromkeys(["env/pyvenv.cfg", "env/lib/six.py", "conda/conda-meta/history"], ""),
         "deploy_key": KEY,
         "account.json": '{"private_key": "' + KEY.replace("\n", "\\n") + '"}',
-        "secret.yaml": "apiVersion: v1\nkind: Secret\n",
+        "dag.yaml": "apiVersion: tradewind.dev/v1alpha1\nkind: DAG\n",
+        "secret.yaml.bak": "apiVersion: v1\nkind: Secret\n",
         "keys.py": "HEADER = '-----BEGIN PRIVATE KEY-----'",
-        "settings.yaml": "rows: 5",
+        "settings.yaml": "apiVersion: v1\nrows: 5",
     }
     (project(tmp_path, files) / "harmless").symlink_to(".env")
     bundle = bundle_of(tmp_path)
-    assert (list(bundle.digests), bundle.keys) == (["keys.py", "settings.yaml"], ["account.json", "deploy_key"])
+    assert (list(bundle.digests), bundle.keys) == (
+        ["keys.py", "settings.yaml"],
+        ["account.json", "deploy_key", "secret.yaml.bak"],
+    )
 
 
 def test_the_same_files_give_the_same_bytes_anywhere(tmp_path):

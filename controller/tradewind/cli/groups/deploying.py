@@ -71,7 +71,7 @@ def _deploy(project: "Project", api: Api, cluster: "Cluster") -> None:
     except (CannotStore, OSError) as error:
         raise BadInput(f"{project.root}: {error}") from None
     for name in bundle.keys:
-        eprint(f"note: {name} holds a private key, and is left out")
+        eprint(f"note: {name} holds a private key or a Secret, and is left out")
     loaded = load([project.root], Repository(), project)
     documents = [each for each in loaded.documents if each.kind == "DAG"]
     if problems := [*map(str, loaded.errors), *_obstacles(documents, bundle, api.namespace)]:

@@ -2,11 +2,9 @@
 
 import os
 import re
-import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
@@ -19,6 +17,7 @@ from tradewind.cli.output import harmless
 from tradewind.cli.remote.api import Api, path
 from tradewind.cli.remote.link import Answer, Link
 from tradewind.definition.compile import compile_dag
+from tradewind.local.git import git
 from tradewind.resources.kinds import API_VERSION, GROUP
 
 _WAIT_SECONDS = 30
@@ -245,17 +244,10 @@ def project_of(folder: Path, output: Path | None = None) -> str:
     `output` is the folder of the YAML. The two folders move together if they are in one repository, or in none.
     """
     folder, output = folder.resolve(), output and output.resolve()
-    top = _git(folder, "rev-parse", "--show-toplevel")
-    remote = top and _git(folder, "config", "remote.origin.url")
+    top = git(folder, "rev-parse", "--show-toplevel")
+    remote = top and git(folder, "config", "remote.origin.url")
     if remote and not (output and output.is_relative_to(top)):
         # The remote's host and login differ between SSH, HTTPS and CI, and may hold a token.
         repository = re.split("[/:]", remote.rpartition("@")[2].rstrip("/").removesuffix(".git").lower())[-2:]
-        return harmless(str(Path(*repository, _git(folder, "rev-parse", "--show-prefix"))))
+        return harmless(str(Path(*repository, git(folder, "rev-parse", "--show-prefix"))))
     return harmless(os.path.relpath(folder, output) if output else str(folder))
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """Empty with no Git, or outside a repository."""
-    with suppress(OSError):
-        return os.fsdecode(subprocess.run(["git", "-C", folder, *arguments], capture_output=True).stdout).strip()
-    return ""

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from tradewind.sdk.authoring.graph import DefinitionError, Result
 
 _EACH = "arguments"  # the one list of `expand_kwargs`
 _ABSENT = object()
-_LARGEST_SHOWN = 10_000  # characters; a larger constant stays in the file
 
 
 class Param:
@@ -23,8 +24,11 @@ class Param:
     def __repr__(self) -> str:
         return f"{{{{ params[{self.name!r}] }}}}"
 
-    def __bool__(self) -> bool:
+    def _refuse(self, *_: object) -> Any:
         raise DefinitionError(f"{self.name} has no value until the DAG runs; use it inside a task")
+
+    __bool__ = __eq__ = _refuse
+    __hash__ = object.__hash__
 
 
 class Call:
@@ -51,9 +55,16 @@ class Call:
         """Those that it needs."""
         return (part for part in _parts([self._given, self._lists]) if isinstance(part, Result))
 
-    def kwargs(self) -> dict[str, Any]:
-        """Its constants and templates, which the controller renders and shows."""
-        return {name: it for name, it in self._given.items() if _is_json(it) and len(repr(it)) <= _LARGEST_SHOWN}
+    def kwargs(self) -> dict[str, str]:
+        """Its templates, for the controller to render. Constants stay in the file, since one may be a secret."""
+        in_file = {
+            name: it for name, it in self._lists.items() if isinstance(it, (list, tuple)) and not _is_json([*it])
+        }
+        return {
+            name if part is value else f"{name}_{hashlib.sha256(ascii(part).encode()).hexdigest()[:12]}": part
+            for name, value in {**self._given, **in_file}.items()
+            for part in filter(_is_template, _parts(value))
+        }
 
     def expand(self) -> dict[str, Any]:
         """A list that is not JSON stays in the file, and its places stand for it."""
@@ -68,30 +79,35 @@ class Call:
         return expand
 
     def arguments(self, rendered: Mapping[str, Any], context: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        kwargs = {name: rendered[name] if name in rendered else _value(it, context) for name, it in self._given.items()}
-        items = {name: self._item(values, context["item"][name], context) for name, values in self._lists.items()}
+        if not (templates := self.kwargs()).keys() <= rendered.keys():
+            raise DefinitionError("its templates have changed since its DAG was loaded; clear the task")
+        fill = partial(_value, context=context, texts={text: rendered[name] for name, text in templates.items()})
+        kwargs = {name: fill(it) for name, it in self._given.items()}
+        items = {name: self._item(values, context["item"][name], fill) for name, values in self._lists.items()}
         args = [kwargs.pop(f"_{place}") for place in range(self._positions)]
         return args, {**kwargs, **(items[_EACH] if self._spreads else items)}
 
     @staticmethod
-    def _item(values: Any, item: Any, context: dict[str, Any]) -> Any:
+    def _item(values: Any, item: Any, fill: Callable[[Any], Any]) -> Any:
         if isinstance(values, Result):
             for function in filter(callable, values.steps):
                 item = function(item)
             return item
-        return item if isinstance(values, Param) or _is_json(list(values)) else _value(values[item], context)
+        return item if isinstance(values, Param) or _is_json(list(values)) else fill(values[item])
 
 
-def _value(node: Any, context: dict[str, Any]) -> Any:
+def _value(node: Any, context: dict[str, Any], texts: Mapping[str, Any]) -> Any:
     if isinstance(node, Param):
         return context["params"][node.name]
     if isinstance(node, Result):
         return _pulled(node, context["ti"])
-    if not any(isinstance(part, (Result, Param)) for part in _parts(node)):
+    if _is_template(node):
+        return texts[node]
+    if not any(isinstance(part, (Result, Param)) or _is_template(part) for part in _parts(node)):
         return node
+    members = [_value(member, context, texts) for member in (node.items() if isinstance(node, dict) else node)]
     if isinstance(node, dict):
-        return {key: _value(member, context) for key, member in node.items()}
-    members = [_value(member, context) for member in node]
+        return dict(members)
     return type(node)(*members) if hasattr(node, "_fields") else type(node)(members)
 
 
@@ -109,9 +125,13 @@ def _pulled(result: Result, ti: Any) -> Any:
 
 def _parts(node: Any) -> Iterator[Any]:
     yield node
-    if isinstance(node, (dict, list, tuple)):
-        for member in node.values() if isinstance(node, dict) else node:
+    if isinstance(node, (dict, list, tuple, set, frozenset)):
+        for member in node.items() if isinstance(node, dict) else node:
             yield from _parts(member)
+
+
+def _is_template(node: Any) -> bool:
+    return isinstance(node, str) and ("{{" in node or "{%" in node)
 
 
 def _is_json(node: Any) -> bool:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Function = Callable[..., Any]
 task_code: set[Any] = set()  # of every task function
+called_code: set[Any] = set()  # of those that were called directly, whose value any other task may hold
 on_direct_call: list[Callable[[Function], object]] = []  # for the cache, which takes no account of other tasks' code
 
 
@@ -31,6 +32,7 @@ class TaskFunction:
 
     @property
     def function(self) -> Function:
+        called_code.add(getattr(inspect.unwrap(self._function), "__code__", None))
         for note in on_direct_call:
             note(self._function)
         return self._function
@@ -63,7 +65,7 @@ class TaskFunction:
         task = Task(graph.current_dag().free_id(fields.pop("task_id", self._function.__name__)), **fields)
         task.call = call
         task.depend_on(result.task for result in call.results())
-        task.upstream |= dict.fromkeys(Result.named_in(repr(call.kwargs())))
+        task.upstream |= dict.fromkeys(Result.named_in(" ".join(call.kwargs().values())))
         return Result(task)
 
 

@@ -13,7 +13,7 @@ from enum import Enum
 from pathlib import Path, PurePath
 from typing import Any
 
-from tradewind.sdk.authoring import files
+from tradewind.sdk.authoring import files, graph
 from tradewind.sdk.authoring.calls import Param
 from tradewind.sdk.authoring.datasets import Condition, Dataset
 from tradewind.sdk.authoring.graph import DAG, DefinitionError, Result, Task
@@ -34,7 +34,11 @@ def main() -> None:
         raise TooSlow
 
     signal.signal(signal.SIGALRM, give_up)
+    path, modules, last_root = list(sys.path), set(sys.modules), None
     for name in request["files"]:
+        if last_root not in (None, root := files.import_root(Path(name))):
+            _forget_project(path, modules)
+        last_root = root
         signal.alarm(request["seconds"])
         answer: dict[str, Any]
         try:
@@ -47,6 +51,21 @@ def main() -> None:
         print(json.dumps(answer), file=answers, flush=True)
     sys.stdout.flush()
     os._exit(0)  # a file may have started a thread
+
+
+def _forget_project(path: list[str], kept: set[str]) -> None:
+    """Two folders may each have a `config.py`. Libraries stay loaded, since they are what takes time."""
+    own = (os.getcwd(), *(os.path.abspath(each) for each in sys.path if each not in path))  # noqa: PTH100, PTH109
+    forgotten = []
+    for name in sys.modules.keys() - kept:
+        attributes = getattr(sys.modules[name], "__dict__", {})
+        place = str(attributes.get("__file__") or next(iter(attributes.get("__path__") or ()), ""))
+        if place.startswith(own) and "-packages" not in place and not name.startswith("tradewind."):
+            forgotten.append(name)
+    for name in forgotten:
+        del sys.modules[name]
+    sys.path[:] = path
+    graph.made.clear()
 
 
 def _explained(error: BaseException, name: str, seconds: int) -> list[Any]:

@@ -21,11 +21,9 @@ from tradewind.sdk.errors import FailTask
 
 def load(file: Path) -> list[DAG]:
     """Its folder, or the one above its package, goes on the path, so that it can import its neighbours."""
-    real, top = os.path.realpath(file), Path(os.path.abspath(file)).parent  # noqa: PTH100
-    parts = [file.stem]
-    while (top / "__init__.py").exists() and top != top.parent:
-        parts, top = [top.name, *parts], top.parent
-    name = ".".join(parts).removesuffix(".__init__")
+    real, top = os.path.realpath(file), import_root(file)
+    name = ".".join(parts := Path(os.path.abspath(file)).relative_to(top).with_suffix("").parts)  # noqa: PTH100
+    name = name.removesuffix(".__init__")
     if (src := Path(os.environ.get(CODE_VARIABLE, ""), "src").absolute()).is_dir() and str(src) not in sys.path:
         sys.path.insert(0, str(src))  # as in a bundle
     if str(top) not in sys.path:
@@ -39,6 +37,11 @@ def load(file: Path) -> list[DAG]:
         # Not from its bytecode, which Python takes for fresh after two saves within one second.
         exec(compile(file.read_bytes(), str(file.absolute()), "exec", dont_inherit=True), vars(module))
     return [each for each in graph.made if each.file == real]
+
+
+def import_root(file: Path) -> Path:
+    folders = Path(os.path.abspath(file)).parents  # noqa: PTH100
+    return next((each for each in folders if not (each / "__init__.py").exists()), Path(os.sep))
 
 
 def revision(dag: DAG, function: Callable[..., Any]) -> str:
@@ -78,7 +81,8 @@ def _split(file: str) -> tuple[str, dict[int, str]]:
     """The digest of the file apart from the bodies of decorated task functions, and each of those by its first line."""
     tree, bodies = ast.parse(source := Path(file).read_bytes()), {}
     lines, in_bodies = source.splitlines(), set[int]()
-    starts = {it.co_firstlineno for it in decorators.task_code if it and os.path.realpath(it.co_filename) == file}
+    uncalled = decorators.task_code - decorators.called_code
+    starts = {it.co_firstlineno for it in uncalled if it and os.path.realpath(it.co_filename) == file}
     for node in ast.walk(tree):
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.decorator_list:
             body = range(node.body[0].lineno - 1, node.end_lineno or 0)

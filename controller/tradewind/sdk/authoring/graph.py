@@ -220,13 +220,19 @@ class Result(Node):
             key = f", key={steps.pop(0)!r}"
         return f"{{{{ (ti.xcom_pull({self.task.task_id!r}{key})){''.join(f'[{step!r}]' for step in steps)} }}}}"
 
+    def __str__(self) -> str:
+        if any(map(callable, self.steps)):
+            raise DefinitionError("a template cannot apply `.map`; pass the result itself to a function")
+        return repr(self)
+
     def _refuse(self, *_: object) -> Any:
         raise DefinitionError(
             f"the result of {self.task.task_id} does not exist until the DAG runs; "
             "use it inside a task, with .expand for a loop or @task.branch for an if"
         )
 
-    __iter__ = __bool__ = __len__ = _refuse
+    __iter__ = __bool__ = __len__ = __eq__ = _refuse
+    __hash__ = object.__hash__
 
     @staticmethod
     def named_in(text: str) -> list[str]:
