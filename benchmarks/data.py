@@ -116,18 +116,24 @@ async def cached() -> Figures:
 
 async def memory() -> Figures:
     """Run it alone, since a process's peak never falls."""
-    task = {"id": "t", "expand": {"number": list(range(1000))}, "workerPool": "wide"}
-    sources = {"JSON": "import os; return os.urandom(2**19 - 8).hex()", "bytes": "import os; return os.urandom(2**20)"}
+    makes = "import os; return os.urandom({})".format
+    works: dict[str, tuple[int, int, dict[str, Any]]] = {
+        "results of 1 MiB of bytes": (1000, 100, {"python": {"source": makes(2**20)}}),
+        "results of 1 MiB of JSON": (1000, 100, {"python": {"source": makes(2**19 - 8) + ".hex()"}}),
+        "tasks that print 2 MiB": (500, 500, {"bash": f"sleep 5; head -c {3 * 2**19} /dev/urandom | base64"}),
+    }
     specs = {
-        name: {"maxActiveTasks": 100, "tasks": [task | {"python": {"source": it}}]} for name, it in sources.items()
+        f"d{place}": {
+            "maxActiveTasks": at_once,
+            "tasks": [{"id": "t", "expand": {"number": list(range(count))}, "workerPool": "wide", **work}],
+        }
+        for place, (count, at_once, work) in enumerate(works.values())
     }
     figures: Figures = {}
-    async with running(specs, pools={"wide": {"slots": 100}}) as rig:
-        for name in specs:
+    async with running(specs, pools={"wide": {"slots": 500}}) as rig:
+        for name, (title, (count, at_once, _)) in zip(specs, works.items(), strict=True):
             seconds, peak = await rig.time_runs(name, 1), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            figures[f"1,000 results of 1 MiB of {name}, 100 at once"] = (
-                f"{seconds:.1f} s; the engine peaks at {peak:.0f} MiB"
-            )
+            figures[f"{count:,} {title}, {at_once} at once"] = f"{seconds:.1f} s; the peak so far is {peak:.0f} MiB"
     return figures
 
 

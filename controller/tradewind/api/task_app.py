@@ -60,6 +60,7 @@ def for_supervisors(engine: Callable[[], Engine | None]) -> CallApi:
 
     async def call(attempt: str, operation: str, body: bytes) -> tuple[int, bytes]:
         headers = [(b"authorization", f"Bearer {attempt}".encode()), (b"content-type", b"application/json")]
+        headers.append((b"content-length", b"%d" % len(body)))  # by which the gate makes large calls take turns
         scope = {
             "type": "http",
             "method": "POST",

@@ -148,7 +148,7 @@ with DAG("d"):
 """)
     tradewind("build", ".", "--out", "built", cwd=tmp_path)
     assert "hunter2" not in (tmp_path / "built/d.yaml").read_text()
-    shown = tasks_of(tradewind("run", ".", "-l", "2024-03-01", "-o", "json", cwd=tmp_path))["show"]["result"]
+    shown = tasks_of(tradewind("run", ".", "-e", "2024-03-01", "-o", "json", cwd=tmp_path))["show"]["result"]
     options = {"day": ("2024-03-01", 1.0), "2024-03-01": {"s3://sales"}, "limit": None}
     assert shown == ["hunter2", repr(options), "2024-03-01"]
 
