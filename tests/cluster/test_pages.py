@@ -1,34 +1,14 @@
 """The pages of an install, through `tradewind ui` and the API server's proxy."""
 
 import re
-import subprocess
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import requests
 import yaml
 
 from tests.cluster.api import wait_until
-from tests.cluster.release import COMMAND_LINE
+from tests.cluster.visits import pages
 from tests.engine.api.served import dag
 from tests.servers import devcluster
-
-
-@contextmanager
-def pages(cluster, kubeconfig):
-    """A browser's session that has opened the link, and where that led."""
-    command = (*COMMAND_LINE, "ui", "--no-browser", "--namespace", cluster.namespace)
-    environment = devcluster.environment() | {"KUBECONFIG": str(kubeconfig)}
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, cwd=devcluster.FOLDER) as ui,
-        requests.Session() as web,
-    ):
-        try:
-            web.trust_env = False
-            web.headers.update({"Sec-Fetch-Site": "same-origin", "X-Tradewind-Refresh": "true"})
-            yield web, web.get(ui.stdout.readline().strip()).url
-        finally:
-            ui.terminate()
 
 
 def test_a_kubeconfig_opens_the_pages_with_its_own_rights(cluster, tmp_path):

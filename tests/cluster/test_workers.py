@@ -1,11 +1,14 @@
 """Workers as real Pods, of an image with nothing but Python, in a namespace that enforces the restricted level."""
 
 import json
+import re
 
 import pytest
 
 from tests.cluster.api import wait_until
 from tests.cluster.stage import conditions, set_up
+from tests.cluster.visits import pages
+from tests.servers import devcluster
 
 ENFORCE = "pod-security.kubernetes.io/enforce"
 
@@ -69,6 +72,14 @@ def test_a_pool_that_cannot_start_says_why(stage, pool, words):
         assert words in stage.tradewind("why no-image")
     stage.cluster.delete("workerpools", pool)
     wait_until(lambda: not workers(stage, pool), "its workers are gone")
+
+
+def test_the_page_shows_a_pools_use(stage, apart):
+    hold(stage, "shown")
+    with pages(stage.cluster, devcluster.KUBECONFIG) as (web, home):
+        page = web.get(home.removesuffix("dags") + "workers").text
+    let_go(stage, "shown")
+    assert re.search(r"</progress> 1 of \d", page.partition(">plain<")[2].partition("</tr>")[0])
 
 
 def test_a_task_that_ends_while_there_is_no_controller_keeps_its_outcome_and_log(stage, apart):

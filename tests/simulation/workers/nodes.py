@@ -26,6 +26,7 @@ class Pod:
         self._story, self._dice, self.name, self.revision, self.born = story, story.dice, name, revision, time.time()
         self.is_deleted = self.is_running = self.is_doomed = False
         self.end, self.silent_until = None, 0
+        self._is_of_another_version = self._dice.random() < 0.05
         self.supervisor, self._sockets, self._processes = Supervisor(self, Path()), [], set()
         self._main = asyncio.ensure_future(self._live())
 
@@ -56,6 +57,7 @@ class Pod:
     async def run(self, attempt):
         if self.end or attempt.stopped.is_set():
             return {"stopped": True}
+        self._story.expect(not self._is_of_another_version, f"{self.name} is of another version, and got a task")
         self._processes.add(process := asyncio.current_task())
         try:
             with self._story.executing(attempt.name):
@@ -90,6 +92,7 @@ class Pod:
             try:
                 with suppress(*frames.BROKEN):
                     hello, _ = await frames.receive(socket.peer.reader)
+                    hello["protocol"] -= self._is_of_another_version
                     await asyncio.sleep(self._dice.choice([0.01, 0.01, 1]))  # the token's review
                     await leader.pools.connected(NAMESPACE, self.name, hello, socket.peer.reader, socket.peer)
             finally:
