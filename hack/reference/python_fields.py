@@ -24,6 +24,7 @@ from typing import Any, Literal, TypedDict
 from tradewind.sdk.authoring.datasets import Condition, Dataset
 from tradewind.sdk.authoring.graph import Node
 
+
 # fmt: off
 '''
 # Where Python may give more than YAML can.

@@ -54,7 +54,7 @@ def holds_dags(file: Path) -> bool:
     with suppress(OSError):
         if file.suffix == ".py" and file.is_file():
             with file.open("rb") as stream:
-                start = stream.read(_START_SIZE)
+                start = stream.read(_START_SIZE).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             return b"tradewind" in start and _IMPORTS_DAG.search(start) is not None and _imports_dag(start)
     return False
 
