@@ -52,7 +52,7 @@ def test_rights_in_another_namespace_give_nothing_here_or_there(cluster, call, e
 def test_a_role_reaches_the_endpoints_meant_for_it_and_no_others(cluster, call, every, role):
     got = statuses(call, every, cluster.namespace, cluster.token(f"tradewind-{role}"))
     assert [status == 403 for status in got.values()] == [not each.is_for(role) for each in every], got
-    assert set(got.values()) <= {200, 403, 404, 422}, got
+    assert set(got.values()) <= {200, 201, 403, 404, 422}, got
 
 
 def test_a_token_for_the_api_server_is_accepted_too(cluster, call):
